@@ -1,0 +1,1 @@
+"""What the analyst gets: scores, reasons, alerts and reports."""

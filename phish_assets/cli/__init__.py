@@ -1,0 +1,31 @@
+"""The `phish` command. Commands import what they need when they run, so that `--help` is instant."""
+
+import os
+import sys
+
+import typer
+
+from phish_assets.cli import imports, pipeline, review, score, sql, study, watch
+from phish_assets.cli.output import say
+from phish_assets.errors import PhishError
+
+app = typer.Typer(
+    help="Find Ethereum phishing accounts.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for commands in (pipeline, imports, score, review, watch, study, sql):
+    app.add_typer(commands.app)
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        if os.environ.get("PHISH_DEBUG"):
+            raise
+        cause = str(error) if isinstance(error, PhishError | OSError) else f"{type(error).__name__}: {error}"
+        say(f"Error: {cause}")
+        sys.exit(1)

@@ -1,0 +1,5 @@
+"""`phish import`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,96 @@
+"""Runs the same Dagster assets as the UI and the schedule, in this process."""
+
+import uuid
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+
+import dagster as dg
+
+from phish_assets.cli.output import progress_bar, say
+from phish_assets.definitions import defs
+from phish_assets.errors import PhishError
+from phish_assets.store.home import Home
+from phish_assets.store.locks import locked
+
+STORE_ASSETS = ("labeled_accounts", "transactions")
+
+# Steps use every core themselves, so runs queue. That also takes a backfill's dates in order.
+_INSTANCE_SETTINGS = """\
+telemetry:
+  enabled: false
+concurrency:
+  runs:
+    max_concurrent_runs: 1
+"""
+
+
+def dagster_instance(home: Home) -> dg.DagsterInstance:
+    """The home's Dagster storage, created on first use."""
+    with locked(home, "dagster"):
+        settings = Path(home.dagster, "dagster.yaml")
+        if not settings.exists():
+            home.dagster.mkdir(exist_ok=True)
+            settings.write_text(_INSTANCE_SETTINGS)
+        return dg.DagsterInstance.from_config(str(home.dagster))
+
+
+def materialize(
+    home: Home,
+    crawl_date: date,
+    assets: Sequence[str] | None = None,
+    config: dict[str, dg.Config] | None = None,
+) -> dg.ExecuteInProcessResult:
+    """Materialize the named assets for a date, or the whole night. `config` is by asset name.
+
+    What an asset puts in its metadata under `notice`, and each failed check, is told to the user.
+    """
+    definitions = defs()
+    if assets is None:
+        job = definitions.resolve_job_def("nightly")
+    else:
+        whole = definitions.resolve_implicit_global_asset_job_def()
+        job = whole.get_subset(asset_selection={dg.AssetKey(name) for name in assets})
+    run_config = dg.RunConfig(
+        ops=config,
+        resources={"store": {"config": {"folder": str(home.root)}}},
+        loggers={"console": {"config": {"log_level": "CRITICAL"}}},
+    )
+    with dagster_instance(home) as instance, progress_bar() as bar:
+        task = bar.add_task(str(crawl_date), total=len(job.nodes))
+
+        def advance(entry: dg.EventLogEntry) -> None:
+            if entry.dagster_event_type == dg.DagsterEventType.STEP_START:
+                bar.update(task, description=f"{crawl_date} {entry.step_key}")
+            elif entry.dagster_event_type == dg.DagsterEventType.STEP_SUCCESS:
+                bar.advance(task)
+
+        run_id = str(uuid.uuid4())
+        instance.add_event_listener(run_id, advance)
+        outcome = job.execute_in_process(
+            run_config, instance, crawl_date.isoformat(), raise_on_error=False, run_id=run_id
+        )
+        bar.update(task, description=str(crawl_date))
+    _report(outcome)
+    return outcome
+
+
+def _report(outcome: dg.ExecuteInProcessResult) -> None:
+    made = [event.step_materialization_data.materialization for event in outcome.get_asset_materialization_events()]
+    notices = [str(asset.metadata["notice"].value) for asset in made if "notice" in asset.metadata]
+    failed = [check for check in outcome.get_asset_check_evaluations() if not check.passed]
+    findings = [check.description or f"The check {check.check_name} failed." for check in failed]
+    for message in dict.fromkeys(notices + findings):
+        say(message)
+    for event in outcome.get_step_failure_events():
+        raise PhishError(f"{event.step_key} failed: {_cause(event)}")
+    if not outcome.success:
+        raise PhishError(f"Dagster run {outcome.run_id} did not finish.")
+
+
+def _cause(failure: dg.DagsterEvent) -> str:
+    data = failure.step_failure_data
+    if data.user_failure_data and data.user_failure_data.description:
+        return data.user_failure_data.description
+    assert data.error is not None
+    return (data.error.cause or data.error).message.strip()

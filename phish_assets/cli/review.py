@@ -1,0 +1,5 @@
+"""`phish alerts`, `label` and `explain`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`phish score`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`phish study`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`phish watch`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,53 @@
+"""What all our assets have in common."""
+
+import base64
+import functools
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+import dagster as dg
+import polars as pl
+
+from phish_assets.defs.partitions import CRAWL_DATES
+from phish_assets.defs.resources import Store
+from phish_assets.errors import PhishError
+
+FRESHNESS = dg.FreshnessPolicy.time_window(fail_window=timedelta(hours=48), warn_window=timedelta(hours=30))
+
+Metadata = dict[str, Any]
+Result = dg.MaterializeResult
+
+
+def nightly_asset(group: str, kinds: set[str], **options: Any) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
+    """`dg.asset`, partitioned by crawl date. A `PhishError` becomes the step's failure, in its own words."""
+
+    def decorate(compute: Callable[..., Any]) -> dg.AssetsDefinition:
+        @functools.wraps(compute)
+        def plainly(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return compute(*args, **kwargs)
+            except PhishError as error:
+                raise dg.Failure(str(error), allow_retries=False) from None
+
+        defaults: dict[str, Any] = {"partitions_def": CRAWL_DATES, "freshness_policy": FRESHNESS, "code_version": "1"}
+        return dg.asset(group_name=group, kinds=kinds, **defaults | options)(plainly)
+
+    return decorate
+
+
+def result(store: Store, metadata: Metadata, *checks: dg.AssetCheckResult) -> Result:
+    """A materialization, marked if its data is simulated."""
+    mark = {"data": "simulated"} if store.home.is_simulated else {}
+    return dg.MaterializeResult(metadata=mark | metadata, check_results=checks)
+
+
+def preview(rows: pl.DataFrame, limit: int = 10) -> dg.TableMetadataValue:
+    shown = rows.head(limit).with_columns(pl.selectors.float().round_sig_figs(5).fill_nan(None))
+    plain = shown.with_columns((~(pl.selectors.float() | pl.selectors.integer())).cast(pl.String))
+    schema = dg.TableSchema([dg.TableColumn(name, str(dtype)) for name, dtype in rows.schema.items()])
+    return dg.MetadataValue.table([dg.TableRecord(row) for row in plain.to_dicts()], schema)
+
+
+def picture(png: bytes) -> dg.MarkdownMetadataValue:
+    return dg.MetadataValue.md(f"![plot](data:image/png;base64,{base64.b64encode(png).decode()})")

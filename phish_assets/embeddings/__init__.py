@@ -1,0 +1,1 @@
+"""Node embeddings from random walks."""

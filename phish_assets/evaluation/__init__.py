@@ -1,0 +1,1 @@
+"""Measuring detectors and choosing the champion."""

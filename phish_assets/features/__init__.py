@@ -1,0 +1,1 @@
+"""Per-account numbers: both papers' features and our behavioural set."""

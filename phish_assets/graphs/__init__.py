@@ -1,0 +1,1 @@
+"""Graph datasets, built by whole-table operations."""

@@ -1,0 +1,1 @@
+"""Detectors behind one interface, and their tracking in MLflow."""

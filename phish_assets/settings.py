@@ -1,0 +1,52 @@
+"""Settings, read from the environment and from `.env` in the working directory."""
+
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from phish_assets.errors import PhishError
+
+
+class PhishSettings(BaseSettings):
+    """Base of every group of `PHISH_*` settings."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="PHISH_",
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+    )
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            # Pydantic's own text repeats the value, which may be a key.
+            problem = error.errors()[0]
+            name = "_".join(["PHISH", *map(str, problem["loc"][:1])]).upper()
+            raise PhishError(f"The setting {name} is not valid: {problem['msg']}.") from None
+
+
+class Settings(PhishSettings):
+    home: Path = Field(Path("~/.phish"), validate_default=True)
+    first_date: date = date(2025, 1, 1)
+    keep_dates: int = Field(7, ge=1)
+    lock_timeout_seconds: float = Field(600, gt=0)
+    false_alarm_budget: float = Field(0.01, gt=0, lt=1)
+    dagster_port: int = Field(3000, ge=1, le=65535)
+    mlflow_port: int = Field(5000, ge=1, le=65535)
+    mlflow_tracking_uri: str | None = Field(None, validation_alias="MLFLOW_TRACKING_URI")
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().resolve()
+
+
+def today() -> date:
+    """The current crawl date."""
+    return datetime.now(UTC).date()

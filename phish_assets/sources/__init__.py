@@ -1,0 +1,1 @@
+"""Where facts come from: files, live services and the simulated chain."""

@@ -1,0 +1,153 @@
+"""Accounts with their histories: what every feature, graph and model is computed from."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from phish_assets.files import atomic_file
+from phish_assets.store.merge import merge_copies
+
+Arrays = dict[str, NDArray[Any]]
+DAY = 86_400
+
+ACCOUNTS = pl.Schema(
+    {
+        "address": pl.String(),
+        "label": pl.String(),
+        "source": pl.String(),  # of the label
+        "complete": pl.Boolean(),
+    }
+)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`accounts` has a row per account. `histories` has a row per account and transaction, in time order:
+
+    owner (the account's row number), time (Unix seconds), sender, receiver (null for a contract that the
+    account created), value and fee (ETH, as sent), failed (false if unknown), kind, hash, occurrence,
+    created_address, and whether the owner `sent` or `received` it (a self-transfer is both).
+
+    What is derived from a dataset is kept in memory and, if the dataset has a `folder`, on disk.
+    """
+
+    accounts: pl.DataFrame
+    histories: pl.DataFrame
+    folder: Path | None = None
+    _derived: dict[str, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, accounts: pl.DataFrame, transactions: pl.DataFrame) -> "Dataset":
+        """From merged transactions, each with the `account` in whose history it stands."""
+        owners = accounts.lazy().select(account="address").with_row_index("owner")
+        account = pl.col("account")
+        receiver = pl.coalesce("to_address", pl.when(pl.col("created_address") == account).then(account))
+        histories = (
+            transactions.lazy()
+            .join(owners, on="account")
+            .select(
+                "owner",
+                time=pl.col("block_time").dt.epoch("s"),
+                sender="from_address",
+                receiver=receiver,
+                value=pl.col("value_wei").cast(pl.Float64) / 1e18,
+                fee=pl.col("fee_wei").cast(pl.Float64) / 1e18,
+                failed=pl.col("failed").fill_null(False),
+                kind="kind",
+                hash="hash",
+                occurrence="occurrence",
+                created_address="created_address",
+                sent=pl.col("from_address") == account,
+                received=receiver.eq_missing(account),
+            )
+            .sort("owner", "time", "sent", "value", "sender", "receiver", "hash", "occurrence")
+        )
+        return cls(accounts, histories.collect())
+
+    @classmethod
+    def of_copies(cls, accounts: pl.DataFrame, copies: pl.DataFrame) -> "Dataset":
+        """From transactions as a source delivered them. No account's rows affect another's history."""
+        return cls.of(accounts, merge_copies(copies.with_columns(crawl_date=date.min), within=["account"]))
+
+    def __len__(self) -> int:
+        return self.accounts.height
+
+    @cached_property
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for frame in (self.accounts, self.histories):
+            digest.update(frame.hash_rows().to_numpy().tobytes())
+        return digest.hexdigest()[:16]
+
+    @cached_property
+    def is_phishing(self) -> NDArray[np.bool_]:
+        return self.accounts["label"].eq_missing("phishing").to_numpy()
+
+    def per_account(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Line up a frame that has at most one row per `owner` with `accounts`; absent accounts get nulls."""
+        owners = pl.DataFrame({"owner": pl.int_range(len(self), dtype=pl.UInt32, eager=True)})
+        return owners.join(rows, on="owner", how="left", maintain_order="left").drop("owner")
+
+    def first_days(self, days: float) -> "Dataset":
+        """Each history as it stood that long after its first transaction."""
+
+        def cut() -> Dataset:
+            age = pl.col("time") - pl.col("time").min().over("owner")
+            return Dataset(self.accounts, self.histories.filter(age <= days * DAY))
+
+        return self._once(f"first_{days}_days", cut)
+
+    def table(self, name: str, build: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+        """A derived table, built once."""
+        return self._kept(f"{name}.parquet", build, read_table, pl.DataFrame.write_parquet)
+
+    def arrays(self, name: str, build: Callable[[], Arrays]) -> Arrays:
+        """Derived arrays, built once."""
+        return self._kept(f"{name}.npz", build, _read_arrays, lambda arrays, path: np.savez(path, **arrays))
+
+    def _once(self, name: str, build: Callable[[], Any]) -> Any:
+        if name not in self._derived:
+            self._derived[name] = build()
+        return self._derived[name]
+
+    def _kept(
+        self,
+        name: str,
+        build: Callable[[], Any],
+        read: Callable[[Path], Any],
+        write: Callable[[Any, Path], Any],
+    ) -> Any:
+        def read_or_build() -> Any:
+            if self.folder is None:
+                return build()
+            try:
+                return read(self.folder / name)
+            except UNREADABLE:
+                built = build()
+            with atomic_file(self.folder / name) as path:
+                write(built, path)
+            return built
+
+        return self._once(name, read_or_build)
+
+
+# How a derived file that is missing or damaged shows itself.
+UNREADABLE = (OSError, EOFError, ValueError, BadZipFile, pl.exceptions.PolarsError)
+
+
+def read_table(path: Path) -> pl.DataFrame:
+    return pl.read_parquet(path, glob=False)
+
+
+def _read_arrays(path: Path) -> Arrays:
+    with np.load(path, allow_pickle=False) as archive:
+        return dict(archive)

@@ -1,0 +1,57 @@
+"""The folder that holds all state."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from phish_assets.settings import Settings
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def configured(cls) -> "Home":
+        return cls(Settings().home)
+
+    @property
+    def warehouse(self) -> Path:
+        return self.root / "warehouse.duckdb"
+
+    @property
+    def landing(self) -> Path:
+        return self.root / "landing"
+
+    @property
+    def withdrawn(self) -> Path:
+        return self.root / "withdrawn"
+
+    @property
+    def datasets(self) -> Path:
+        return self.root / "datasets"
+
+    @property
+    def champion(self) -> Path:
+        return self.root / "champion"
+
+    @property
+    def reports(self) -> Path:
+        return self.root / "reports"
+
+    @property
+    def dagster(self) -> Path:
+        return self.root / "dagster"
+
+    @property
+    def simulation(self) -> Path:
+        """The simulated chain's parameters. Only a simulated home has this file."""
+        return self.root / "simulation.json"
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.simulation.exists()
+
+    @property
+    def demo(self) -> "Home":
+        """The home of `phish demo`, which shares nothing with this one."""
+        return self if self.is_simulated else Home(self.root / "demo")

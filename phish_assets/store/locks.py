@@ -1,0 +1,31 @@
+"""Locks between processes. The system frees them when their holder dies."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from phish_assets.errors import PhishError
+from phish_assets.settings import Settings
+from phish_assets.store.home import Home
+
+
+@contextmanager
+def locked(home: Home, name: str) -> Iterator[None]:
+    """Hold the named lock. It is not re-entrant."""
+    folder = home.root / "locks"
+    folder.mkdir(parents=True, exist_ok=True)
+    lock, holder = FileLock(folder / f"{name}.lock"), folder / f"{name}.holder"
+    seconds = Settings().lock_timeout_seconds
+    try:
+        lock.acquire(timeout=seconds)
+    except Timeout:
+        raise PhishError(f"Waited {seconds:g} s for the {name} lock, held by {holder.read_text()}.") from None
+    try:
+        holder.write_text(f"process {os.getpid()} ({' '.join([Path(sys.argv[0]).name, *sys.argv[1:2]])})")
+        yield
+    finally:
+        lock.release()
