@@ -1,5 +1,182 @@
-"""`phish import`."""
+"""`phish import`, `imports` and `withdraw`."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
 import typer
 
+from phish_assets.cli.options import DateOption, Format, FormatOption, chosen_date
+from phish_assets.cli.output import print_rows, progress_bar, say
+from phish_assets.errors import PhishError
+
+if TYPE_CHECKING:
+    from phish_assets.sources.files import Options, Reading
+    from phish_assets.store.home import Home
+    from phish_assets.store.landing import Batch
+
 app = typer.Typer()
+
+# For every command that reads exports.
+UnitOption = Annotated[
+    Literal["wei", "gwei", "eth"] | None,
+    typer.Option(case_sensitive=False, help="The unit of a `value` or `amount` column."),
+]
+DateOrderOption = Annotated[
+    Literal["dmy", "mdy"] | None, typer.Option(case_sensitive=False, help="How to read a date like 01/02/2024.")
+]
+DecimalOption = Annotated[
+    Literal["point", "comma"] | None,
+    typer.Option(case_sensitive=False, help="The decimal mark in a number like 1,234."),
+]
+SkipBadOption = Annotated[bool, typer.Option("--skip-bad", help="Report bad rows and files, and read the rest.")]
+
+
+@app.command("import")
+def import_files(
+    paths: Annotated[list[Path] | None, typer.Argument(metavar="PATH...", help="Files, folders or archives.")] = None,
+    labels: Annotated[Path | None, typer.Option(metavar="FILE", help="Addresses and their labels.")] = None,
+    accounts: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Whose history the files hold: a list, or one address.")
+    ] = None,
+    source: Annotated[str | None, typer.Option(metavar="NAME", help="Default: the folder's name.")] = None,
+    date: DateOption = None,
+    label: Annotated[
+        Literal["phishing", "normal", "sanctioned"] | None,
+        typer.Option(case_sensitive=False, help="What a list of bare addresses says of them."),
+    ] = None,
+    unit: UnitOption = None,
+    date_order: DateOrderOption = None,
+    decimal: DecimalOption = None,
+    skip_bad: SkipBadOption = False,
+    output: FormatOption = Format.table,
+) -> None:
+    """Add exports of transactions, or label lists, to the store."""
+    import polars as pl
+
+    from phish_assets.store import imports
+    from phish_assets.store.home import Home
+    from phish_assets.store.load import load
+    from phish_assets.store.locks import locked
+
+    given = [*(paths or []), *([labels] if labels else [])]
+    if not given:
+        raise PhishError("Name a file or a folder to import.")
+    home, day = Home.configured(), chosen_date(date)
+    source = imports.checked_source(_folder_name(given[0]) if source is None else source)
+    reading = read_with_progress(
+        paths or [],
+        labels,
+        _accounts(accounts),
+        label=label,
+        unit=unit,
+        date_order=date_order,
+        decimal=decimal,
+        skip_bad=skip_bad,
+    )
+    for (format, holds), files in _by_format(reading).items():
+        say(f"Read {files['rows']:,} rows of {holds} from {files['files']:,} file(s): {format}.")
+
+    from phish_assets.cli.materialize import STORE_ASSETS, materialize
+
+    with locked(home, "import"):
+        load(home, day)  # so that what landed earlier is not counted as added now
+        before = imports.held_counts(home, day, reading.labels)
+        batch = imports.land_import(home, source, day, reading, [str(path.resolve()) for path in given])
+        materialize(home, day, STORE_ASSETS)
+        after = imports.held_counts(home, day, reading.labels)
+    _save_refusals(home, batch, reading)
+    say(f"Imported as {batch.id}, source {source}.")
+    summary = []
+    for what, count in batch.manifest["import"].items():
+        refused = sum(file.refused for file in reading.files if file.holds == what)
+        if what in after and (count or refused):
+            added = after[what] - before[what]
+            summary.append((what, count, added, count - added, refused))
+    print_rows(pl.DataFrame(summary, ["what", "read", "added", "already_had", "refused"], orient="row"), output)
+
+
+@app.command("imports")
+def list_imports(output: FormatOption = Format.table) -> None:
+    """List past imports."""
+    from phish_assets.store.home import Home
+    from phish_assets.store.imports import past_imports
+
+    print_rows(past_imports(Home.configured()), output)
+
+
+@app.command("withdraw")
+def withdraw_import(id: Annotated[str, typer.Argument(help="As `phish imports` lists it.")]) -> None:
+    """Take a mistaken import out of the store."""
+    from phish_assets.cli.materialize import STORE_ASSETS, materialize
+    from phish_assets.settings import today
+    from phish_assets.store.home import Home
+    from phish_assets.store.imports import find_import
+    from phish_assets.store.landing import withdraw
+    from phish_assets.store.locks import locked
+
+    home = Home.configured()
+    with locked(home, "import"):
+        batch = find_import(home, id.strip())
+        withdraw(home, batch)
+        materialize(home, today(), STORE_ASSETS)
+    say(f"Withdrew {batch.id}. Models and scores that used it stay until their date is run again.")
+
+
+def read_with_progress(
+    paths: list[Path], labels: Path | None, accounts: list[str] | None, **options: "Unpack[Options]"
+) -> "Reading":
+    """`read_paths` with a progress bar, telling the user what was refused or assumed."""
+    from phish_assets.sources.files import read_paths
+    from phish_assets.sources.files.report import BadInput
+
+    with progress_bar() as bar:
+        task = bar.add_task("Reading files", total=None)
+
+        def advance(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total)
+
+        try:
+            reading = read_paths(paths, labels=labels, accounts=accounts, on_file=advance, **options)
+        except BadInput as error:
+            raise PhishError(
+                f"{error}\nNothing was loaded. Mend these, or pass --skip-bad to load the rest."
+            ) from error
+    for message in reading.messages:
+        say(message)
+    return reading
+
+
+def _accounts(given: str | None) -> list[str] | None:
+    from phish_assets.sources.files import parse_address, read_addresses
+
+    if given is None:
+        return None
+    return [parse_address(given)] if given.isalnum() and given[:2] == "0x" else read_addresses(given)
+
+
+def _folder_name(path: Path) -> str:
+    from phish_assets.sources.files.inputs import ARCHIVE
+
+    path = path.resolve()
+    return ARCHIVE.sub("", path.name) if path.is_dir() or ARCHIVE.search(path.name) else path.parent.name
+
+
+def _by_format(reading: "Reading") -> dict[tuple[str | None, str | None], Counter[str]]:
+    formats: dict[tuple[str | None, str | None], Counter[str]] = {}
+    for file in reading.files:
+        if file.is_read:
+            formats.setdefault((file.format, file.holds), Counter()).update(files=1, rows=file.rows)
+    return formats
+
+
+def _save_refusals(home: "Home", batch: "Batch", reading: "Reading") -> None:
+    """The screen shows only the first few."""
+    from phish_assets.files import atomic_file
+    from phish_assets.sources.files.report import problems
+
+    if lines := problems(reading.files, reading.refused, limit=None):
+        target = home.reports / f"refused-{batch.id.replace('/', '-')}.txt"
+        with atomic_file(target) as path:
+            path.write_text("\n".join(lines) + "\n", encoding="utf-8", errors="replace")
+        say(f"All that was not read is listed in {target}.")

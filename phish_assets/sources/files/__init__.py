@@ -1,0 +1,17 @@
+"""Reads the exports and lists that users bring, into the shapes of `facts`."""
+
+from phish_assets.sources.files.addresses import parse_address, read_addresses
+from phish_assets.sources.files.options import Options
+from phish_assets.sources.files.reader import read_frame, read_label_list, read_paths
+from phish_assets.sources.files.report import FileReport, Reading
+
+__all__ = [
+    "FileReport",
+    "Options",
+    "Reading",
+    "parse_address",
+    "read_addresses",
+    "read_frame",
+    "read_label_list",
+    "read_paths",
+]

@@ -1,0 +1,43 @@
+"""Addresses that a user types, or lists in a file."""
+
+from pathlib import Path
+
+import polars as pl
+
+from phish_assets.errors import PhishError
+from phish_assets.sources.files.cells import PADDING, parse_cells
+from phish_assets.sources.files.containers import open_table
+from phish_assets.sources.files.fields import ADDRESS
+from phish_assets.sources.files.formats import Layout
+from phish_assets.sources.files.inputs import plain_file
+from phish_assets.sources.files.report import REFUSED, FileReport, Unreadable, problems
+
+
+def parse_address(text: str) -> str:
+    """The address in lower case."""
+    return parse_addresses([text])[0]
+
+
+def parse_addresses(texts: list[str]) -> list[str]:
+    typed = pl.DataFrame({"text": texts}, {"text": pl.String})
+    addresses = typed.select(ADDRESS.thorough(pl.col("text").str.strip_chars(PADDING))).to_series().to_list()
+    if None in addresses:
+        raise PhishError(f'"{str(texts[addresses.index(None)])[:80]}" {ADDRESS.complaint}')
+    return addresses
+
+
+def read_addresses(path: Path | str) -> list[str]:
+    """One address a line, or any table or list with an address column. Each once, in the file's order."""
+    try:
+        table = open_table(plain_file(Path(path)))
+    except Unreadable as error:
+        raise PhishError(f"{path} {error}") from error
+    if "address" not in table.layout.positions:
+        raise PhishError(f"{path} holds {table.layout.format.holds}, not a list of addresses.")
+    layout = Layout(table.layout.format, table.layout.header, {"address": table.layout.positions["address"]})
+    rows = parse_cells(table.cells.with_columns(file=pl.lit(0, pl.UInt32)), layout, {}).rows
+    if (refused := rows.drop_nulls("cause").select(*REFUSED)).height:
+        raise PhishError("\n".join(problems([FileReport(str(path), counted_in=table.counted_in)], refused)))
+    if not rows["address"].count():
+        raise PhishError(f"{path} holds no addresses.")
+    return rows["address"].drop_nulls().unique(maintain_order=True).to_list()

@@ -1,0 +1,124 @@
+"""How the cells of each field are read: quickly if they are as a program wrote them, else thoroughly."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from phish_assets.sources.facts import GENESIS
+from phish_assets.sources.files import numbers, times
+
+Reader = Callable[[pl.Expr], pl.Expr]
+
+
+@dataclass(frozen=True)
+class Field:
+    quick: Reader  # null for a cell that it cannot read
+    thorough: Reader  # given the cell without padding
+    complaint: str
+    is_number: bool = False
+    absent: tuple[str, ...] = ()  # what else stands for an empty cell
+
+
+def _hexadecimal(digits: int, complaint: str, besides: str = "", absent: tuple[str, ...] = ()) -> Field:
+    def quick(text: pl.Expr) -> pl.Expr:
+        return pl.when(text.str.contains(f"^(?:0x[0-9a-f]{{{digits}}}{besides})$")).then(text)
+
+    def thorough(text: pl.Expr) -> pl.Expr:
+        return quick(text.str.to_lowercase().str.replace(rf"^(?:\\x)?([0-9a-f]{{{digits}}})$", "0x$1"))
+
+    return Field(quick, thorough, complaint, absent=absent)
+
+
+def _words(meanings: Mapping[str, object], complaint: str) -> Field:
+    def quick(text: pl.Expr) -> pl.Expr:
+        return text.replace_strict(meanings, default=None)
+
+    def thorough(text: pl.Expr) -> pl.Expr:
+        return quick(
+            text.str.normalize("NFKC").str.to_lowercase().str.replace(r"[.,]0*$", "").str.replace_all(r"[ _-]", "")
+        )
+
+    return Field(quick, thorough, complaint)
+
+
+def _either(yes: str, no: str, values: tuple[object, object] = (True, False)) -> dict[str, object]:
+    return dict.fromkeys(yes.split(), values[0]) | dict.fromkeys(no.split(), values[1])
+
+
+def _has_call_data(text: pl.Expr) -> pl.Expr:
+    return pl.when(text.str.starts_with("0x")).then(text.str.len_bytes() > 2)
+
+
+def _call_data(text: pl.Expr) -> pl.Expr:
+    return _has_call_data(text.str.head(4).str.replace(r"^(0X|\\x)", "0x"))
+
+
+def _count(read: Reader) -> Reader:
+    return lambda text: read(text).cast(pl.Int64, strict=False)
+
+
+def amount(unit: str, complaint: str) -> Field:
+    def read(text: pl.Expr) -> pl.Expr:
+        return numbers.wei(text, unit)
+
+    return Field(numbers.integer if unit == "wei" else read, read, complaint, is_number=True)
+
+
+_NO_ADDRESS = "is not an address (0x and 40 hexadecimal digits)."
+_ZERO = ("0", "0.0")  # what fillna(0) leaves
+_YES, _NO = "1 true yes y t 0x1 wahr vrai", "0 false no n f 0x0 falsch faux"
+ADDRESS = _hexadecimal(40, _NO_ADDRESS)
+_COUNT = Field(_count(numbers.integer), _count(numbers.whole), "is not a whole number.", is_number=True)
+_WEI = amount("wei", "is not a whole number of wei.")
+_ETH = amount("eth", "is not an amount of ETH.")
+_FLAG = _words(_either(_YES, _NO), "is neither 0 nor 1.")
+_TEXT = Field(lambda text: text.str.strip_chars(), lambda text: text, "")
+_PHISHING = "phishing phish phisher phishhack fakephishing scam scammer fraud fraudulent malicious illicit"
+_NORMAL = "normal benign legit legitimate licit nonphishing notphishing nonfraud honest"
+
+FIELDS = {
+    "account": ADDRESS,
+    "hash": _hexadecimal(64, "is not a transaction hash.", f"|{GENESIS}_[0-9a-f]{{40}}", _ZERO),
+    "block": _COUNT,
+    "time": Field(times.unix, times.counted, "is not a date with a time of day, nor a Unix time.", is_number=True),
+    "sender": _hexadecimal(40, _NO_ADDRESS, f"|{GENESIS}"),
+    "receiver": _hexadecimal(40, _NO_ADDRESS, absent=(*_ZERO, "0x", "contract creation")),
+    "created": _hexadecimal(40, _NO_ADDRESS, absent=(*_ZERO, "0x")),
+    "wei": _WEI,
+    "eth": _ETH,
+    "eth_in": _ETH,
+    "eth_out": _ETH,
+    "exact": _FLAG,
+    "fee_wei": _WEI,
+    "fee_eth": _ETH,
+    "gas_used": _COUNT,
+    "gas_price": _COUNT,
+    "paid_gas_price": _COUNT,
+    "blob_gas_used": _COUNT,
+    "blob_gas_price": _COUNT,
+    "input": Field(_has_call_data, _call_data, "is not hexadecimal call data.", absent=(*_ZERO, "deprecated")),
+    "method": _TEXT,
+    "kind": _words({kind: kind for kind in ("transfer", "call", "create")}, "is not transfer, call or create."),
+    "failed": _FLAG,
+    "succeeded": _words(
+        _either(f"{_YES} success succeeded successful ok", f"{_NO} fail failed failure error reverted error(0)"),
+        "says neither success nor failure.",
+    ),
+    # Error(1) is a transaction that succeeded although a call inside it failed.
+    "error": _words(_either("error(0)", "error(1) success"), "is not a status that Etherscan writes."),
+    "chain": _COUNT,
+    "address": ADDRESS,
+    "label": _words(
+        _either(f"{_PHISHING} {_YES}", f"{_NORMAL} {_NO}", ("phishing", "normal")),
+        "is neither phishing (or 1) nor normal (or 0).",
+    ),
+    "note": _TEXT,
+    "tags": _TEXT,
+}
+# A plain `value` column, by the unit that its format or the user gave it.
+AMOUNT_IN = {
+    "wei": amount("wei", "is not a whole number of wei. If the amounts are ETH, pass --unit eth."),
+    "gwei": amount("gwei", "is not an amount of gwei."),
+    "eth": amount("eth", "is not an amount of ETH. If the amounts are wei, pass --unit wei."),
+}

@@ -1,0 +1,81 @@
+"""Whose history each row belongs to, and the span of each history."""
+
+import re
+from collections.abc import Collection
+from pathlib import PurePath
+
+import polars as pl
+
+from phish_assets.sources.facts import COVERAGE, ZERO_ADDRESS
+
+_ADDRESS_IN_NAME = re.compile(r"0x[0-9a-f]{40}(?![0-9a-f])")
+_ACCOUNT, _SENDER = pl.col("account"), pl.col("from_address")
+_RECEIVER = pl.coalesce("to_address", "created_address")
+
+
+def named_account(path: PurePath) -> str | None:
+    """The address in a file's name, if it holds exactly one."""
+    found = set(_ADDRESS_IN_NAME.findall(path.name.lower()))
+    return found.pop() if len(found) == 1 else None
+
+
+def with_declared_accounts(rows: pl.DataFrame, named: list[str | None]) -> pl.DataFrame:
+    """Set `account` from the account column, else from the file's name (`named`, by file) if it is a party."""
+    account = _ACCOUNT
+    if any(named):
+        by_name = pl.lit(pl.Series(named, dtype=pl.String)).gather(pl.col("file"))
+        is_party = pl.col("blank") | (by_name == _SENDER) | (by_name == _RECEIVER) | _RECEIVER.is_null()
+        account = pl.coalesce(account, pl.when(is_party).then(by_name))
+    # A creation in a history that its account did not send is that account's own.
+    created = pl.when(_RECEIVER.is_null() & (_ACCOUNT != _SENDER)).then(_ACCOUNT).otherwise("created_address")
+    stranger = (_ACCOUNT != _SENDER) & (_ACCOUNT != _RECEIVER)
+    cause = pl.coalesce("cause", pl.when(stranger).then(pl.lit("its account is neither its sender nor its receiver.")))
+    declared = rows.lazy().with_columns(account=account).with_columns(created_address=created, cause=cause)
+    return declared.collect(engine="in-memory")
+
+
+def with_listed_accounts(rows: pl.DataFrame, listed: Collection[str]) -> pl.DataFrame:
+    """Give each row without an account to the listed accounts that took part in it: a copy to each."""
+    if not listed or not rows["account"].has_nulls():
+        return rows
+    listed_party = [pl.when(party.is_in(list(listed))).then(party) for party in (_SENDER, _RECEIVER)]
+    sender, receiver = listed_party
+    claimed = rows.lazy().with_columns(account=pl.coalesce(_ACCOUNT, sender, receiver))
+    shared = rows.lazy().filter(_ACCOUNT.is_null() & (sender != receiver)).with_columns(account=_RECEIVER)
+    first, second = pl.collect_all([claimed, shared], engine="in-memory")
+    return first if second.is_empty() else pl.concat([first, second]).sort("file", "line", maintain_order=True)
+
+
+def coverage(rows: pl.DataFrame, cut_short: Collection[int], empty: Collection[str]) -> pl.DataFrame:
+    """A row per account. `rows` includes blank and refused ones; `empty` accounts are held even without a row.
+
+    A history is whole unless a row of it was refused, or the file that reaches furthest was `cut_short`.
+    """
+    refused, time = pl.col("cause").is_not_null(), pl.col("block_time")
+    flawed = _ACCOUNT.is_null() & refused
+    damaged = rows.filter(flawed)["file"].unique().to_list() if rows["cause"].count() else []
+    read = rows.lazy().with_columns(pl.when(~refused).then(pl.col("block_time", "block_number")))
+    complete = ~(refused | pl.col("file").is_in(damaged)).any()
+    if cut_short:
+        complete &= (~pl.col("file").is_in(list(cut_short))).filter(time.eq_missing(time.max())).any()
+    spans = (
+        read.group_by(address="account")
+        .agg(since=time.min(), until=time.max(), until_block=pl.col("block_number").max(), complete=complete)
+        .filter(pl.col("address") != ZERO_ADDRESS)
+        .collect(engine="in-memory")
+    )
+    if absent := set(empty) - set(spans["address"]) - {ZERO_ADDRESS}:
+        unseen = pl.DataFrame([{"address": address, "complete": not damaged} for address in absent], COVERAGE)
+        spans = pl.concat([spans, unseen])
+    return spans.sort("address")
+
+
+def common_party(rows: pl.DataFrame) -> str | None:
+    """The one address that takes part in every row, if there is one."""
+    first = rows.select(_SENDER.first(), _RECEIVER.first()).row(0)
+    common = {
+        party
+        for party in first
+        if party and rows.select(((party == _SENDER) | _RECEIVER.eq_missing(party)).all()).item()
+    }
+    return common.pop() if len(common) == 1 else None

@@ -1,0 +1,35 @@
+"""A file's rows, with its columns renamed to fields and nothing parsed yet."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from phish_assets.sources.files.formats import Layout, recognise
+from phish_assets.sources.files.report import Unreadable
+
+
+@dataclass(frozen=True)
+class Table:
+    """`cells` has a column per field and `line`. Where it has `flaw`, that says what is wrong with a row's shape."""
+
+    layout: Layout
+    cells: pl.DataFrame
+    counted_in: str = "line"
+    notes: list[str] = field(default_factory=list)
+
+
+def frame_table(frame: pl.DataFrame | pl.LazyFrame) -> Table:
+    """Integers and times keep their types. All else becomes text: a float as the shortest digits that name it."""
+    schema = frame.collect_schema()
+    layout = recognise(tuple(schema))
+    columns = []
+    for name, position in layout.positions.items():
+        column, dtype = pl.nth(position), schema.dtypes()[position]
+        if dtype.is_nested() or dtype in (pl.Object, pl.Duration):
+            raise Unreadable(f"holds values of type {dtype} in its column {layout.header[position]}.")
+        if dtype == pl.Binary:
+            column = "0x" + column.bin.encode("hex")
+        elif not (dtype.is_integer() or dtype == pl.Datetime):
+            column = column.cast(pl.String)
+        columns.append(column.alias(name))
+    return Table(layout, frame.lazy().select(columns).with_row_index("line", 1).collect(engine="in-memory"), "row")

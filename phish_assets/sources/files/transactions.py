@@ -1,0 +1,91 @@
+"""From parsed fields to the store's transaction columns, whichever format they came from."""
+
+import polars as pl
+
+from phish_assets.sources.facts import GENESIS, TIME, WEI
+from phish_assets.sources.files.cells import Parsed
+
+_TYPES: dict[str, type[pl.DataType]] = {
+    **dict.fromkeys(["account", "hash", "created", "method", "kind", "unit"], pl.String),
+    **dict.fromkeys(["block", "chain", "gas_used", "gas_price", "paid_gas_price"], pl.Int64),
+    **dict.fromkeys(["blob_gas_used", "blob_gas_price"], pl.Int64),
+    **dict.fromkeys(["fee_wei", "fee_eth"], pl.Int128),
+    **dict.fromkeys(["input", "failed", "succeeded", "exact"], pl.Boolean),
+}
+_FROM_RECEIPTS = ("created", "gas_used", "paid_gas_price", "blob_gas_used", "blob_gas_price", "succeeded")
+
+
+def receipt_rows(parsed: Parsed) -> pl.DataFrame:
+    rows = _with_all_fields(parsed.rows.lazy(), parsed.rows.columns)
+    blank = pl.all_horizontal(pl.col("cause", *parsed.layout.positions).is_null())
+    cause = pl.coalesce("cause", pl.when(pl.col("hash").is_null()).then(pl.lit("it has no transaction hash.")))
+    return rows.filter(~blank).select("file", "line", "hash", *_FROM_RECEIPTS, cause=cause).collect()
+
+
+def transaction_rows(parsed: Parsed, receipts: pl.DataFrame | None) -> pl.DataFrame:
+    """The columns of `facts.TRANSACTIONS` but `occurrence`, with `file`, `line`, `cause`, `unit` and `account`.
+
+    A row that is `blank` holds no transaction, though it may name an account whose history is empty.
+    """
+    fields, headings = parsed.layout.positions, parsed.layout.headings
+    rows = _with_all_fields(parsed.rows.lazy(), parsed.rows.columns)
+    if receipts is not None:
+        rows = rows.join(
+            receipts.lazy().select("hash", *_FROM_RECEIPTS).unique("hash", keep="first"),
+            on="hash",
+            how="left",
+            maintain_order="left",
+        ).with_columns(pl.coalesce(name, f"{name}_right") for name in _FROM_RECEIPTS)
+    amount = next(name for name in ("wei", "amount", "eth", "eth_in") if name in fields)
+    value, empty = pl.col(amount), {headings[amount]: pl.col(amount).is_null()}
+    if amount == "eth_in":
+        # A transfer to oneself may fill both columns, so they are not added.
+        value = pl.max_horizontal("eth_in", "eth_out")
+        empty = {headings[name]: pl.col(name).is_null() & (value.fill_null(0) == 0) for name in ("eth_in", "eth_out")}
+    empty = {headings[name]: pl.col(name).is_null() for name in ("sender", "time")} | empty
+    blank = pl.all_horizontal(pl.col("cause", "hash", "time", "sender", "receiver", amount).is_null())
+    causes = [pl.when(is_empty).then(pl.lit(f"{heading} has no value.")) for heading, is_empty in empty.items()]
+    if "chain" in fields:
+        causes.append(pl.when(pl.col("chain") > 1).then(pl.format("it is from chain {}, not from mainnet.", "chain")))
+    is_genesis, is_creation = pl.col("sender") == GENESIS, pl.col("receiver").is_null()
+    return rows.select(
+        "file",
+        "line",
+        "account",
+        "unit",
+        "hash",
+        blank=blank,
+        cause=pl.when(~blank).then(pl.coalesce("cause", *causes)),
+        # Some XBlock sets hold 0 for an unknown block.
+        block_number=pl.when((pl.col("block") > 0) | is_genesis).then("block"),
+        block_time=(pl.col("time") * 1_000_000).cast(TIME),
+        from_address="sender",
+        to_address="receiver",
+        created_address=pl.when(is_creation).then("created"),
+        value_wei=value.cast(WEI),
+        value_exact=pl.col("unrounded") & pl.col("exact").fill_null(True),
+        fee_wei=_fee().cast(WEI, strict=False),
+        kind=pl.when(is_creation)
+        .then(pl.lit("create"))
+        .when(is_genesis)
+        .then(pl.lit("transfer"))
+        .otherwise(_kind(value)),
+        failed=pl.col("error").fill_null(False) if "error" in fields else pl.coalesce("failed", ~pl.col("succeeded")),
+    ).collect(engine="in-memory")
+
+
+def _with_all_fields(rows: pl.LazyFrame, present: list[str]) -> pl.LazyFrame:
+    return rows.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in _TYPES.items() if name not in present)
+
+
+def _fee() -> pl.Expr:
+    gas = pl.col("gas_used").cast(pl.Int128) * pl.coalesce("paid_gas_price", "gas_price")
+    blobs = pl.col("blob_gas_used").cast(pl.Int128) * pl.col("blob_gas_price")
+    return pl.coalesce("fee_wei", "fee_eth", gas + blobs.fill_null(0))
+
+
+def _kind(value: pl.Expr) -> pl.Expr:
+    # Etherscan calls a plain payment "Transfer", and also a call of a token's transfer(), which carries no ETH.
+    is_transfer = pl.col("method").str.contains(r"(?i)^transfer\.?$")
+    is_call = pl.coalesce("input", pl.when(~is_transfer).then(True).when(is_transfer & (value > 0)).then(False))
+    return pl.coalesce("kind", pl.when(is_call).then(pl.lit("call")).when(~is_call).then(pl.lit("transfer")))
