@@ -71,17 +71,18 @@ def materialize(
             run_config, instance, crawl_date.isoformat(), raise_on_error=False, run_id=run_id
         )
         bar.update(task, description=str(crawl_date))
-    _report(outcome)
+    _report(outcome, quiet)
     return outcome
 
 
-def _report(outcome: dg.ExecuteInProcessResult) -> None:
+def _report(outcome: dg.ExecuteInProcessResult, quiet: bool) -> None:
     made = [event.step_materialization_data.materialization for event in outcome.get_asset_materialization_events()]
     notices = [str(asset.metadata["notice"].value) for asset in made if "notice" in asset.metadata]
     failed = [check for check in outcome.get_asset_check_evaluations() if not check.passed]
     findings = [check.description or f"The check {check.check_name} failed." for check in failed]
     for message in dict.fromkeys(notices + findings):
-        say(message)
+        if not quiet and not any(message in notice and message != notice for notice in notices):
+            say(message)
     for event in outcome.get_step_failure_events():
         raise PhishError(f"{event.step_key} failed: {_cause(event)}")
     if not outcome.success:

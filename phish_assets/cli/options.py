@@ -41,10 +41,11 @@ def chosen_date(text: str | None) -> date:
 def working_home() -> "Home":
     """PHISH_HOME, or its demo while it has no real data and no source of any. Says so if that is simulated."""
     from phish_assets.cli.output import say
+    from phish_assets.sources.live.settings import LiveSettings
     from phish_assets.store.home import Home
 
     home = Home.configured()
-    if home.demo.is_simulated and not any(home.landing.glob("*/*/batch.json")):
+    if home.demo.is_simulated and not any(home.landing.glob("*/*/batch.json")) and not LiveSettings().any_source:
         home = home.demo
     if home.is_simulated:
         say(f"Simulated data, from {home.root}.")

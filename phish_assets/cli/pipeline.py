@@ -1,15 +1,72 @@
-"""`phish run`, `demo` and `ui`."""
+"""`phish demo`, `run` and `ui`."""
+
+from datetime import date, timedelta
+from typing import TYPE_CHECKING
 
 import typer
 
 from phish_assets.cli.options import DateOption, Format, FormatOption, chosen_date, working_home
+from phish_assets.cli.output import print_rows, say
+
+if TYPE_CHECKING:
+    from phish_assets.store.home import Home
 
 app = typer.Typer()
+
+DEMO_NIGHTS = 3
+
+
+@app.command()
+def demo(output: FormatOption = Format.table) -> None:
+    """Run a few nights on a simulated chain, in a home of its own."""
+    from phish_assets.cli.materialize import materialize
+    from phish_assets.files import atomic_file
+    from phish_assets.settings import today
+    from phish_assets.sources.simulation import SimulatedChain
+    from phish_assets.store.home import Home
+    from phish_assets.store.warehouse import named_query, query
+
+    home = Home.configured().demo
+    nights = [today() - timedelta(days=ago) for ago in reversed(range(DEMO_NIGHTS))]
+    if not home.is_simulated:
+        with atomic_file(home.simulation) as path:
+            path.write_text(SimulatedChain(first_date=nights[0]).model_dump_json(indent=1))
+    say(f"Running {DEMO_NIGHTS} nights on a simulated chain, in {home.root}.")
+    for night in nights:
+        materialize(home, night)
+    say("\nModels on held-out accounts (simulated data, so no measure of real quality):")
+    _print_comparison(home, nights[-1], output)
+    if output == Format.table:
+        say("\nTop alerts among accounts that no list names (simulated data):")
+        print_rows(query(home, named_query("top_finds"), day=nights[-1]), output)
+    say(f"\nTo see it in Dagster and MLflow: PHISH_HOME={home.root} phish ui")
 
 
 @app.command()
 def run(date: DateOption = None, output: FormatOption = Format.table) -> None:
-    """Materialize one crawl date, from the sources to the scores."""
+    """Materialize one crawl date, from the sources to the scores, and print the model comparison."""
     from phish_assets.cli.materialize import materialize
 
-    materialize(working_home(), chosen_date(date))
+    home, day = working_home(), chosen_date(date)
+    materialize(home, day)
+    _print_comparison(home, day, output)
+
+
+@app.command()
+def ui() -> None:
+    """Serve Dagster, with its nightly schedule, and MLflow on this machine until interrupted."""
+    from phish_assets.cli.servers import serve
+
+    serve(working_home())
+
+
+def _print_comparison(home: "Home", day: date, output: Format) -> None:
+    from phish_assets.store.warehouse import query
+
+    compared = query(
+        home,
+        "SELECT * EXCLUDE (crawl_date) FROM model_comparison WHERE crawl_date = $day ORDER BY auprc DESC, model",
+        day=day,
+    )
+    if compared.height or output != Format.table:
+        print_rows(compared, output)

@@ -12,8 +12,11 @@ import polars as pl
 from phish_assets.defs.partitions import CRAWL_DATES
 from phish_assets.defs.resources import Store
 from phish_assets.errors import PhishError
+from phish_assets.settings import Settings
 
 FRESHNESS = dg.FreshnessPolicy.time_window(fail_window=timedelta(hours=48), warn_window=timedelta(hours=30))
+# Options of an asset that is no part of the nightly job.
+ON_DEMAND: dict[str, Any] = {"tags": {"on_demand": "true"}, "freshness_policy": None}
 
 Metadata = dict[str, Any]
 Result = dg.MaterializeResult
@@ -40,6 +43,17 @@ def result(store: Store, metadata: Metadata, *checks: dg.AssetCheckResult) -> Re
     """A materialization, marked if its data is simulated."""
     mark = {"data": "simulated"} if store.home.is_simulated else {}
     return dg.MaterializeResult(metadata=mark | metadata, check_results=checks)
+
+
+def run_tags(context: dg.AssetExecutionContext) -> dict[str, str]:
+    """What an MLflow run needs to lead back to this materialization."""
+    url = f"http://127.0.0.1:{Settings().dagster_port}/runs/{context.run.run_id}"
+    return {
+        "crawl_date": context.partition_key,
+        "dagster_run_id": context.run.run_id,
+        "dagster_run_url": url,
+        "mlflow.note.content": f"Made by [this Dagster run]({url}).",
+    }
 
 
 def preview(rows: pl.DataFrame, limit: int = 10) -> dg.TableMetadataValue:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from zipfile import BadZipFile
 
 import numpy as np
@@ -17,13 +17,16 @@ from phish_assets.files import atomic_file
 from phish_assets.store.merge import merge_copies
 
 Arrays = dict[str, NDArray[Any]]
+T = TypeVar("T")
 DAY = 86_400
+LEAST_TRANSACTIONS = 5  # of non-zero value
 
 ACCOUNTS = pl.Schema(
     {
         "address": pl.String(),
         "label": pl.String(),
         "source": pl.String(),  # of the label
+        "collector": pl.String(),  # the source of the history
         "complete": pl.Boolean(),
     }
 )
@@ -92,6 +95,28 @@ class Dataset:
     def is_phishing(self) -> NDArray[np.bool_]:
         return self.accounts["label"].eq_missing("phishing").to_numpy()
 
+    @cached_property
+    def activity(self) -> pl.DataFrame:
+        """Per account: its `transactions`, how many were `of_value`, and its `first` and `last` time."""
+        counted = self.histories.group_by("owner").agg(
+            transactions=pl.len(),
+            of_value=(pl.col("value") > 0).sum(),
+            first=pl.col("time").min(),
+            last=pl.col("time").max(),
+        )
+        return self.per_account(counted).with_columns(pl.col("transactions", "of_value").fill_null(0))
+
+    @cached_property
+    def is_judged(self) -> NDArray[np.bool_]:
+        """Whether there is enough history for a verdict."""
+        return (self.activity["of_value"] >= LEAST_TRANSACTIONS).to_numpy()
+
+    @cached_property
+    def populations(self) -> dict[str, NDArray[np.bool_]]:
+        """Which accounts are the normal ones of each source."""
+        source = self.accounts.select(pl.when(pl.col("label") == "normal").then("source")).to_series()
+        return {name: source.eq_missing(name).to_numpy() for name in source.drop_nulls().unique().sort()}
+
     def per_account(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Line up a frame that has at most one row per `owner` with `accounts`; absent accounts get nulls."""
         owners = pl.DataFrame({"owner": pl.int_range(len(self), dtype=pl.UInt32, eager=True)})
@@ -104,7 +129,7 @@ class Dataset:
             age = pl.col("time") - pl.col("time").min().over("owner")
             return Dataset(self.accounts, self.histories.filter(age <= days * DAY))
 
-        return self._once(f"first_{days}_days", cut)
+        return self.remember(f"first_{days}_days", cut)
 
     def table(self, name: str, build: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         """A derived table, built once."""
@@ -114,7 +139,8 @@ class Dataset:
         """Derived arrays, built once."""
         return self._kept(f"{name}.npz", build, _read_arrays, lambda arrays, path: np.savez(path, **arrays))
 
-    def _once(self, name: str, build: Callable[[], Any]) -> Any:
+    def remember(self, name: str, build: Callable[[], T]) -> T:
+        """Something derived that is quicker to build again than to store."""
         if name not in self._derived:
             self._derived[name] = build()
         return self._derived[name]
@@ -137,7 +163,7 @@ class Dataset:
                 write(built, path)
             return built
 
-        return self._once(name, read_or_build)
+        return self.remember(name, read_or_build)
 
 
 # How a derived file that is missing or damaged shows itself.

@@ -43,6 +43,16 @@ class Home:
         return self.root / "dagster"
 
     @property
+    def artifacts(self) -> Path:
+        return self.root / "artifacts"
+
+    @property
+    def tracking_uri(self) -> str:
+        """Where MLflow keeps runs. Simulated ones never go to a configured server."""
+        configured = None if self.is_simulated else Settings().mlflow_tracking_uri
+        return configured or f"sqlite:///{self.root / 'mlflow.db'}"
+
+    @property
     def simulation(self) -> Path:
         """The simulated chain's parameters. Only a simulated home has this file."""
         return self.root / "simulation.json"

@@ -26,10 +26,15 @@ def held_accounts(home: Home, crawl_date: date, addresses: Sequence[str] | None 
     return query(home, named_query("held_accounts"), crawl_date=crawl_date, addresses=addresses)
 
 
+def read_transactions(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> pl.DataFrame:
+    """Their transactions, each with the `account` in whose history it stands."""
+    return query(home, named_query("histories"), crawl_date=crawl_date, addresses=addresses)
+
+
 def read_dataset(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> Dataset:
     """The held accounts, or those of them in `addresses`, as known by a date."""
     accounts = held_accounts(home, crawl_date, addresses).select(ACCOUNTS.names())
-    return Dataset.of(accounts, query(home, named_query("histories"), crawl_date=crawl_date, addresses=addresses))
+    return Dataset.of(accounts, read_transactions(home, crawl_date, addresses))
 
 
 def take_snapshot(home: Home, crawl_date: date) -> Dataset:

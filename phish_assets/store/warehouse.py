@@ -71,6 +71,15 @@ def replace_date(home: Home, table: str, crawl_date: date, rows: pl.DataFrame) -
         connection.execute(f"INSERT INTO {table} BY NAME FROM new_rows")
 
 
+def replace_table(home: Home, table: str, crawl_date: date, rows: pl.DataFrame) -> None:
+    """Make `rows` a derived table that keeps its newest date only, so that its columns need no migration."""
+    with writing(home) as connection:
+        connection.register("new_rows", rows.with_columns(crawl_date=crawl_date).to_arrow())
+        connection.execute(f"CREATE TABLE IF NOT EXISTS {table} AS FROM new_rows LIMIT 0")
+        if not connection.execute(f"FROM {table} WHERE crawl_date > ? LIMIT 1", [crawl_date]).fetchall():
+            connection.execute(f"CREATE OR REPLACE TABLE {table} AS FROM new_rows")
+
+
 def _connect(path: Path, read_only: bool) -> Connection:
     try:
         connection = duckdb.connect(path, read_only=read_only, config={"autoinstall_known_extensions": False})

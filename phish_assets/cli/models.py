@@ -1,0 +1,66 @@
+"""`phish evaluate`, `rollback` and `bundle`."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from phish_assets.cli.options import DateOption, Format, FormatOption, chosen_date, working_home
+from phish_assets.cli.output import print_rows, say
+
+app = typer.Typer()
+
+
+def _day_option(meaning: str) -> object:
+    return typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help=meaning)
+
+
+@app.command()
+def evaluate(
+    cutoff: Annotated[datetime | None, _day_option("Test on phishing accounts first seen from this day on.")] = None,
+    until: Annotated[datetime | None, _day_option("Leave out phishing accounts first seen from this day on.")] = None,
+    model: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this model. Repeatable.")] = None,
+    show: Annotated[
+        Literal["forward", "groups", "audits"] | None,
+        typer.Option(help="One table. Default: all of them, or `forward` as CSV or JSON."),
+    ] = None,
+    date: DateOption = None,
+    output: FormatOption = Format.table,
+) -> None:
+    """Run the forward test and the audits, refitting each model on what the store holds."""
+    from phish_assets.cli.materialize import STORE_ASSETS, materialize
+    from phish_assets.defs.evaluation import ForwardTestConfig
+    from phish_assets.evaluation.report import EvaluationFiles, readable_forward
+
+    home, day = working_home(), chosen_date(date)
+    first, last = (moment.date().isoformat() if moment else None for moment in (cutoff, until))
+    config = ForwardTestConfig(cutoff=first, until=last, models=model or [])
+    materialize(home, day, [*STORE_ASSETS, "account_histories", "evaluation"], {"evaluation": config})
+    files = EvaluationFiles.of(home, day)
+    for name in [show] if show else ["forward", "groups", "audits"] if output == Format.table else ["forward"]:
+        rows = files.read(name)
+        print_rows(readable_forward(rows) if (name, output) == ("forward", Format.table) else rows, output)
+        if output == Format.table:
+            print()
+    say(f"The tables are in {files.folder}.")
+
+
+@app.command()
+def rollback() -> None:
+    """Make the previous champion the champion again."""
+    from phish_assets.evaluation.champion import roll_back
+    from phish_assets.evaluation.tracking import Tracker
+
+    dethroned, restored = roll_back(Tracker(working_home()))
+    say(f"{restored} is the champion again, in place of {dethroned}. `phish run` scores today's accounts with it.")
+
+
+@app.command()
+def bundle(folder: Annotated[Path | None, typer.Argument(help="Default: the package's own.")] = None) -> None:
+    """Rebuild the bundled model from what the store holds."""
+    from phish_assets.evaluation.bundle import build_bundle
+    from phish_assets.models.package import BUNDLED
+    from phish_assets.store.home import Home
+
+    print_rows(build_bundle(Home.configured(), folder or BUNDLED), Format.table)

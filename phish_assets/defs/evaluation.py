@@ -1,0 +1,102 @@
+"""Assets that audit the models, choose the champion and, on demand, run the forward test."""
+
+from datetime import date
+
+import dagster as dg
+import polars as pl
+from pydantic import Field
+
+from phish_assets.defs.partitions import crawl_date
+from phish_assets.defs.resources import Store
+from phish_assets.defs.shared import ON_DEMAND, Result, nightly_asset, preview, result, run_tags
+from phish_assets.evaluation.report import EvaluationFiles, readable_forward
+from phish_assets.evaluation.splits import shortfall
+from phish_assets.models.registry import RECIPES, recipe
+from phish_assets.store.warehouse import query, replace_date
+
+_AUDITS = {
+    "date_alone": "The date of an account's first transaction does not give its label away.",
+    "source_alone": "The source of a history does not give its label away.",
+    "best_single_feature": "No single feature gives the label away.",
+    "ordinary_normals": "The normal accounts span the range of ordinary ones.",
+    "shuffled_labels": "Trained on shuffled labels, each candidate scores at chance.",
+    "unseen_population": "Each candidate flags few of a normal population that it never saw.",
+}
+_PROMOTABLE = [name for name in RECIPES if RECIPES[name].promotable]
+
+
+def _audit_checks(asset: str) -> list[dg.AssetCheckSpec]:
+    return [dg.AssetCheckSpec(name, asset=asset, description=text) for name, text in _AUDITS.items()]
+
+
+def _check_results(audited: pl.DataFrame) -> list[dg.AssetCheckResult]:
+    """A failed audit keeps the champion in place. It does not stop the night."""
+    results = []
+    for name in _AUDITS:
+        rows = audited.filter(audit=name)
+        telling = rows if rows["passed"].all() else rows.filter(~pl.col("passed"))
+        description = " ".join(telling["finding"]) or "There is too little data to audit."
+        passed = rows["passed"].all()
+        results.append(
+            dg.AssetCheckResult(
+                check_name=name, passed=passed, description=description, severity=dg.AssetCheckSeverity.WARN
+            )
+        )
+    return results
+
+
+@nightly_asset("choose", {"duckdb", "scikitlearn"}, deps=["model_comparison"], check_specs=_audit_checks("audits"))
+def audits(context: dg.AssetExecutionContext, store: Store) -> Result:
+    """Whether the data has a shortcut to the label, and whether the candidates hold up on accounts unlike their
+    training data. A candidate is promoted only if all pass."""
+    from phish_assets.evaluation.audits import AUDIT_COLUMNS, run_audits
+
+    dataset = store.dataset(context)
+    audited = AUDIT_COLUMNS.to_frame() if shortfall(dataset) else run_audits(dataset, _PROMOTABLE)
+    replace_date(store.home, "audits", crawl_date(context), audited)
+    return result(store, {"audits": preview(audited, limit=50)}, *_check_results(audited))
+
+
+@nightly_asset("choose", {"mlflow"}, deps=["audits", "model_comparison"])
+def champion(context: dg.AssetExecutionContext, store: Store) -> Result:
+    """The model that scores: the one that MLflow's alias `champion` names. A candidate takes the alias only if
+    its audits pass and it clearly beats the champion on accounts that neither trained on."""
+    from phish_assets.evaluation.champion import decide
+
+    day = crawl_date(context)
+    audited = query(store.home, "FROM audits WHERE crawl_date = $day", day=day)
+    decision = decide(store.tracker(), store.dataset(context), audited, day, run_tags(context))
+    return result(store, {"version": decision.version, "promoted": decision.promoted, "notice": decision.why})
+
+
+class ForwardTestConfig(dg.Config):
+    cutoff: str | None = Field(default=None, description="Test on phishing accounts first seen from this day on.")
+    until: str | None = Field(default=None, description="Leave out phishing accounts first seen from this day on.")
+    models: list[str] = Field(default=[], description="Default: all.")
+
+
+@nightly_asset("choose", {"mlflow"}, deps=["account_histories"], check_specs=_audit_checks("evaluation"), **ON_DEMAND)
+def evaluation(context: dg.AssetExecutionContext, store: Store, config: ForwardTestConfig) -> Result:
+    """The forward test and the audits. Each recipe is refitted on earlier phishing accounts and must find the
+    later ones within a false-alarm budget that every normal population meets."""
+    from phish_assets.evaluation.audits import run_audits
+    from phish_assets.evaluation.forward import forward_split, forward_test
+
+    dataset, tracker = store.dataset(context), store.tracker("evaluation")
+    names = [name for name in dict.fromkeys(config.models or RECIPES) if recipe(name)]
+    split = forward_split(dataset, *(date.fromisoformat(day) if day else None for day in (config.cutoff, config.until)))
+    files = EvaluationFiles.of(store.home, crawl_date(context))
+    with tracker.exclusive("forward-test"), tracker.run("forward-test", run_tags(context)) as run_id:
+        forward, groups = forward_test(dataset, split, names, lambda name: context.log.info(f"Refitting {name}."))
+        audited = run_audits(dataset, [name for name in names if RECIPES[name].new().scores_new_accounts])
+        files.write(forward=forward, groups=groups, audits=audited)
+        whole = forward.filter(history="whole").select("model", "recall_at_1pct").iter_rows()
+        measured = {f"{model}.recall_at_1pct": recall for model, recall in whole}
+        tracker.record({"cutoff": split.cutoff, "dataset_digest": dataset.digest}, measured, files.folder)
+    metadata = {
+        "notice": f"Tested on phishing accounts first seen from {split.cutoff} on.",
+        "forward test": preview(readable_forward(forward), limit=50),
+        "by group": preview(groups, limit=200),
+        "mlflow": dg.MetadataValue.url(tracker.url(run_id)),
+    }
+    return result(store, metadata, *_check_results(audited))

@@ -1,0 +1,83 @@
+"""Assets that train and compare the models. Each entry of the registry becomes one."""
+
+import dagster as dg
+import polars as pl
+
+from phish_assets import plots
+from phish_assets.defs.partitions import crawl_date
+from phish_assets.defs.resources import Store
+from phish_assets.defs.shared import Metadata, Result, nightly_asset, picture, preview, result, run_tags
+from phish_assets.evaluation.splits import class_counts, held_out, shortfall
+from phish_assets.models.registry import RECIPES, Recipe
+from phish_assets.store.warehouse import replace_date
+
+_TRAINING_CHECKS = {
+    "both_classes": "Enough accounts of each class. If not, no model trains, and the champion still scores.",
+    "splits_disjoint": "No address is in both splits.",
+}
+
+
+@nightly_asset(
+    "models",
+    {"polars"},
+    deps=["account_histories"],
+    check_specs=[
+        dg.AssetCheckSpec(name, asset="training_split", blocking=True, description=description)
+        for name, description in _TRAINING_CHECKS.items()
+    ],
+)
+def training_split(context: dg.AssetExecutionContext, store: Store) -> Result:
+    """The labelled accounts that all models train on, and the one in five, by a hash of the address, that all
+    are tested on."""
+    dataset = store.dataset(context)
+    split, too_few = held_out(dataset), shortfall(dataset)
+    counts = [(name, *class_counts(dataset, rows)) for name, rows in vars(split).items()]
+    addresses = dataset.accounts["address"]
+    shared = set(addresses.gather(split.train)) & set(addresses.gather(split.test))
+    return result(
+        store,
+        {"accounts": preview(pl.DataFrame(counts, ["split", "phishing", "normal"], orient="row"))},
+        # An error here would also stop the scores, which need no training.
+        dg.AssetCheckResult(
+            check_name="both_classes", passed=not too_few, description=too_few, severity=dg.AssetCheckSeverity.WARN
+        ),
+        dg.AssetCheckResult(check_name="splits_disjoint", passed=not len(shared), metadata={"shared": len(shared)}),
+    )
+
+
+def _model(name: str, recipe: Recipe) -> dg.AssetsDefinition:
+    options = {"name": f"{name}_model", "deps": ["training_split", *recipe.inputs], "description": recipe.description}
+
+    @nightly_asset("models", {"mlflow", *recipe.kinds}, **options)
+    def model(context: dg.AssetExecutionContext, store: Store) -> Result:
+        dataset = store.dataset(context)
+        if too_few := shortfall(dataset):
+            return result(store, {"status": "not trained", "why": too_few})
+        from phish_assets.evaluation.training import train_and_track
+
+        tracker = store.tracker()
+        trained = train_and_track(tracker, name, dataset, run_tags(context))
+        run = trained.run
+        metadata: Metadata = {
+            "status": f"reused from {run.data.tags['crawl_date']}: nothing changed" if trained.reused else "trained",
+            "version": run.data.tags["model_version"],
+            "mlflow": dg.MetadataValue.url(tracker.url(run.info.run_id)),
+            "mlflow_run_id": run.info.run_id,
+        }
+        return result(store, metadata | run.data.metrics)
+
+    return model
+
+
+models = [_model(name, recipe) for name, recipe in RECIPES.items()]
+
+
+@nightly_asset("choose", {"duckdb", "mlflow"}, deps=[f"{name}_model" for name in RECIPES])
+def model_comparison(context: dg.AssetExecutionContext, store: Store) -> Result:
+    """Every model of the date on the one held-out split."""
+    from phish_assets.evaluation.training import compare_models
+
+    compared = compare_models(store.tracker(), store.dataset(context))
+    replace_date(store.home, "model_comparison", crawl_date(context), compared)
+    chart = plots.bars(dict(compared.select("model", "auprc").iter_rows()), "AUPRC on held-out accounts")
+    return result(store, {"models": compared.height, "comparison": preview(compared), "auprc": picture(chart)})

@@ -1,0 +1,222 @@
+"""How an account is paid and what it does with the money, in numbers that carry neither date nor collector.
+
+They are computed from payments alone. No model input is an amount in ETH or a fee, as both follow the price
+of the day. A number that does not apply to an account, such as holding time if it never sent, is null.
+"""
+
+import math
+
+import polars as pl
+
+from phish_assets.features.payments import MAX_DIGITS, inward, outward, payments, time, value
+from phish_assets.store.dataset import DAY, Dataset
+
+HOUR = 3600
+col, count = pl.col, pl.len()
+
+_new, _once, _digits, _gap = col("first_with_peer"), col("peer_payments") == 1, col("digits"), col("side_gap")
+_relation, _age, _held = col("peer_until") - col("peer_since"), col("side_age"), col("until_outward")
+_swept, _rest = value / (value + col("balance")), col("since_inward")
+
+
+def _share_of_value(condition: pl.Expr) -> pl.Expr:
+    return (value * condition).sum() / value.sum()
+
+
+def _days(seconds: pl.Expr) -> pl.Expr:
+    return seconds / DAY
+
+
+# Aggregates of an account's incoming payments, by theme.
+_RECEIVED = {
+    "senders": {
+        "distinct_senders": _new.sum(),
+        "one_time_senders": _once.sum(),
+        "one_time_sender_share": _once.sum() / _new.sum(),
+        "one_time_value_share": _share_of_value(_once),
+        "payments_per_sender": count / _new.sum(),
+        "top_sender_payment_share": col("peer_payments").max() / count,
+        "sender_concentration": (value * col("peer_value")).sum() / value.sum() ** 2,
+        "first_funder_payment_share": col("peer_payments").first() / count,
+    },
+    "regulars": {
+        "regular_sender_share": (_new & (_relation > 7 * DAY)).sum() / _new.sum(),
+        "regulars_payment_share": (_relation > DAY).mean(),
+        "longest_sender_days": _days(_relation.max()),
+        "longest_sender_span_share": _relation.max() / _age.max(),
+        "senders_paid_back_share": (_new & col("both_ways")).sum() / _new.sum(),
+    },
+    "burst": {
+        "new_senders_in_an_hour": col("new_in_hour").max(),
+        "new_senders_in_a_day": col("new_in_day").max(),
+        "new_senders_in_a_week": col("new_in_week").max(),
+        "days_to_second_sender": _days(_age.filter(_new & (_age > 0)).min()),
+        "days_to_half_the_senders": _days(_age.filter(_new).median()),
+        "last_new_sender_position": _age.filter(_new).max() / _age.max(),
+    },
+    "roundness": {
+        "one_digit_share": (_digits == 1).mean(),
+        "round_share": (_digits <= 2).mean(),
+        "round_value_share": _share_of_value(_digits <= 2),
+        "ragged_share": (_digits == MAX_DIGITS).mean(),
+        "mean_digits": _digits.mean(),
+        "digits_spread": _digits.std(),
+    },
+    "amounts": {
+        "amount_spread": col("log_value").std(),
+        "new_sender_amount_spread": col("log_value").filter(_new).std(),
+        "repeat_sender_amount_spread": col("off_peer_mean").mean(),
+        "first_against_median": value.first() / value.median(),
+        "largest_against_median": value.max() / value.median(),
+        "repeated_amount_share": (col("same_amount") > 1).mean(),
+    },
+    "rhythm": {
+        "receiving_days": _days(_age.max()),
+        "days_to_half_the_receipts": _days(_age.median()),
+        "days_to_most_receipts": _days(_age.quantile(0.8)),
+        "days_to_most_value": _days(col("age_at_most_value").min()),
+        "first_week_receipt_share": (_age < 7 * DAY).mean(),
+        "first_month_receipt_share": (_age < 30 * DAY).mean(),
+        "median_gap_hours": _gap.median() / HOUR,
+        "shortest_gap_hours": _gap.min() / HOUR,
+        "longest_gap_days": _days(_gap.max()),
+        "mean_log_gap": _gap.log1p().mean(),
+        "log_gap_spread": _gap.log1p().std(),
+        "gaps_under_ten_minutes": (_gap < 600).mean(),
+        "gaps_over_a_day": (_gap > DAY).mean(),
+        "gaps_over_a_month": (_gap > 30 * DAY).mean(),
+        "same_time_of_day": (col("clock").cos().mean() ** 2 + col("clock").sin().mean() ** 2).sqrt(),
+    },
+    "holding": {
+        "median_hours_held": _held.median() / HOUR,
+        "shortest_hours_held": _held.min() / HOUR,
+        "longest_hours_held": _held.max() / HOUR,
+        "first_receipt_hours_held": _held.first() / HOUR,
+        "largest_receipt_hours_held": _held.get(value.arg_max()) / HOUR,
+        "log_holding_by_value": (_held.log1p() * value).sum() / (value * _held.is_not_null()).sum(),
+        "log_holding_spread": _held.log1p().std(),
+        "followed_within_an_hour": _share_of_value(_held < HOUR),
+        "followed_within_ten_minutes": (_held < 600).sum() / count,
+        "never_followed": _share_of_value(_held.is_null()),
+    },
+    "facts": {
+        "receipts": count,
+        "eth_received": value.sum(),
+        "median_receipt_eth": value.median(),
+        "largest_receipt_eth": value.max(),
+    },
+}
+
+# Aggregates of its outgoing payments.
+_SENT = {
+    "cash_out": {
+        "sweep_share": (_swept > 0.9).mean(),
+        "balance_share_by_value": (_swept * value).sum() / value.sum(),
+        "smallest_balance_share": _swept.min(),
+        "last_balance_share": _swept.last(),
+        "days_to_first_send": _days(time.min()),
+        "first_send_hours_after_receipt": _rest.first() / HOUR,
+        "last_send_hours_after_receipt": _rest.last() / HOUR,
+        "median_send_hours_after_receipt": _rest.median() / HOUR,
+        "latest_send_hours_after_receipt": _rest.max() / HOUR,
+    },
+    "recipients": {
+        "distinct_recipients": _new.sum(),
+        "one_time_recipient_share": _once.sum() / _new.sum(),
+        "regular_recipient_share": (_new & (_relation > 7 * DAY)).sum() / _new.sum(),
+        "regular_recipients_payment_share": (_relation > DAY).mean(),
+        "longest_recipient_days": _days(_relation.max()),
+        "repeat_recipient_amount_spread": col("off_peer_mean").mean(),
+        "sent_mean_digits": _digits.mean(),
+        "sent_ragged_share": (_digits == MAX_DIGITS).mean(),
+        "smallest_send_against_median": value.min() / value.median(),
+        "days_to_half_the_sends": _days(_age.median()),
+        "days_to_most_sends": _days(_age.quantile(0.8)),
+    },
+    "facts": {
+        "sends": count,
+        "eth_sent": value.sum(),
+        "median_send_eth": value.median(),
+        "largest_send_eth": value.max(),
+    },
+}
+
+# Aggregates of all its payments.
+_BOTH = {
+    "senders": {
+        "incoming_share": inward.mean(),
+        "senders_before_first_send": (_new & (outward.cum_sum() == 0)).sum(),
+    },
+    "rhythm": {"lifetime_days": _days(time.max())},
+    "holding": {"kept_share": col("balance").last() / (value * inward).sum()},
+    "facts": {"active_days": col("day").n_unique()},
+}
+
+# Ratios of the above.
+_RATIOS = {
+    "senders": {"senders_per_recipient": col("distinct_senders") / col("distinct_recipients")},
+    "burst": {"senders_per_active_day": col("distinct_senders") / col("active_days")},
+    "cash_out": {
+        "sent_against_received": col("eth_sent") / col("eth_received"),
+        "median_send_against_receipt": col("median_send_eth") / col("median_receipt_eth"),
+        "largest_send_against_receipt": col("largest_send_eth") / col("largest_receipt_eth"),
+    },
+    "roundness": {"sent_digits_above_received": col("sent_mean_digits") - col("mean_digits")},
+}
+
+_GROUPS = (_RECEIVED, _SENT, _BOTH, _RATIOS)
+
+# The model's inputs. `facts` are not among them: they go into ratios, reasons and audits.
+THEMES = {
+    theme: [name for group in _GROUPS for name in group.get(theme, {})]
+    for theme in dict.fromkeys(theme for group in _GROUPS for theme in group)
+    if theme != "facts"
+}
+_COUNTS = ["receipts", "sends", "distinct_senders", "distinct_recipients", "eth_received", "eth_sent", "active_days"]
+
+
+def behaviour_features(dataset: Dataset) -> pl.DataFrame:
+    """A row per account."""
+    return dataset.table("behaviour_features", lambda: _build(dataset))
+
+
+def _build(dataset: Dataset) -> pl.DataFrame:
+    def named(group: dict[str, dict[str, pl.Expr]]) -> list[pl.Expr]:
+        return [expression.alias(name) for theme in group.values() for name, expression in theme.items()]
+
+    paid = payments(dataset).lazy()
+    parts = pl.collect_all(
+        [
+            _with_bursts(_one_side(paid.filter(inward))).group_by("owner").agg(named(_RECEIVED)),
+            _one_side(paid.filter(outward)).group_by("owner").agg(named(_SENT)),
+            paid.group_by("owner").agg(named(_BOTH)),
+        ],
+        engine="in-memory",
+    )
+    table = pl.concat([dataset.per_account(part) for part in parts], how="horizontal").with_columns(named(_RATIOS))
+    # Rounding drops the noise that the order of a sum leaves, which could tip a value over a tree's split.
+    rounded = table.select(pl.all().cast(pl.Float64).round(6).cast(pl.Float32).fill_nan(None))
+    return rounded.with_columns(col(_COUNTS).fill_null(0))
+
+
+def _one_side(rows: pl.LazyFrame) -> pl.LazyFrame:
+    return rows.with_columns(
+        side_age=time - time.min().over("owner"),
+        log_value=value.log10(),
+        off_peer_mean=pl.when(~_once).then((value * col("peer_payments") / col("peer_value")).log10().abs()),
+    )
+
+
+def _with_bursts(received: pl.LazyFrame) -> pl.LazyFrame:
+    moment, new_so_far = col("owner").cast(pl.Int64) * 2**36 + time, _new.cum_sum().cast(pl.Int64)
+
+    def new_within(seconds: int) -> pl.Expr:
+        return new_so_far - (new_so_far - _new).gather(moment.search_sorted(moment - seconds, side="left"))
+
+    return received.with_columns(
+        new_in_hour=new_within(HOUR),
+        new_in_day=new_within(DAY),
+        new_in_week=new_within(7 * DAY),
+        age_at_most_value=pl.when((value.cum_sum() / value.sum()).over("owner") >= 0.8999).then(_age),
+        clock=time * (2 * math.pi / DAY),
+    )

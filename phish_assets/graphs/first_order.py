@@ -1,0 +1,63 @@
+"""Each account's own graph, in the ATGraph paper's two forms."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phish_assets.features.flows import Flows, flows
+from phish_assets.features.papers import ATGRAPH_FEATURES
+from phish_assets.graphs.graph_set import GraphSet
+from phish_assets.store.dataset import Dataset
+
+
+def homogeneous_graphs(dataset: Dataset) -> GraphSet:
+    """Accounts are nodes with 13 features; each transaction is an edge with its timestamp and value."""
+    return _kept(dataset, "homogeneous", _homogeneous)
+
+
+def atgraphs(dataset: Dataset) -> GraphSet:
+    """Algorithm 1: each transaction is a node between its sender and its receiver.
+
+    A node's features are an account's 13, then a transaction's timestamp and value; zero where they do not apply.
+    """
+    return _kept(dataset, "atgraph", _atgraphs)
+
+
+GRAPH_FORMS = {"atgraph": atgraphs, "homogeneous": homogeneous_graphs}
+
+
+def _kept(dataset: Dataset, name: str, build: Callable[[Flows], GraphSet]) -> GraphSet:
+    return GraphSet(**dataset.arrays(name, lambda: vars(build(flows(dataset)))))
+
+
+def _columns(*columns: NDArray[np.float64]) -> NDArray[np.float32]:
+    return np.array(columns, dtype=np.float32).T
+
+
+def _homogeneous(graphs: Flows) -> GraphSet:
+    return GraphSet(
+        node_offsets=graphs.node_offsets,
+        transaction_offsets=graphs.edge_offsets,
+        paths=np.column_stack([graphs.source, graphs.target]),
+        node_features=_columns(*(graphs.statistics[name] for name in ATGRAPH_FEATURES)),
+        transaction_features=_columns(graphs.time, graphs.value),
+    )
+
+
+def _atgraphs(graphs: Flows) -> GraphSet:
+    plain = _homogeneous(graphs)
+    # Within a graph the accounts come first, then the transactions.
+    account_node = np.arange(plain.nodes) + np.repeat(graphs.edge_offsets[:-1], np.diff(graphs.node_offsets))
+    own_node = np.arange(len(plain.paths)) + np.repeat(graphs.node_offsets[1:], np.diff(graphs.edge_offsets))
+    width = len(ATGRAPH_FEATURES)
+    features = np.zeros((len(account_node) + len(own_node), width + 2), dtype=np.float32)
+    features[account_node, :width] = plain.node_features
+    features[own_node, width:] = plain.transaction_features
+    return GraphSet(
+        node_offsets=graphs.node_offsets + graphs.edge_offsets,
+        transaction_offsets=graphs.edge_offsets,
+        paths=np.column_stack([account_node[graphs.source], own_node, account_node[graphs.target]]),
+        node_features=features,
+        transaction_features=plain.transaction_features,
+    )

@@ -1,0 +1,65 @@
+"""Many small graphs in a few flat arrays."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phish_assets.features.flows import Indices, offsets
+
+
+@dataclass(frozen=True)
+class GraphSet:
+    """Graph `g` owns the nodes from `node_offsets[g]`, its centre first, and the transactions from
+    `transaction_offsets[g]`, in time order.
+
+    `paths` has a row per transaction with the nodes that it passes: sender and receiver in a homogeneous graph;
+    sender, its own node and receiver in an ATGraph. Each step of a path is an edge.
+    """
+
+    node_offsets: Indices
+    transaction_offsets: Indices
+    paths: Indices
+    node_features: NDArray[np.float32]
+    transaction_features: NDArray[np.float32]
+
+    def __len__(self) -> int:
+        return len(self.node_offsets) - 1
+
+    @property
+    def nodes(self) -> int:
+        return int(self.node_offsets[-1])
+
+    @property
+    def edges(self) -> tuple[Indices, Indices]:
+        return self.paths[:, :-1].ravel(), self.paths[:, 1:].ravel()
+
+    def take(self, graphs: Indices) -> "GraphSet":
+        """These graphs, in this order."""
+        sizes, counts = np.diff(self.node_offsets)[graphs], np.diff(self.transaction_offsets)[graphs]
+        nodes = ranges(self.node_offsets[graphs], sizes)
+        transactions = ranges(self.transaction_offsets[graphs], counts)
+        shift = np.repeat(offsets(sizes)[:-1] - self.node_offsets[graphs], counts)
+        paths = self.paths[transactions] + shift[:, None]
+        features = self.node_features[nodes], self.transaction_features[transactions]
+        return GraphSet(offsets(sizes), offsets(counts), paths, *features)
+
+    def thinned(self, most: int | None) -> "GraphSet":
+        """At most this many transactions a graph, evenly spread over its history, with the nodes that they
+        touch. Node features still describe the whole history."""
+        if most is None:
+            return self
+        counts = np.diff(self.transaction_offsets)
+        kept = np.minimum(counts, most)
+        position = ranges(np.zeros_like(kept), kept) * np.repeat(counts - 1, kept) // np.repeat(kept - 1, kept).clip(1)
+        transactions = np.repeat(self.transaction_offsets[:-1], kept) + position
+        touched = np.zeros(self.nodes, dtype=bool)
+        touched[self.node_offsets[:-1]] = touched[self.paths[transactions]] = True
+        renumbered = offsets(touched)
+        features = self.node_features[touched], self.transaction_features[transactions]
+        return GraphSet(renumbered[self.node_offsets], offsets(kept), renumbered[self.paths[transactions]], *features)
+
+
+def ranges(starts: Indices, lengths: Indices) -> Indices:
+    """`range(start, start + length)` for each pair, joined."""
+    return np.arange(lengths.sum()) + np.repeat(starts - offsets(lengths)[:-1], lengths)

@@ -1,0 +1,75 @@
+"""Boosted trees on behaviour."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import lightgbm
+import numpy as np
+import polars as pl
+
+from phish_assets.errors import PhishError
+from phish_assets.features.behaviour import THEMES, behaviour_features
+from phish_assets.features.flows import Floats, Indices
+from phish_assets.models.detector import Detector, probability
+from phish_assets.models.examples import training_examples
+from phish_assets.store.dataset import Dataset
+
+FEATURES = [name for names in THEMES.values() for name in names]
+
+
+@dataclass(kw_only=True)
+class BehaviourDetector(Detector):
+    """Random split points and few features a tree keep it from learning one population's quirks."""
+
+    trees: int = 300
+    young_weight: float = 0.0
+    num_leaves: int = 16
+    learning_rate: float = 0.06
+    min_data_in_leaf: int = 30
+    feature_fraction: float = 0.2
+    bagging_fraction: float = 0.7
+    lambda_l2: float = 10.0
+
+    def fit(self, dataset: Dataset, rows: Indices) -> Self:
+        fixed = {"objective": "binary", "extra_trees": True, "bagging_freq": 1, "max_bin": 31, "verbose": -1}
+        repeatable = {"deterministic": True, "force_col_wise": True}
+        settings = self.settings | {"min_data_in_leaf": min(self.min_data_in_leaf, len(rows) // 20 + 1)}
+        del settings["trees"], settings["young_weight"]
+        examples = training_examples(dataset, rows, self.young_weight)
+        matrix = _matrix(examples.dataset, examples.rows, FEATURES)
+        data = lightgbm.Dataset(matrix, examples.phishing, weight=examples.weights, feature_name=FEATURES)
+        self._booster = lightgbm.train(fixed | repeatable | settings, data, self.trees)
+        return self
+
+    def predict(self, dataset: Dataset, rows: Indices) -> Floats:
+        return probability(self.log_odds(dataset, rows))
+
+    def log_odds(self, dataset: Dataset, rows: Indices) -> Floats:
+        return self._predict(dataset, rows, raw_score=True)
+
+    def contributions(self, dataset: Dataset, rows: Indices) -> pl.DataFrame:
+        """What each feature adds to the log-odds (SHAP values)."""
+        names = self._booster.feature_name()
+        values = self._predict(dataset, rows, pred_contrib=True).reshape(len(rows), len(names) + 1)
+        return pl.from_numpy(values[:, :-1], names, orient="row")
+
+    def _predict(self, dataset: Dataset, rows: Indices, **kind: bool) -> Floats:
+        if not len(rows):
+            return np.empty(0)
+        return np.asarray(self._booster.predict(_matrix(dataset, rows, self._booster.feature_name()), **kind))
+
+    def save(self, folder: Path) -> None:
+        (folder / "trees.txt").write_text(self._booster.model_to_string())
+
+    def restore(self, folder: Path) -> Self:
+        self._booster = lightgbm.Booster(model_str=(folder / "trees.txt").read_text())
+        if unknown := set(self._booster.feature_name()) - set(FEATURES):
+            raise PhishError(
+                f"The model in {folder} needs features that this release lacks: {', '.join(sorted(unknown))}."
+            )
+        return self
+
+
+def _matrix(dataset: Dataset, rows: Indices, names: list[str]) -> Floats:
+    return behaviour_features(dataset).select(names).to_numpy()[rows]

@@ -1,0 +1,151 @@
+"""Our ATGraph network: typed edges in both directions, and a readout that keeps the centre.
+
+The forward pass is written once, for any `Messages`. Training runs it on DGL; scoring runs it on NumPy, which
+spares each scoring process the seconds that torch takes to import.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from phish_assets.features.flows import Floats, Indices
+from phish_assets.graphs.centred import centred_graphs
+from phish_assets.graphs.graph_set import GraphSet
+from phish_assets.models.detector import probability
+from phish_assets.models.examples import training_examples
+from phish_assets.models.graph_classifier import GraphClassifier, batches, scaling, standardised
+from phish_assets.store.dataset import Dataset
+
+Matrix = Any  # a NumPy array or a torch tensor, with a row per node
+
+# The four types of edge, by the end of a payment's path that they touch.
+TO_PAYMENTS = {"sends": 0, "receives": 1}
+TO_ACCOUNTS = {"sent_by": 0, "received_by": 1}
+
+
+class Messages(Protocol):
+    """A batch of graphs, able to pass states along its edges."""
+
+    accounts: Matrix
+    payments: Matrix
+    centres: Any
+
+    def mean_over(self, relation: str, states: Matrix) -> Matrix: ...
+
+    def pooled(self, payments: Matrix) -> list[Matrix]:
+        """Each graph's mean and largest payment states; zero if it has no payment."""
+        ...
+
+
+def logits(weights: Mapping[str, Matrix], layers: int, graphs: Messages, dropout: Callable[[Matrix], Matrix]) -> Matrix:
+    def dense(name: str, *inputs: Matrix) -> Matrix:
+        total = weights[f"{name}_bias"]
+        for matrix, states in zip(weights[name], inputs, strict=True):
+            total = total + states @ matrix
+        return total
+
+    accounts, payments = dense("accounts", graphs.accounts).clip(0), dense("payments", graphs.payments).clip(0)
+    for layer in range(layers):
+        ends = [graphs.mean_over(relation, accounts) for relation in TO_PAYMENTS]
+        payments = payments + dense(f"to_payments_{layer}", payments, *ends).clip(0)
+        dealings = [graphs.mean_over(relation, payments) for relation in TO_ACCOUNTS]
+        if layer == layers - 1:  # only the centre is read out
+            accounts, *dealings = (states[graphs.centres] for states in (accounts, *dealings))
+        accounts = accounts + dense(f"to_accounts_{layer}", accounts, *dealings).clip(0)
+    readout = map(dropout, [accounts, *graphs.pooled(payments)])
+    return dense("verdict", dense("readout", *readout).clip(0))[:, 0]
+
+
+def weight_shapes(graphs: GraphSet, layers: int, width: int) -> dict[str, tuple[int, int, int]]:
+    """For each `dense` above: how many inputs it has, their width, and its own."""
+    mixes = [f"to_{kind}_{layer}" for layer in range(layers) for kind in ("payments", "accounts")]
+    return {
+        "accounts": (1, graphs.node_features.shape[1], width),
+        "payments": (1, graphs.transaction_features.shape[1], width),
+        **dict.fromkeys([*mixes, "readout"], (3, width, width)),
+        "verdict": (1, width, 1),
+    }
+
+
+class ArrayMessages:
+    """In double precision, so that the size of a batch cannot show in a score."""
+
+    def __init__(self, graphs: GraphSet) -> None:
+        self.accounts, self.payments = graphs.node_features.astype(float), graphs.transaction_features.astype(float)
+        self.centres, self._paths, self._offsets = graphs.node_offsets[:-1], graphs.paths, graphs.transaction_offsets
+        self._means = {name: _averaging(graphs.paths[:, end], graphs.nodes) for name, end in TO_ACCOUNTS.items()}
+
+    def mean_over(self, relation: str, states: Matrix) -> Matrix:
+        if relation in TO_PAYMENTS:
+            return states[self._paths[:, TO_PAYMENTS[relation]]]
+        return self._means[relation] @ states
+
+    def pooled(self, payments: Matrix) -> list[Matrix]:
+        counts = np.diff(self._offsets)[:, None]
+        padded = np.vstack([payments, np.zeros_like(self.accounts, shape=(1, payments.shape[1]))])
+        total, largest = (pool.reduceat(padded, self._offsets[:-1]) * (counts > 0) for pool in (np.add, np.maximum))
+        return [total / counts.clip(1), largest]
+
+
+def _averaging(account: Indices, accounts: int) -> csr_array:
+    shares = 1 / np.bincount(account)[account]
+    return csr_array((shares, (account, np.arange(len(account)))), shape=(accounts, len(account)))
+
+
+@dataclass(kw_only=True)
+class CentredDetector(GraphClassifier):
+    """The mean of several small networks. Longer training fits the known normal accounts too closely."""
+
+    members: int = 2
+    layers: int = 1
+    width: int = 32
+    epochs: int = 10
+    batch_size: int = 96
+    weight_decay: float = 0.05
+    most_transactions: int | None = 24
+    dropout: float = 0.2
+    young_weight: float = 0.3
+
+    def all_graphs(self, dataset: Dataset) -> GraphSet:
+        return centred_graphs(dataset)
+
+    def fit(self, dataset: Dataset, rows: Indices) -> Self:
+        from phish_assets.models.networks.centred import CentredNetwork
+        from phish_assets.models.networks.training import train
+
+        examples = training_examples(dataset, rows, self.young_weight)
+        graphs, random = self.graphs(examples.dataset, examples.rows), np.random.default_rng(self.seed)
+        self.weights = {
+            "account_scale": scaling(graphs.node_features),
+            "payment_scale": scaling(graphs.transaction_features),
+        }
+        graphs, shapes = self._scaled(graphs), weight_shapes(graphs, self.layers, self.width)
+        for member in range(self.members):
+            network = CentredNetwork(shapes, self.layers, self.dropout, seed=int(random.integers(2**31)))
+            learnt = train(network, graphs, examples.phishing, examples.weights, self, random)
+            self.weights |= {f"{member}.{name}": array for name, array in learnt.items()}
+        return self
+
+    def predict(self, dataset: Dataset, rows: Indices) -> Floats:
+        return probability(self.log_odds(dataset, rows))
+
+    def log_odds(self, dataset: Dataset, rows: Indices) -> Floats:
+        members = [
+            {name.split(".")[1]: array for name, array in self.weights.items() if name.startswith(f"{member}.")}
+            for member in range(self.members)
+        ]
+        messages = map(ArrayMessages, batches(self._scaled(self.graphs(dataset, rows)), 256))
+        means = [
+            np.mean([logits(member, self.layers, batch, np.asarray) for member in members], 0) for batch in messages
+        ]
+        return np.concatenate([np.empty(0), *means])
+
+    def _scaled(self, graphs: GraphSet) -> GraphSet:
+        return replace(
+            graphs,
+            node_features=standardised(graphs.node_features, self.weights["account_scale"]),
+            transaction_features=standardised(graphs.transaction_features, self.weights["payment_scale"]),
+        )

@@ -1,0 +1,1 @@
+"""Graph neural networks. Only this package imports torch and DGL."""

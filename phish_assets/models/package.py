@@ -1,0 +1,74 @@
+"""A trained model with all that scoring needs, as a folder without pickles."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from phish_assets.errors import PhishError
+from phish_assets.features.profile import Profile
+from phish_assets.files import atomic_file, publish_folder, scratch_folder
+from phish_assets.models.detector import Detector
+from phish_assets.models.registry import recipe
+
+FORMAT = 1
+BUNDLED = Path(__file__).with_name("bundled")
+
+
+@dataclass(frozen=True)
+class Model:
+    """A score above `threshold` is flagged. `usual` describes the normal accounts that it was trained on."""
+
+    name: str
+    version: str
+    detector: Detector
+    threshold: float
+    usual: Profile
+
+    def save(self, folder: Path) -> None:
+        save_detector(self.detector, folder)
+        card = {"format": FORMAT, "name": self.name, "version": self.version, "threshold": self.threshold}
+        (folder / "model.json").write_text(json.dumps(card, indent=1) + "\n")
+        (folder / "usual.json").write_text(json.dumps(self.usual.percentiles) + "\n")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Model":
+        card = read_card(folder)
+        detector = load_detector(card["name"], folder)
+        return cls(card["name"], card["version"], detector, card["threshold"], read_profile(folder))
+
+
+def save_detector(detector: Detector, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    detector.save(folder)
+    (folder / "settings.json").write_text(json.dumps(detector.settings, indent=1) + "\n")
+
+
+def load_detector(name: str, folder: Path) -> Any:
+    return recipe(name).new(**json.loads((folder / "settings.json").read_text())).restore(folder)
+
+
+def read_card(folder: Path) -> dict[str, Any]:
+    card = dict(json.loads((folder / "model.json").read_text()))
+    if card["format"] > FORMAT:
+        raise PhishError(f"The model in {folder} was made by a newer phish_assets. Upgrade to use it.")
+    return card
+
+
+def read_profile(folder: Path) -> Profile:
+    return Profile(json.loads((folder / "usual.json").read_text()))
+
+
+def champion_folder(exports: Path) -> Path:
+    """The model that the registry's alias named when it was last exported; at first, the bundled one."""
+    pointer = exports / "current"
+    return exports / pointer.read_text() if pointer.exists() else BUNDLED
+
+
+def export_champion(exports: Path, model: Model) -> None:
+    """Each version keeps a folder, so that a past date can be scored again as it was."""
+    with scratch_folder(exports) as scratch:
+        model.save(scratch / "model")
+        publish_folder(scratch / "model", exports / model.version)
+    with atomic_file(exports / "current") as pointer:
+        pointer.write_text(model.version)

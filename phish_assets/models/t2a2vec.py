@@ -1,0 +1,89 @@
+"""T2A2vec: four walk embeddings and a BP network's view of 18 account features, fed to a classifier."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.impute import SimpleImputer
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from phish_assets.embeddings.skipgram import Vectors, walk_embedding
+from phish_assets.errors import PhishError
+from phish_assets.features.flows import Floats, Indices
+from phish_assets.features.papers import t2a2vec_features
+from phish_assets.models.classifiers import load_estimators, new_classifier, phishing_scores, save_estimators
+from phish_assets.models.detector import signed_log
+from phish_assets.models.walks import WalkDetector
+from phish_assets.store.dataset import Dataset
+
+
+@dataclass(kw_only=True)
+class T2A2vec(WalkDetector):
+    """`alpha`, `beta` and `gamma` weigh the amount, time and type walks. The two `use_` switches are ablations."""
+
+    alpha: float = 0.5
+    beta: float = 0.5
+    gamma: float = 0.5
+    hidden: int = 64
+    epochs: int = 40
+    use_embeddings: bool = True
+    use_features: bool = True
+
+    def fit(self, dataset: Dataset, rows: Indices) -> Self:
+        self._addresses, self._fused = dataset.accounts["address"], self._fuse(dataset)
+        self._scaler = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler())
+        labels = dataset.is_phishing[rows]
+        self._layer: list[NDArray[Any]] = []
+        if self.use_features:
+            network = MLPClassifier(
+                (self.hidden,), learning_rate_init=5e-3, max_iter=self.epochs, random_state=self.seed
+            )
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the epochs are a setting
+                network.fit(self._scaler.fit_transform(_features(dataset, rows)), labels)
+            self._layer = [network.coefs_[0], network.intercepts_[0]]
+        self._classifier = new_classifier(self.classifier, self.seed).fit(self._represent(dataset, rows), labels)
+        return self
+
+    def predict(self, dataset: Dataset, rows: Indices) -> Floats:
+        return phishing_scores(self._classifier, self._represent(dataset, rows))
+
+    def _fuse(self, dataset: Dataset) -> Vectors:
+        """Equation 15."""
+        if not self.use_embeddings:
+            return np.empty((len(dataset), 0), dtype=np.float32)
+        weights = {"amount": self.alpha, "time": self.beta, "type": self.gamma, "unbiased": 1.0}
+        return np.asarray(
+            sum(weight * walk_embedding(dataset, name, self.walk_settings) for name, weight in weights.items())
+        )
+
+    def _represent(self, dataset: Dataset, rows: Indices) -> NDArray[Any]:
+        """Equation 16: the fused embedding, joined to the BP network's hidden layer (equation 9)."""
+        addresses = dataset.accounts["address"].gather(rows)
+        if (unseen := addresses.filter(~addresses.is_in(self._addresses.implode()))).len():
+            raise PhishError(f"T2A2vec scores only accounts of the network that it embedded, and not {unseen[0]}.")
+        parts = [self._fused[addresses.replace_strict(self._addresses, np.arange(len(self._addresses))).to_numpy()]]
+        if self.use_features:
+            weights, bias = self._layer
+            parts.append(np.maximum(self._scaler.transform(_features(dataset, rows)) @ weights + bias, 0))
+        return np.hstack(parts)
+
+    def save(self, folder: Path) -> None:
+        pl.DataFrame({"address": self._addresses, "vector": self._fused}).write_parquet(folder / "embedding.parquet")
+        save_estimators([self._scaler, self._layer, self._classifier], folder)
+
+    def restore(self, folder: Path) -> Self:
+        embedding = pl.read_parquet(folder / "embedding.parquet", glob=False)
+        self._addresses, self._fused = embedding["address"], embedding["vector"].to_numpy()
+        self._scaler, self._layer, self._classifier = load_estimators(folder)
+        return self
+
+
+def _features(dataset: Dataset, rows: Indices) -> NDArray[Any]:
+    return signed_log(t2a2vec_features(dataset).cast(pl.Float64).to_numpy()[rows])
