@@ -40,10 +40,11 @@ def materialize(
     crawl_date: date,
     assets: Sequence[str] | None = None,
     config: dict[str, dg.Config] | None = None,
+    quiet: bool = False,
 ) -> dg.ExecuteInProcessResult:
     """Materialize the named assets for a date, or the whole night. `config` is by asset name.
 
-    What an asset puts in its metadata under `notice`, and each failed check, is told to the user.
+    What an asset puts in its metadata under `notice`, and each failed check, is told to the user unless `quiet`.
     """
     definitions = defs()
     if assets is None:

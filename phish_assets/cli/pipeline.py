@@ -33,7 +33,7 @@ def demo(output: FormatOption = Format.table) -> None:
             path.write_text(SimulatedChain(first_date=nights[0]).model_dump_json(indent=1))
     say(f"Running {DEMO_NIGHTS} nights on a simulated chain, in {home.root}.")
     for night in nights:
-        materialize(home, night)
+        materialize(home, night, quiet=night != nights[-1])
     say("\nModels on held-out accounts (simulated data, so no measure of real quality):")
     _print_comparison(home, nights[-1], output)
     if output == Format.table:

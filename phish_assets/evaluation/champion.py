@@ -72,9 +72,7 @@ def obstacles(dataset: Dataset, audits: pl.DataFrame, candidate: Model, champion
     rows = rows[dataset.is_judged[rows]]
     phishing, normal = class_counts(dataset, rows)
     if min(phishing, normal) < LEAST_HELD_OUT:
-        few = (
-            f"A contest needs {LEAST_HELD_OUT} held-out accounts a class, not {phishing} phishing and {normal} normal."
-        )
+        few = f"A contest needs {LEAST_HELD_OUT} held-out accounts a class, not {phishing} phishing, {normal} normal."
         return 0.0, [*reasons, few]
     scores = (model.detector.predict(dataset, rows) for model in (candidate, champion))
     gain, low, high = auprc_gain(dataset.is_phishing[rows], *scores)

@@ -89,7 +89,7 @@ def _cells(data: bytes, layout: Layout, separator: str, skipped: int) -> pl.Data
         .collect()
     )
     lines = data.count(b"\n") + (not data.endswith(b"\n"))
-    if cells.height != lines - skipped or (b'"' in data and f'{separator} "'.encode() in data):
+    if cells.height != lines - skipped or b'"' in data and f'{separator} "'.encode() in data:
         raise pl.exceptions.ComputeError("a quoted cell spans lines or follows a space")
     if not data.endswith(b"\n") and cells.height:
         last = _text(data[data.rfind(b"\n") + 1 :])
