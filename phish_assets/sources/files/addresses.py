@@ -33,7 +33,8 @@ def read_addresses(path: Path | str) -> list[str]:
     except Unreadable as error:
         raise PhishError(f"{path} {error}") from error
     if "address" not in table.layout.positions:
-        raise PhishError(f"{path} holds {table.layout.format.holds}, not a list of addresses.")
+        instead = f", but {table.layout.format.holds}" if table.cells.height else ""
+        raise PhishError(f"{path} holds no list of addresses{instead}.")
     layout = Layout(table.layout.format, table.layout.header, {"address": table.layout.positions["address"]})
     rows = parse_cells(table.cells.with_columns(file=pl.lit(0, pl.UInt32)), layout, {}).rows
     if (refused := rows.drop_nulls("cause").select(*REFUSED)).height:

@@ -48,12 +48,23 @@ def parse_cells(cells: pl.DataFrame, layout: Layout, options: Options) -> Parsed
         odd |= {name for name, field in fields.items() if field.is_number}
     causes = [pl.col("flaw")] if "flaw" in cells.columns else []
     if odd:
-        shown = cells.select(pl.col(name).cast(pl.String).alias(f"shown {name}") for name in fields)
+        # A number is read in the light of its whole file; of any other field only the unread cells need a second look.
+        settled = {name: pl.lit(values[name]) for name in odd if not fields[name].is_number}
+        original = cells
+        cells = cells.with_columns(pl.when(value.is_null()).then(name) for name, value in settled.items())
         cells, odd = _tidied(cells, fields, odd, options)
-        values = values.with_columns(cells.select(_thoroughly(name, fields[name], cells, options) for name in odd))
-        cells = cells.hstack(shown).hstack(values.select(pl.all().name.prefix("value ")))
-        unread = [name for name in fields if values[name].null_count() > cells[name].null_count()]
-        causes += [_complaint(name, fields[name], layout.headings[name], cells, options) for name in unread]
+        second_look = cells.select(_thoroughly(name, fields[name], cells, options) for name in odd)
+        for name in fields:
+            if name in odd and second_look[name].count() < cells[name].count():
+                unread = cells[name].is_not_null() & second_look[name].is_null()
+                shown = pl.lit(original[name]).cast(pl.String).str.head(80).str.replace_all(r"[\r\n]", " ")
+                complaint = _complaint(name, fields[name], cells, options)
+                causes.append(
+                    pl.when(unread).then(pl.format('{} "{}" {}', pl.lit(layout.headings[name]), shown, complaint))
+                )
+        values = values.with_columns(
+            second_look.with_columns(pl.col(name).fill_null(value) for name, value in settled.items())
+        )
     amounts = [name for name in _VALUES if name in fields]
     plain_wei = [name for name in amounts if name not in odd and fields[name].quick is numbers.integer]
     exact = [numbers.is_exact(pl.col(name), pl.lit(values[name])) for name in amounts if name not in plain_wei]
@@ -85,10 +96,13 @@ def _quickly(cells: pl.DataFrame, fields: dict[str, Field]) -> tuple[pl.DataFram
 
 def _is_repeated_header(cells: pl.DataFrame, layout: Layout) -> pl.Series:
     """Where files were joined. A header whose columns stand in another order is no repeat, and gets refused."""
+
+    def repeats(name: str) -> pl.Expr:
+        spellings = "|".join(r"[^a-z]*".join(key) for key in layout.format.names(name))
+        return pl.col(name).cast(pl.String).str.contains(f"(?i)^[^a-z0-9]*({spellings})[^a-z0-9]*$")
+
     names = [name for name in ("sender", "receiver", "hash", "address", "label") if name in layout.positions]
-    spellings = {name: "|".join(r"[\W_]*".join(key) for key in layout.format.names(name)) for name in names}
-    repeats = [pl.col(name).str.contains(rf"(?i)^[\W_]*({spelt})[\W_]*$") for name, spelt in spellings.items()]
-    return cells.select(pl.all_horizontal(repeats).fill_null(False)).to_series()
+    return cells.select(pl.all_horizontal(map(repeats, names)).fill_null(False)).to_series()
 
 
 def _tidied(
@@ -138,7 +152,7 @@ def _thoroughly(name: str, field: Field, cells: pl.DataFrame, options: Options) 
     return pl.coalesce("iso", field.thorough(pl.col(name)), written).alias(name)
 
 
-def _complaint(name: str, field: Field, heading: str, cells: pl.DataFrame, options: Options) -> pl.Expr:
+def _complaint(name: str, field: Field, cells: pl.DataFrame, options: Options) -> pl.Expr:
     text, what = pl.col(name), pl.lit(field.complaint)
 
     def unless(condition: pl.Expr, complaint: str) -> pl.Expr:
@@ -155,5 +169,4 @@ def _complaint(name: str, field: Field, heading: str, cells: pl.DataFrame, optio
         what = unless(times.is_shortened(text), "was rounded by a spreadsheet. Use the original export.")
         unclear = times.is_ambiguous(pl.col("parts"), options.get("date_order"))
         what = unless(unclear, "could have its day or its month first. Pass --date-order dmy or --date-order mdy.")
-    cause = pl.format('{} "{}" {}', pl.lit(heading), pl.col(f"shown {name}").str.head(80), what)
-    return pl.when(text.is_not_null() & pl.col(f"value {name}").is_null()).then(cause)
+    return what

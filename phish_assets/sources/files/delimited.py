@@ -1,4 +1,4 @@
-"""CSV and its relatives as people save them, and lists of one address a line."""
+"""CSV and its relatives as people save them."""
 
 import csv
 import re
@@ -9,14 +9,15 @@ from io import StringIO
 
 import polars as pl
 
+from phish_assets.sources.files.address_lines import address_lines, begins_with_address
 from phish_assets.sources.files.formats import KNOWN_NAMES, Layout, key, recognise
 from phish_assets.sources.files.report import Unreadable
-from phish_assets.sources.files.table import Table, frame_table
+from phish_assets.sources.files.table import Table
 
 HEADER_WITHIN = 30  # lines
 _SEPARATORS = ",;\t|"
-_ADDRESS_LIKE = re.compile(r"[\W_]*(0[xX]\w{20,50}|[0-9a-fA-F]{40})[\W_]*")
-_BETWEEN_WORDS = re.compile(r"[\s,;|]+")
+_TOO_WIDE = "it has more cells than the header has names. A number or a note may hold an unquoted separator."
+_CUT_OFF = "the file ends in the middle of this row."
 
 
 def delimited_table(data: bytes) -> Table:
@@ -26,16 +27,21 @@ def delimited_table(data: bytes) -> Table:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     head = _text(data[:65_536]).split("\n")[:HEADER_WITHIN]
     above, separator, header = _find_header(head)
-    first_address = next((n for n, line in enumerate(head) if _ADDRESS_LIKE.fullmatch((_words(line) or [""])[0])), None)
-    if first_address is not None and (known := _known(header)) < 3 and (not known or first_address < above):
-        return _address_lines(_text(data).split("\n"), first_address)
+    known = _known(header)
+    if known and len(header) == 1:
+        return address_lines(_text(data).split("\n"), header_line=above + 1)
+    if known < 3 and any(map(begins_with_address, head[: above + 1 if known else None])):
+        return address_lines(_text(data).split("\n"))
     layout = recognise(header)
     if any(re.search(r"0x[0-9a-fA-F]{40}.*0x[0-9a-fA-F]{40}", line) for line in head[:above]):
         raise Unreadable(f"has rows above its header, which is on line {above + 1}. Put the header first.")
-    try:
-        return Table(layout, _cells(data, layout, separator, above + 1))
-    except pl.exceptions.PolarsError:
-        return Table(layout, _irregular_cells(data, layout, separator, above + 1))
+    cells = _regular_cells(data, layout, separator, above + 1)
+    if cells is None:
+        cells = _irregular_cells(data, layout, separator, above + 1)
+    if _is_cut_off(data, layout, separator):
+        is_last = pl.col("line") == pl.col("line").max()
+        cells = cells.with_columns(flaw=pl.when(is_last).then(pl.lit(_CUT_OFF)).otherwise("flaw"))
+    return Table(layout, cells)
 
 
 def _text(data: bytes) -> str:
@@ -64,58 +70,47 @@ def _known(cells: tuple[str, ...]) -> int:
     return len({key(cell) for cell in cells} & KNOWN_NAMES)
 
 
-def _cells(data: bytes, layout: Layout, separator: str, skipped: int) -> pl.DataFrame:
-    """The fast way, for files in which each line is a row. Raises a Polars error for the others."""
-    width = max(number for number, name in enumerate(layout.header, 1) if name.strip())
-    names = [f"unused {number}" for number in range(width)] + ["overflow"]
+def _regular_cells(data: bytes, layout: Layout, separator: str, skipped: int) -> pl.DataFrame | None:
+    """The fast way. None unless each line is one row and each quoted cell begins right at its separator."""
+    if b'"' in data and f'{separator} "'.encode() in data:
+        return None
+    names = [f"unused {number}" for number in range(len(layout.header))] + ["overflow"]
     for name, position in layout.positions.items():
         names[position] = name
-    cells = (
-        pl.scan_csv(
-            data,
-            has_header=False,
-            separator=separator,
-            skip_lines=skipped,
-            schema=dict.fromkeys(names, pl.String),
-            null_values="NULL",
-            encoding="utf8-lossy",
-            truncate_ragged_lines=True,
-            missing_columns="insert",
-            extra_columns="ignore",
-            raise_if_empty=False,
-        )
-        .with_row_index("line", skipped + 1)
-        .select("line", *layout.positions, flaw=_OVERFLOW)
-        .collect()
+    scan = pl.scan_csv(
+        data,
+        has_header=False,
+        separator=separator,
+        skip_lines=skipped,
+        schema=dict.fromkeys(names, pl.String),
+        null_values="NULL",
+        encoding="utf8-lossy",
+        truncate_ragged_lines=True,
+        missing_columns="insert",
+        extra_columns="ignore",
+        raise_if_empty=False,
     )
-    lines = data.count(b"\n") + (not data.endswith(b"\n"))
-    if cells.height != lines - skipped or b'"' in data and f'{separator} "'.encode() in data:
-        raise pl.exceptions.ComputeError("a quoted cell spans lines or follows a space")
-    if not data.endswith(b"\n") and cells.height:
-        last = _text(data[data.rfind(b"\n") + 1 :])
-        if _is_cut_off(last, layout, separator):
-            return cells.with_columns(flaw=pl.when(pl.col("line") == lines).then(pl.lit(_CUT_OFF)).otherwise("flaw"))
-    return cells
+    flaw = pl.when(pl.col("overflow").str.strip_chars() != "").then(pl.lit(_TOO_WIDE))
+    try:
+        cells = scan.with_row_index("line", skipped + 1).select("line", *layout.positions, flaw=flaw).collect()
+    except pl.exceptions.PolarsError:
+        return None
+    return cells if skipped + cells.height == data.count(b"\n") + (not data.endswith(b"\n")) else None
 
 
-_TOO_WIDE = "it has more cells than the header has names. A number or a note may hold an unquoted separator."
-_CUT_OFF = "the file ends in the middle of this row."
-_OVERFLOW = pl.when(pl.col("overflow").str.strip_chars() != "").then(pl.lit(_TOO_WIDE))
-
-
-def _is_cut_off(line: str, layout: Layout, separator: str) -> bool:
-    """A list may leave out its last cells. A download that broke off must not pass for a smaller amount."""
+def _is_cut_off(data: bytes, layout: Layout, separator: str) -> bool:
+    """A list may leave out its last cells, but a download that broke off must not pass for a smaller amount."""
+    unfinished = _text(data[data.rfind(b"\n") + 1 :])
     named = sum(1 for name in layout.header if name.strip())
-    return layout.format.holds != "labels" and "0x" in line and line.count(separator) + 1 < named
+    return layout.format.holds != "labels" and "0x" in unfinished and unfinished.count(separator) + 1 < named
 
 
 def _irregular_cells(data: bytes, layout: Layout, separator: str, skipped: int) -> pl.DataFrame:
-    width = max(number for number, name in enumerate(layout.header, 1) if name.strip())
     rows = [
         (
             line,
             *(cells[position] if position < len(cells) else None for position in layout.positions.values()),
-            _TOO_WIDE if "".join(cells[width:]).strip() else None,
+            _TOO_WIDE if "".join(cells[len(layout.header) :]).strip() else None,
         )
         for line, cells in _rows(_text(data), separator, skipped)
     ]
@@ -133,24 +128,3 @@ def _rows(text: str, separator: str, skipped: int) -> Iterator[tuple[int, list[s
             line = skipped + reader.line_num + 1
     except csv.Error as error:
         raise Unreadable(f"has a quotation mark that is not closed properly, on line {line}.") from error
-
-
-def _words(line: str) -> list[str]:
-    return [word for word in _BETWEEN_WORDS.split(line.partition("#")[0]) if re.search(r"\w", word)]
-
-
-def _address_lines(lines: list[str], first: int) -> Table:
-    """A list without a header: addresses, or an address and then its label. `#` begins a comment."""
-    rows: list[tuple[int, str, str | None, str | None]] = []
-    for number, line in enumerate(lines, 1):
-        words = _words(line)
-        if number <= first and not re.search(r"0x\w", line.partition("#")[0]):
-            continue
-        if all(map(_ADDRESS_LIKE.fullmatch, words)):
-            rows += [(number, word, None, None) for word in words]
-        else:
-            rows.append((number, words[0], " ".join(words[1:2]) or None, " ".join(words[2:]) or None))
-    frame = pl.DataFrame(rows, ["line", "address", "label", "note"], orient="row")
-    table = frame_table(frame.select("address", "note", *(["label"] if frame["label"].count() else [])))
-    titles = [f'"{line.strip()[:60]}" was taken for a title.' for line in lines[:first] if _words(line)]
-    return Table(table.layout, table.cells.with_columns(frame["line"].cast(pl.UInt32)), notes=titles)

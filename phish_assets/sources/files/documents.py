@@ -80,6 +80,10 @@ def _records(document: Any) -> Iterator[Record]:
         yield from _records(document[wrapped[0]])
     elif document and all("." in name and _lists(document, name) for name in document):
         yield from ({"address": address, "note": site} for site, listed in document.items() for address in listed)
+    elif document and all(isinstance(column, dict) and "0" in column for column in document.values()):
+        # What pandas' to_json() writes by default: each column maps the index to its cells.
+        index = next(iter(document.values()))
+        yield from ({name: column.get(row) for name, column in document.items()} for row in index)
     else:
         yield document
 
@@ -125,4 +129,6 @@ def _table(records: list[tuple[int, Record]], counted_in: str) -> Table:
 
 
 def _cell(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else json.dumps(value)
+    if not isinstance(value, str):
+        return None if value is None else json.dumps(value)
+    return value if value.isascii() else value.encode(errors="replace").decode()  # JSON can escape half a character

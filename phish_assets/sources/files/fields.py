@@ -54,6 +54,10 @@ def _call_data(text: pl.Expr) -> pl.Expr:
     return _has_call_data(text.str.head(4).str.replace(r"^(0X|\\x)", "0x"))
 
 
+def _is_named_call(text: pl.Expr) -> pl.Expr:
+    return ~text.str.normalize("NFKC").str.contains(r"(?i)^\s*transfer[\s.]*$")
+
+
 def _count(read: Reader) -> Reader:
     return lambda text: read(text).cast(pl.Int64, strict=False)
 
@@ -98,7 +102,7 @@ FIELDS = {
     "blob_gas_used": _COUNT,
     "blob_gas_price": _COUNT,
     "input": Field(_has_call_data, _call_data, "is not hexadecimal call data.", absent=(*_ZERO, "deprecated")),
-    "method": _TEXT,
+    "method": Field(_is_named_call, _is_named_call, ""),
     "kind": _words({kind: kind for kind in ("transfer", "call", "create")}, "is not transfer, call or create."),
     "failed": _FLAG,
     "succeeded": _words(

@@ -38,7 +38,10 @@ TRANSACTION_COLUMNS = {
 AMOUNTS = ("wei", "amount", "eth", "eth_in")
 _RECEIPT_FIELDS = ("hash", "created", "gas_used", "paid_gas_price", "blob_gas_used", "blob_gas_price", "succeeded")
 _ADDRESS = "address bannedaddress account addresses accounts accountaddress wallet walletaddress ethaddress addr"
-_LIST_COLUMNS = {"address": f"{_ADDRESS} ethereumaddress accountid", "note": "note notes comment reason description"}
+_LIST_COLUMNS = {
+    "address": f"{_ADDRESS} ethereumaddress accountid",
+    "note": "note notes comment comments remark remarks reason description",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,7 +150,7 @@ class Layout:
 
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
+    return re.sub(r"[^\w\0]|_", "", unicodedata.normalize("NFKC", name).lower())
 
 
 @lru_cache(maxsize=256)
@@ -161,6 +164,13 @@ def recognise(header: tuple[str, ...]) -> Layout:
     if _marked(RECEIPTS.marks, keys) and not _marked("value|valuestring|timestamp|blocktimestamp", keys):
         return _layout(RECEIPTS, header, keys)
     if not has_parties:
+        # "Suspect address" will do, if no other column could be meant.
+        if (
+            len(like := [name for name in keys if "address" in name]) == 1
+            and not has_hash
+            and like[0] not in KNOWN_NAMES
+        ):
+            keys[keys.index(like[0])] = "address"
         layout = _layout(_first_marked(LIST_FORMATS, keys), header, keys)
         if "address" in layout.positions:
             return layout

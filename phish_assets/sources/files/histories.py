@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 import polars as pl
 
-from phish_assets.sources.facts import COVERAGE, ZERO_ADDRESS
+from phish_assets.sources.facts import COVERAGE, ZERO_ADDRESS, number_repeats, rounded_value
 
 _ADDRESS_IN_NAME = re.compile(r"0x[0-9a-f]{40}(?![0-9a-f])")
 _ACCOUNT, _SENDER = pl.col("account"), pl.col("from_address")
@@ -44,6 +44,21 @@ def with_listed_accounts(rows: pl.DataFrame, listed: Collection[str]) -> pl.Data
     shared = rows.lazy().filter(_ACCOUNT.is_null() & (sender != receiver)).with_columns(account=_RECEIVER)
     first, second = pl.collect_all([claimed, shared], engine="in-memory")
     return first if second.is_empty() else pl.concat([first, second]).sort("file", "line", maintain_order=True)
+
+
+def with_occurrences(rows: pl.DataFrame) -> pl.DataFrame:
+    """Number look-alike rows without a hash, per file and account.
+
+    Contracts created together look alike too, yet each is first in its own history: their addresses tell them apart.
+    """
+    rows = number_repeats(rows, ["file", "account"])
+    creations = (rows["occurrence"].is_not_null() & rows["to_address"].is_null()).arg_true()
+    if creations.is_empty():
+        return rows
+    created, alike = pl.col("created_address"), [pl.col("block_time"), _SENDER, rounded_value()]
+    all_known = created.is_not_null().all().over("file", "account", *alike)
+    number = pl.when(all_known).then(created.rank("dense").over(alike).cast(pl.Int32)).otherwise("occurrence")
+    return rows.with_columns(rows["occurrence"].scatter(creations, rows[creations].select(number).to_series()))
 
 
 def coverage(rows: pl.DataFrame, cut_short: Collection[int], empty: Collection[str]) -> pl.DataFrame:

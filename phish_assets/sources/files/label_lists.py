@@ -33,8 +33,8 @@ def implied_label(layout: Layout, path: PurePath, chosen: str | None, given_as_l
     """What a list without a column for it says of all its addresses."""
     if layout.positions.keys() & {"label", "tags"}:
         return None
-    if chosen:
-        return chosen
+    if chosen or layout.format is not ADDRESS_LIST:
+        return chosen or "phishing"
     others = [name for at, name in enumerate(layout.header) if at not in layout.positions.values()]
     if unknown := [name.strip() for name in others if key(name) not in _SAYS_NOTHING]:
         raise Unreadable(
@@ -43,9 +43,9 @@ def implied_label(layout: Layout, path: PurePath, chosen: str | None, given_as_l
     for label, pattern in _LIST_NAMES.items():
         if re.search(pattern, key(path.name)):
             return label
-    if label := folder_label(path):
-        return label
-    if given_as_labels or layout.format is not ADDRESS_LIST or key(path.parent.name) == "blacklist":
+    if by_folder := folder_label(path):
+        return by_folder
+    if given_as_labels or key(path.parent.name) == "blacklist":
         return "phishing"
     raise Unwanted("lists addresses without saying what they are. Pass --label, or give it as --accounts.")
 
@@ -58,6 +58,7 @@ def statement_rows(parsed: Parsed, implied: list[str | None]) -> pl.DataFrame:
     causes = [pl.when(pl.col(name).is_null()).then(pl.lit(f"{headings[name]} has no value.")) for name in needed]
     if "chain" in fields:
         causes.append(pl.when(pl.col("chain") != 1).then(pl.format("it is for chain {}, not for mainnet.", "chain")))
+    label: pl.Expr
     if "tags" in fields:
         tags = pl.col("tags")
         label = pl.when(tags.str.contains("(?i)phish|scamming")).then(pl.lit("phishing"))

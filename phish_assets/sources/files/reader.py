@@ -7,7 +7,7 @@ from typing import Unpack
 
 import polars as pl
 
-from phish_assets.sources.facts import COVERAGE, LABELS, NAMES, TRANSACTIONS, number_repeats
+from phish_assets.sources.facts import COVERAGE, LABELS, NAMES, TRANSACTIONS
 from phish_assets.sources.files import histories, label_lists, remarks
 from phish_assets.sources.files.addresses import parse_addresses
 from phish_assets.sources.files.cells import Parsed, parse_cells
@@ -110,7 +110,7 @@ class _Reader:
         opened.row_limits = format.row_limits
         report.format, report.holds, report.tolerant = format.name, format.holds, format.tolerant
         report.counted_in, report.notes = table.counted_in, list(table.notes)
-        if opened.implied_label:
+        if opened.implied_label and not format.tolerant and not self.options.get("label"):
             report.notes.append(f"every address in it was taken as {opened.implied_label} (see --label).")
         alike = (format, *layout.headings.items(), *table.cells.schema.items())
         self.batches.setdefault(alike, {})[number] = table
@@ -126,7 +126,7 @@ class _Reader:
             statements = self._with_folder_labels(statements, rows)
             rows = rows.filter(~pl.col("blank")) if rows["blank"].any() else rows
             remarks.remark_on_transactions(rows, self.reports)
-            transactions = number_repeats(rows, ["file", "account"]).select(*_HISTORIES)
+            transactions = histories.with_occurrences(rows).select(*_HISTORIES)
         if receipts is not None:
             self._account_for_receipts(receipts, transactions)
         labels, names = LABELS.to_frame(), NAMES.to_frame()

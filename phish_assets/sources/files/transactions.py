@@ -2,15 +2,15 @@
 
 import polars as pl
 
-from phish_assets.sources.facts import GENESIS, TIME, WEI
+from phish_assets.sources.facts import GENESIS, TIME, WEI, rounded_value
 from phish_assets.sources.files.cells import Parsed
 
 _TYPES: dict[str, type[pl.DataType]] = {
-    **dict.fromkeys(["account", "hash", "created", "method", "kind", "unit"], pl.String),
+    **dict.fromkeys(["account", "hash", "created", "kind", "unit"], pl.String),
     **dict.fromkeys(["block", "chain", "gas_used", "gas_price", "paid_gas_price"], pl.Int64),
     **dict.fromkeys(["blob_gas_used", "blob_gas_price"], pl.Int64),
     **dict.fromkeys(["fee_wei", "fee_eth"], pl.Int128),
-    **dict.fromkeys(["input", "failed", "succeeded", "exact"], pl.Boolean),
+    **dict.fromkeys(["input", "method", "failed", "succeeded", "exact"], pl.Boolean),
 }
 _FROM_RECEIPTS = ("created", "gas_used", "paid_gas_price", "blob_gas_used", "blob_gas_price", "succeeded")
 
@@ -48,7 +48,7 @@ def transaction_rows(parsed: Parsed, receipts: pl.DataFrame | None) -> pl.DataFr
     if "chain" in fields:
         causes.append(pl.when(pl.col("chain") > 1).then(pl.format("it is from chain {}, not from mainnet.", "chain")))
     is_genesis, is_creation = pl.col("sender") == GENESIS, pl.col("receiver").is_null()
-    return rows.select(
+    transactions = rows.select(
         "file",
         "line",
         "account",
@@ -71,7 +71,26 @@ def transaction_rows(parsed: Parsed, receipts: pl.DataFrame | None) -> pl.DataFr
         .then(pl.lit("transfer"))
         .otherwise(_kind(value)),
         failed=pl.col("error").fill_null(False) if "error" in fields else pl.coalesce("failed", ~pl.col("succeeded")),
-    ).collect(engine="in-memory")
+    )
+    return _with_clashes_refused(transactions.collect(engine="in-memory"))
+
+
+def _with_clashes_refused(rows: pl.DataFrame) -> pl.DataFrame:
+    """The store keeps one row per hash, so it would lose all but one of several payments that share theirs."""
+    repeated = pl.col("hash").is_not_null() & pl.col("hash").hash().is_duplicated()
+    payment = pl.struct("from_address", "to_address", rounded_value())
+    clashes = (
+        rows.lazy()
+        .with_row_index()
+        .filter(repeated, pl.col("cause").is_null())
+        .filter(payment.n_unique().over("file", "hash") > 1)
+        .select("index")
+        .collect(engine="in-memory")
+    )
+    if clashes.is_empty():
+        return rows
+    cause = "another row has the same hash but other parties or another amount, as token and internal transfers do."
+    return rows.with_columns(rows["cause"].scatter(clashes["index"], cause))
 
 
 def _with_all_fields(rows: pl.LazyFrame, present: list[str]) -> pl.LazyFrame:
@@ -86,6 +105,5 @@ def _fee() -> pl.Expr:
 
 def _kind(value: pl.Expr) -> pl.Expr:
     # Etherscan calls a plain payment "Transfer", and also a call of a token's transfer(), which carries no ETH.
-    is_transfer = pl.col("method").str.contains(r"(?i)^transfer\.?$")
-    is_call = pl.coalesce("input", pl.when(~is_transfer).then(True).when(is_transfer & (value > 0)).then(False))
+    is_call = pl.coalesce("input", pl.when(pl.col("method") | (value > 0)).then("method"))
     return pl.coalesce("kind", pl.when(is_call).then(pl.lit("call")).when(~is_call).then(pl.lit("transfer")))

@@ -1,0 +1,92 @@
+"""How fast CSV is imported, beside DuckDB's bare `read_csv` of the same files.
+
+python benchmarks/import_speed.py [--rows 2000000] [--files 10000]
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import polars as pl
+
+from phish_assets.sources.files import read_paths
+
+ROWS_PER_ACCOUNT = 50
+
+
+def txlist(rows: int) -> pl.DataFrame:
+    """Seeded rows with the columns of an explorer's txlist, in histories of equal length."""
+    random = np.random.default_rng(0)
+
+    def hexadecimal(count: int, size: int) -> pl.Series:
+        return pl.Series(["0x" + random.bytes(size).hex() for _ in range(count)])
+
+    account = hexadecimal(rows // ROWS_PER_ACCOUNT + 1, 20).gather(np.arange(rows) // ROWS_PER_ACCOUNT)
+    other = hexadecimal(rows // 10 + 1, 20).sample(rows, with_replacement=True, seed=0)
+    sent, block = pl.Series(random.random(rows) < 0.4), random.integers(16_000_000, 20_000_000, rows)
+    return pl.DataFrame(
+        {
+            "account": account,
+            "blockNumber": block,
+            "timeStamp": 1_668_811_907 + 12 * (block - 16_000_000),
+            "hash": hexadecimal(rows, 32),
+            "from": account.zip_with(sent, other),
+            "to": other.zip_with(sent, account),
+            "value": random.integers(0, 18 * 10**18, rows, dtype=np.uint64),
+            "gasPrice": random.integers(10**9, 10**11, rows),
+            "gasUsed": 21_000,
+            "isError": (random.random(rows) < 0.02).astype(int),
+            "input": "0x",
+            "contractAddress": None,
+        }
+    )
+
+
+def seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def measure(title: str, folder: Path, rows: int) -> None:
+    command = [Path(sys.executable).with_name("phish"), "import", folder]
+    environment = os.environ | {"PHISH_HOME": f"{folder}-home"}
+    bare = "CREATE TABLE bare AS FROM read_csv(?, all_varchar = true)"
+    steps: dict[str, Callable[[], object]] = {
+        "DuckDB read_csv, as text": lambda: duckdb.connect().execute(bare, [f"{folder}/*.csv"]),
+        "read and validate": lambda: read_paths(folder),
+        "phish import, whole process": lambda: subprocess.run(
+            command, env=environment, check=True, capture_output=True
+        ),
+    }
+    print(title)
+    for name, action in steps.items():
+        taken = seconds(action)
+        print(f"  {name:<30}{taken:6.1f} s {rows / taken:12,.0f} rows/s", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=2_000_000, help="rows of the large file")
+    parser.add_argument("--files", type=int, default=10_000, help="number of small files")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        large, small = Path(scratch, "large"), Path(scratch, "small")
+        large.mkdir()
+        small.mkdir()
+        txlist(arguments.rows).write_csv(large / "transactions.csv")
+        measure(f"One file of {arguments.rows:,} rows", large, arguments.rows)
+        for history in txlist(arguments.files * ROWS_PER_ACCOUNT).iter_slices(ROWS_PER_ACCOUNT):
+            history.drop("account").write_csv(small / f"{history['account'][0]}.csv")
+        measure(f"{arguments.files:,} files of {ROWS_PER_ACCOUNT} rows", small, arguments.files * ROWS_PER_ACCOUNT)
+
+
+if __name__ == "__main__":
+    main()
