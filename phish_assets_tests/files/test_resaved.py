@@ -49,6 +49,8 @@ RESAVED = {
     "trailing cell": lambda text: text.replace("\n", ",\n"),
     "trailing cell below the header only": lambda text: text.replace("\n", ',""\n').replace(',""\n', "\n", 1),
     "joined": joined,
+    "joined by copy on Windows": lambda text: joined(text) + "\x1a",
+    "each line one cell": lambda text: "".join(f'"{line}"\n' for line in text.splitlines()),
     "spaces": lambda text: text.replace(",", " , "),
     "spaces before quotes": lambda text: "".join('"' + line.replace(",", '", "') + '"\n' for line in text.splitlines()),
     "capitals": str.upper,
@@ -72,6 +74,12 @@ def test_numbers_that_went_through_pandas():
     reading = read_paths(saved(as_csv([txlist(HISTORY[1]) | floats])))
     assert rows_of(reading.files[0].name) == [HISTORY[1]]
     assert not reading.transactions["value_exact"].any()
+    assert "may be rounded" in reading.messages[0]
+
+
+def test_empty_last_cells_may_be_left_out():
+    text = as_csv([etherscan(row) | {"PrivateNote": ""} for row in HISTORY])
+    assert rows_of(saved(text.replace(",\n", "\n").rstrip())) == HISTORY
 
 
 def payments(column, cells, **dialect):

@@ -12,7 +12,7 @@ from phish_assets.sources.files.options import Options
 
 _EMPTY = ("", "null", "none", "nan", "<nil>", "<na>", "\\n", "n/a", "na")
 # Spaces, invisible marks, and what guards a cell from a spreadsheet: 'text and ="text".
-PADDING = " \t\n\r\0\"'`=\u00a0\u202f\u3000\u200b\u200e\u200f\ufeff\u2018\u2019\u201c\u201d"
+PADDING = " \t\n\r\0\x1a\"'`=\u00a0\u202f\u3000\u200b\u200e\u200f\ufeff\u2018\u2019\u201c\u201d"
 _VALUES = ("wei", "amount", "eth", "eth_in", "eth_out")
 _IN_ETH = r"(?i)\s*eth(er)?$"
 
@@ -48,23 +48,11 @@ def parse_cells(cells: pl.DataFrame, layout: Layout, options: Options) -> Parsed
         odd |= {name for name, field in fields.items() if field.is_number}
     causes = [pl.col("flaw")] if "flaw" in cells.columns else []
     if odd:
-        # A number is read in the light of its whole file; of any other field only the unread cells need a second look.
-        settled = {name: pl.lit(values[name]) for name in odd if not fields[name].is_number}
-        original = cells
-        cells = cells.with_columns(pl.when(value.is_null()).then(name) for name, value in settled.items())
-        cells, odd = _tidied(cells, fields, odd, options)
-        second_look = cells.select(_thoroughly(name, fields[name], cells, options) for name in odd)
-        for name in fields:
-            if name in odd and second_look[name].count() < cells[name].count():
-                unread = cells[name].is_not_null() & second_look[name].is_null()
-                shown = pl.lit(original[name]).cast(pl.String).str.head(80).str.replace_all(r"[\r\n]", " ")
-                complaint = _complaint(name, fields[name], cells, options)
-                causes.append(
-                    pl.when(unread).then(pl.format('{} "{}" {}', pl.lit(layout.headings[name]), shown, complaint))
-                )
-        values = values.with_columns(
-            second_look.with_columns(pl.col(name).fill_null(value) for name, value in settled.items())
-        )
+        tidied, values, odd, complaints = _second_look(cells, values, fields, odd, options)
+        for name, complaint in complaints.items():
+            shown = pl.lit(cells[name]).cast(pl.String).str.head(80).str.replace_all(r"[\r\n]", " ")
+            causes.append(pl.format('{} "{}" {}', pl.lit(layout.headings[name]), shown, complaint))
+        cells = tidied
     amounts = [name for name in _VALUES if name in fields]
     plain_wei = [name for name in amounts if name not in odd and fields[name].quick is numbers.integer]
     exact = [numbers.is_exact(pl.col(name), pl.lit(values[name])) for name in amounts if name not in plain_wei]
@@ -88,10 +76,26 @@ def _prepared(name: str, field: Field, dtype: pl.DataType) -> pl.Expr:
 
 
 def _quickly(cells: pl.DataFrame, fields: dict[str, Field]) -> tuple[pl.DataFrame, set[str]]:
-    values = cells.select("line", *(field.quick(pl.col(name)).alias(name) for name, field in fields.items())).drop(
-        "line"
-    )
+    values = cells.with_columns(field.quick(pl.col(name)).alias(name) for name, field in fields.items()).select(*fields)
     return values, {name for name in fields if values[name].null_count() > cells[name].null_count()}
+
+
+def _second_look(
+    cells: pl.DataFrame, values: pl.DataFrame, fields: dict[str, Field], odd: set[str], options: Options
+) -> tuple[pl.DataFrame, pl.DataFrame, set[str], dict[str, pl.Expr]]:
+    """The tidied cells, their values, the fields that were read again, and a complaint for each cell still unread."""
+    # A number is read in the light of its whole file; of any other field only the unread cells are looked at.
+    settled = {name: pl.lit(values[name]) for name in odd if not fields[name].is_number}
+    cells = cells.with_columns(pl.when(value.is_null()).then(name) for name, value in settled.items())
+    cells, odd = _tidied(cells, fields, odd, options)
+    again = cells.select(_thoroughly(name, fields[name], cells, options) for name in odd)
+    complaints: dict[str, pl.Expr] = {
+        name: pl.when(cells[name].is_not_null() & again[name].is_null()).then(_complaint(name, field, cells, options))
+        for name, field in fields.items()
+        if name in odd and again[name].count() < cells[name].count()
+    }
+    again = again.with_columns(pl.col(name).fill_null(value) for name, value in settled.items())
+    return cells, values.with_columns(again), odd, complaints
 
 
 def _is_repeated_header(cells: pl.DataFrame, layout: Layout) -> pl.Series:

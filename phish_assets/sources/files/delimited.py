@@ -16,18 +16,22 @@ from phish_assets.sources.files.table import Table
 
 HEADER_WITHIN = 30  # lines
 _SEPARATORS = ",;\t|"
-_TOO_WIDE = "it has more cells than the header has names. A number or a note may hold an unquoted separator."
+_TOO_WIDE = "it has more cells than the header has names. Look for an unquoted separator, or two rows on one line."
 _CUT_OFF = "the file ends in the middle of this row."
 
 
 def delimited_table(data: bytes) -> Table:
     # Files that were joined have a byte order mark and a kind of line end each.
-    data = data.replace(BOM_UTF8, b"")
+    if BOM_UTF8[:1] in data:  # a search for one byte is many times faster
+        data = data.replace(BOM_UTF8, b"")
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     head = _text(data[:65_536]).split("\n")[:HEADER_WITHIN]
     above, separator, header = _find_header(head)
     known = _known(header)
+    if not known and len(header) == 1 and _known(_split(header[0])[1]) > 1:
+        # A spreadsheet that expected another separator took each line for one cell, and quoted it.
+        return delimited_table("\n".join("".join(cells) for _, cells in _rows(_text(data), "\0", 0)).encode() + b"\n")
     if known and len(header) == 1:
         return address_lines(_text(data).split("\n"), header_line=above + 1)
     if known < 3 and any(map(begins_with_address, head[: above + 1 if known else None])):
@@ -38,7 +42,7 @@ def delimited_table(data: bytes) -> Table:
     cells = _regular_cells(data, layout, separator, above + 1)
     if cells is None:
         cells = _irregular_cells(data, layout, separator, above + 1)
-    if _is_cut_off(data, layout, separator):
+    if _is_cut_off(data, head[above:-1], layout, separator):
         is_last = pl.col("line") == pl.col("line").max()
         cells = cells.with_columns(flaw=pl.when(is_last).then(pl.lit(_CUT_OFF)).otherwise("flaw"))
     return Table(layout, cells)
@@ -98,11 +102,13 @@ def _regular_cells(data: bytes, layout: Layout, separator: str, skipped: int) ->
     return cells if skipped + cells.height == data.count(b"\n") + (not data.endswith(b"\n")) else None
 
 
-def _is_cut_off(data: bytes, layout: Layout, separator: str) -> bool:
-    """A list may leave out its last cells, but a download that broke off must not pass for a smaller amount."""
+def _is_cut_off(data: bytes, finished: list[str], layout: Layout, separator: str) -> bool:
+    """Rows may leave out empty last cells, but a download that broke off must not pass for a smaller amount."""
     unfinished = _text(data[data.rfind(b"\n") + 1 :])
+    if layout.format.holds == "labels" or "0x" not in unfinished:
+        return False
     named = sum(1 for name in layout.header if name.strip())
-    return layout.format.holds != "labels" and "0x" in unfinished and unfinished.count(separator) + 1 < named
+    return unfinished.count(separator) < min([named - 1, *(row.count(separator) for row in finished if "0x" in row)])
 
 
 def _irregular_cells(data: bytes, layout: Layout, separator: str, skipped: int) -> pl.DataFrame:

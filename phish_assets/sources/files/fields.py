@@ -110,7 +110,7 @@ FIELDS = {
         "says neither success nor failure.",
     ),
     # Error(1) is a transaction that succeeded although a call inside it failed.
-    "error": _words(_either("error(0)", "error(1) success"), "is not a status that Etherscan writes."),
+    "error": _words(_either("error(0)", "error(1) success 0"), "is not a status that Etherscan writes."),
     "chain": _COUNT,
     "address": ADDRESS,
     "label": _words(

@@ -16,14 +16,17 @@ def remark_on_transactions(rows: pl.DataFrame, files: list[FileReport]) -> None:
         pl.col("unit").first(),
         unowned=pl.col("account").null_count(),
         rows=pl.len(),
+        rounded=pl.col("rounded_wei").any(),
         too_high=(pl.col("block_number") > age // _FASTEST_BLOCKS + 1).any(),
         minutes=((age + _GENESIS_TIME) % 60 == 0).all() & (pl.col("block_time").min() < pl.col("block_time").max()),
     )
     hints = 0
-    for number, unit, unowned, count, too_high, minutes in findings.sort("file").iter_rows():
+    for number, unit, unowned, count, rounded, too_high, minutes in findings.sort("file").iter_rows():
         notes = files[number].notes
         if unit:
             notes.append(f"amounts were read as {'ETH' if unit == 'eth' else unit}, going by their size (see --unit).")
+        if rounded:
+            notes.append("some amounts were saved as floats, and may be rounded.")
         if too_high:
             notes.append("its block numbers are too high for mainnet at those dates. Is it another chain's export?")
         if minutes and count >= 5:

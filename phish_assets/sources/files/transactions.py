@@ -55,6 +55,7 @@ def transaction_rows(parsed: Parsed, receipts: pl.DataFrame | None) -> pl.DataFr
         "unit",
         "hash",
         blank=blank,
+        rounded_wei=~pl.col("unrounded") & (amount == "wei" or parsed.layout.format.unit == "wei"),
         cause=pl.when(~blank).then(pl.coalesce("cause", *causes)),
         # Some XBlock sets hold 0 for an unknown block.
         block_number=pl.when((pl.col("block") > 0) | is_genesis).then("block"),
