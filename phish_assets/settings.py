@@ -37,6 +37,7 @@ class Settings(PhishSettings):
     keep_dates: int = Field(7, ge=1)
     lock_timeout_seconds: float = Field(600, gt=0)
     false_alarm_budget: float = Field(0.01, gt=0, lt=1)
+    dask_address: str | None = None
     dagster_port: int = Field(3000, ge=1, le=65535)
     mlflow_port: int = Field(5000, ge=1, le=65535)
     mlflow_tracking_uri: str | None = Field(None, validation_alias="MLFLOW_TRACKING_URI")

@@ -170,3 +170,10 @@ def test_a_held_lock_is_waited_for_then_named(home, monkeypatch):
     monkeypatch.setenv("PHISH_LOCK_TIMEOUT_SECONDS", "0.1")
     with locked(home, "warehouse"), pytest.raises(PhishError, match=r"warehouse lock, held by process \d+"):
         query(home, "SELECT 1")
+
+
+def test_creations_without_a_hash_are_told_apart_by_their_contracts(home):
+    for contract in (8, 9, 8):
+        land_rows(home, DAY1, [tx(1, None, 0, 0, hash=None, created_address=address(contract))])
+    load(home, DAY1)
+    assert query(home, "SELECT created_address FROM transactions ORDER BY 1").rows() == [(address(8),), (address(9),)]

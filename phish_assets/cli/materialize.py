@@ -9,6 +9,7 @@ import dagster as dg
 
 from phish_assets.cli.output import progress_bar, say
 from phish_assets.definitions import defs
+from phish_assets.defs.shared import PROGRESS
 from phish_assets.errors import PhishError
 from phish_assets.store.home import Home
 from phish_assets.store.locks import locked
@@ -65,6 +66,8 @@ def materialize(
                 bar.update(task, description=f"{crawl_date} {entry.step_key}")
             elif entry.dagster_event_type == dg.DagsterEventType.STEP_SUCCESS:
                 bar.advance(task)
+            elif entry.user_message.startswith(PROGRESS):
+                bar.update(task, description=f"{crawl_date} {entry.step_key}: {entry.user_message[len(PROGRESS) :]}")
 
         run_id = str(uuid.uuid4())
         instance.add_event_listener(run_id, advance)

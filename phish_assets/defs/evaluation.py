@@ -8,7 +8,7 @@ from pydantic import Field
 
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
-from phish_assets.defs.shared import ON_DEMAND, Result, nightly_asset, preview, result, run_tags
+from phish_assets.defs.shared import ON_DEMAND, PROGRESS, Result, nightly_asset, preview, result, run_tags
 from phish_assets.evaluation.report import EvaluationFiles, readable_forward
 from phish_assets.evaluation.splits import shortfall
 from phish_assets.models.registry import RECIPES, recipe
@@ -87,7 +87,9 @@ def evaluation(context: dg.AssetExecutionContext, store: Store, config: ForwardT
     split = forward_split(dataset, *(date.fromisoformat(day) if day else None for day in (config.cutoff, config.until)))
     files = EvaluationFiles.of(store.home, crawl_date(context))
     with tracker.exclusive("forward-test"), tracker.run("forward-test", run_tags(context)) as run_id:
-        forward, groups = forward_test(dataset, split, names, lambda name: context.log.info(f"Refitting {name}."))
+        forward, groups = forward_test(
+            dataset, split, names, lambda name: context.log.info(f"{PROGRESS}refitting {name}")
+        )
         audited = run_audits(dataset, [name for name in names if RECIPES[name].new().scores_new_accounts])
         files.write(forward=forward, groups=groups, audits=audited)
         whole = forward.filter(history="whole").select("model", "recall_at_1pct").iter_rows()

@@ -63,7 +63,7 @@ def _embedding(strategy: str, favours: str) -> dg.AssetsDefinition:
     )
     def embedding(context: dg.AssetExecutionContext, store: Store) -> Result:
         dataset, settings = store.dataset(context), WalkSettings()
-        vectors = walk_embedding(dataset, strategy, settings)
+        vectors = walk_embedding(dataset, strategy, settings).vectors
         shown = dataset.accounts.select("address").hstack(pl.from_numpy(vectors[:, :4], orient="row"))
         isolated = int(np.sum(~vectors.any(axis=1)))
         return result(

@@ -1,12 +1,16 @@
 """What assets are given."""
 
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import dagster as dg
 from pydantic import Field
 
+from phish_assets import workers
 from phish_assets.defs.partitions import crawl_date
+from phish_assets.settings import Settings
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import open_snapshot
@@ -34,6 +38,17 @@ class Store(dg.ConfigurableResource):
         return Tracker(self.home, experiment)
 
 
+class Compute(dg.ConfigurableResource):
+    """Runs work that splits. Workers read and write dataset files; only the calling step opens the warehouse."""
+
+    dask_address: str | None = Field(default=None, description="Defaults to PHISH_DASK_ADDRESS.")
+
+    def processes(self) -> AbstractContextManager[Executor]:
+        """For tasks that each use one core."""
+        address = self.dask_address or Settings().dask_address
+        return workers.cluster(address) if address else workers.local_processes()
+
+
 @dg.definitions
 def resources() -> dg.Definitions:
-    return dg.Definitions(resources={"store": Store()}, executor=dg.in_process_executor)
+    return dg.Definitions(resources={"store": Store(), "compute": Compute()}, executor=dg.in_process_executor)

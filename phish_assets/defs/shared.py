@@ -17,6 +17,7 @@ from phish_assets.settings import Settings
 FRESHNESS = dg.FreshnessPolicy.time_window(fail_window=timedelta(hours=48), warn_window=timedelta(hours=30))
 # Options of an asset that is no part of the nightly job.
 ON_DEMAND: dict[str, Any] = {"tags": {"on_demand": "true"}, "freshness_policy": None}
+PROGRESS = "Progress: "  # a log message that starts so is shown on the CLI's progress bar
 
 Metadata = dict[str, Any]
 Result = dg.MaterializeResult

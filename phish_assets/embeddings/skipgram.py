@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from phish_assets.embeddings.timed import Embedding, Vectors, kept_embedding
 from phish_assets.graphs.neighbours import Neighbours, neighbours
-from phish_assets.store.dataset import Arrays, Dataset
-
-Vectors = NDArray[np.float32]
+from phish_assets.store.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -32,14 +31,12 @@ class WalkSettings:
     seed: int = 0
 
 
-def walk_embedding(dataset: Dataset, strategy: str, settings: WalkSettings) -> Vectors:
+def walk_embedding(dataset: Dataset, strategy: str, settings: WalkSettings) -> Embedding:
     """A vector per account of the dataset; zero for one that no walk can leave."""
     name = "_".join(map(str, ["walk", strategy, *astuple(settings)]))
-
-    def build() -> Arrays:
-        return {"vectors": embed(neighbours(dataset, leaves=settings.literal), strategy, settings)}
-
-    return dataset.arrays(name, build)["vectors"]
+    return kept_embedding(
+        dataset, name, lambda: neighbours(dataset, settings.literal), lambda walked: embed(walked, strategy, settings)
+    )
 
 
 def embed(graph: Neighbours, strategy: str, settings: WalkSettings) -> Vectors:

@@ -12,7 +12,7 @@ from phish_assets.errors import PhishError
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.models.detector import Detector, probability
-from phish_assets.models.examples import training_examples
+from phish_assets.models.examples import Examples, training_examples
 from phish_assets.store.dataset import Dataset
 
 FEATURES = [name for names in THEMES.values() for name in names]
@@ -22,24 +22,33 @@ FEATURES = [name for names in THEMES.values() for name in names]
 class BehaviourDetector(Detector):
     """Random split points and few features a tree keep it from learning one population's quirks."""
 
-    trees: int = 300
-    young_weight: float = 0.0
+    trees: int = 500
+    young_weight: float = 0.15
     num_leaves: int = 16
     learning_rate: float = 0.06
-    min_data_in_leaf: int = 30
+    min_data_in_leaf: int = 80
     feature_fraction: float = 0.2
     bagging_fraction: float = 0.7
     lambda_l2: float = 10.0
+    extra_trees: bool = True
+    max_bin: int = 31
+
+    def inputs(self, dataset: Dataset) -> pl.DataFrame:
+        return behaviour_features(dataset).select(FEATURES)
+
+    def examples(self, dataset: Dataset, rows: Indices) -> Examples:
+        return training_examples(dataset, rows, self.young_weight)
 
     def fit(self, dataset: Dataset, rows: Indices) -> Self:
-        fixed = {"objective": "binary", "extra_trees": True, "bagging_freq": 1, "max_bin": 31, "verbose": -1}
-        repeatable = {"deterministic": True, "force_col_wise": True}
-        settings = self.settings | {"min_data_in_leaf": min(self.min_data_in_leaf, len(rows) // 20 + 1)}
+        fixed = {"objective": "binary", "bagging_freq": 1, "deterministic": True, "force_col_wise": True, "verbose": -1}
+        settings = self.settings | {"min_data_in_leaf": min(self.min_data_in_leaf, len(rows) // 50 + 1)}
         del settings["trees"], settings["young_weight"]
-        examples = training_examples(dataset, rows, self.young_weight)
-        matrix = _matrix(examples.dataset, examples.rows, FEATURES)
-        data = lightgbm.Dataset(matrix, examples.phishing, weight=examples.weights, feature_name=FEATURES)
-        self._booster = lightgbm.train(fixed | repeatable | settings, data, self.trees)
+        examples = self.examples(dataset, rows)
+        inputs = self.inputs(examples.dataset)[examples.rows]
+        data = lightgbm.Dataset(
+            inputs.to_numpy(), examples.phishing, weight=examples.weights, feature_name=inputs.columns
+        )
+        self._booster = lightgbm.train(fixed | settings, data, self.trees)
         return self
 
     def predict(self, dataset: Dataset, rows: Indices) -> Floats:
@@ -57,7 +66,8 @@ class BehaviourDetector(Detector):
     def _predict(self, dataset: Dataset, rows: Indices, **kind: bool) -> Floats:
         if not len(rows):
             return np.empty(0)
-        return np.asarray(self._booster.predict(_matrix(dataset, rows, self._booster.feature_name()), **kind))
+        inputs = self.inputs(dataset)[rows].select(self._booster.feature_name())
+        return np.asarray(self._booster.predict(inputs.to_numpy(), **kind))
 
     def save(self, folder: Path) -> None:
         (folder / "trees.txt").write_text(self._booster.model_to_string())
@@ -69,7 +79,3 @@ class BehaviourDetector(Detector):
                 f"The model in {folder} needs features that this release lacks: {', '.join(sorted(unknown))}."
             )
         return self
-
-
-def _matrix(dataset: Dataset, rows: Indices, names: list[str]) -> Floats:
-    return behaviour_features(dataset).select(names).to_numpy()[rows]

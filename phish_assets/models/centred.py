@@ -102,12 +102,13 @@ class CentredDetector(GraphClassifier):
     members: int = 2
     layers: int = 1
     width: int = 32
-    epochs: int = 10
+    epochs: int = 12
     batch_size: int = 96
+    learning_rate: float = 5e-3
     weight_decay: float = 0.05
     most_transactions: int | None = 24
     dropout: float = 0.2
-    young_weight: float = 0.3
+    young_weight: float = 0.15
 
     def all_graphs(self, dataset: Dataset) -> GraphSet:
         return centred_graphs(dataset)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from zipfile import ZIP_DEFLATED
 
 import numpy as np
@@ -13,12 +13,21 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, OneClassSVM
 from sklearn.tree import DecisionTreeClassifier
 
 from phish_assets.features.flows import Floats
 
-CLASSIFIERS: dict[str, Callable[[int], Any]] = {
+
+class PhishingBoundary:
+    """trans2vec's classifier: a one-class SVM around the phishing accounts."""
+
+    def fit(self, features: NDArray[Any], phishing: NDArray[np.bool_]) -> Self:
+        self.decision_function = OneClassSVM(nu=0.1).fit(features[phishing]).decision_function
+        return self
+
+
+PAPER_CLASSIFIERS: dict[str, Callable[[int], Any]] = {
     "random_forest": lambda seed: RandomForestClassifier(random_state=seed, n_jobs=-1),
     "logistic_regression": lambda seed: make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)),
     "svm": lambda seed: make_pipeline(StandardScaler(), SVC()),
@@ -30,7 +39,7 @@ _TRUSTED_TYPES = ["numpy.dtype", "sklearn.tree._tree.Tree"]
 
 
 def new_classifier(name: str, seed: int) -> Any:
-    return CLASSIFIERS[name](seed)
+    return PhishingBoundary() if name == "one_class_svm" else PAPER_CLASSIFIERS[name](seed)
 
 
 def phishing_scores(classifier: Any, features: NDArray[Any]) -> Floats:

@@ -32,6 +32,10 @@ class Detector(ABC):
     def predict(self, dataset: Dataset, rows: Indices) -> Floats:
         """A score from 0 to 1 for each row; higher is more like phishing."""
 
+    def embedding_seconds(self, dataset: Dataset) -> float:
+        """Compute the label-free embeddings that all fits share, if there are any, and say how long they took."""
+        return 0.0
+
     def save(self, folder: Path) -> None:
         """Write what `fit` learnt, without pickles. Only nightly models need this and `restore`."""
         raise NotImplementedError(f"{type(self).__name__} cannot be saved.")

@@ -18,6 +18,10 @@ class Examples:
     rows: Indices
     weights: Floats
 
+    @classmethod
+    def unweighted(cls, dataset: Dataset, rows: Indices) -> "Examples":
+        return cls(dataset, rows, np.ones(len(rows)))
+
     @property
     def phishing(self) -> NDArray[np.bool_]:
         return self.dataset.is_phishing[self.rows]

@@ -26,9 +26,9 @@ class GraphClassifier(Detector):
     width: int = 64
     epochs: int = 20
     batch_size: int = 64
-    learning_rate: float = 5e-3
+    learning_rate: float = 1e-2
     weight_decay: float = 0.0
-    most_transactions: int | None = 16
+    most_transactions: int | None = 8
 
     def __post_init__(self) -> None:
         self.weights: Arrays = {}
@@ -54,9 +54,12 @@ def batches(graphs: GraphSet, size: int) -> Iterator[GraphSet]:
 
 
 def scaling(values: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Each column's mean and spread, for `standardised`."""
-    return np.array([values.mean(0, dtype=np.float64), values.std(0, dtype=np.float64).clip(1e-3)], dtype=np.float32)
+    """Each column's mean and spread, for `standardised`. NaN marks a value that does not apply."""
+    mean, spread = (measure(values, axis=0, dtype=np.float64) for measure in (np.nanmean, np.nanstd))
+    return np.array([mean, spread.clip(1e-3)], dtype=np.float32)
 
 
 def standardised(values: NDArray[np.float32], scale: NDArray[np.float32]) -> NDArray[np.float32]:
-    return np.ascontiguousarray((values - scale[0]) / scale[1])
+    scaled = np.ascontiguousarray((values - scale[0]) / scale[1])
+    scaled[np.isnan(scaled)] = 0
+    return scaled

@@ -14,7 +14,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from phish_assets.embeddings.skipgram import Vectors, walk_embedding
+from phish_assets.embeddings.skipgram import walk_embedding
+from phish_assets.embeddings.timed import Embedding, Vectors
 from phish_assets.errors import PhishError
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.features.papers import t2a2vec_features
@@ -54,14 +55,18 @@ class T2A2vec(WalkDetector):
     def predict(self, dataset: Dataset, rows: Indices) -> Floats:
         return phishing_scores(self._classifier, self._represent(dataset, rows))
 
+    def embedding_seconds(self, dataset: Dataset) -> float:
+        return sum(embedding.seconds for _, embedding in self._embeddings(dataset))
+
+    def _embeddings(self, dataset: Dataset) -> list[tuple[float, Embedding]]:
+        weights = {"amount": self.alpha, "time": self.beta, "type": self.gamma, "unbiased": 1.0}
+        wanted = weights.items() if self.use_embeddings else ()
+        return [(weight, walk_embedding(dataset, name, self.walk_settings)) for name, weight in wanted]
+
     def _fuse(self, dataset: Dataset) -> Vectors:
         """Equation 15."""
-        if not self.use_embeddings:
-            return np.empty((len(dataset), 0), dtype=np.float32)
-        weights = {"amount": self.alpha, "time": self.beta, "type": self.gamma, "unbiased": 1.0}
-        return np.asarray(
-            sum(weight * walk_embedding(dataset, name, self.walk_settings) for name, weight in weights.items())
-        )
+        weighted = [weight * embedding.vectors for weight, embedding in self._embeddings(dataset)]
+        return np.sum(weighted, axis=0) if weighted else np.empty((len(dataset), 0), dtype=np.float32)
 
     def _represent(self, dataset: Dataset, rows: Indices) -> NDArray[Any]:
         """Equation 16: the fused embedding, joined to the BP network's hidden layer (equation 9)."""

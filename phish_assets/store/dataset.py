@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -11,6 +12,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 import polars as pl
+from filelock import FileLock
 from numpy.typing import NDArray
 
 from phish_assets.files import atomic_file
@@ -155,12 +157,14 @@ class Dataset:
         def read_or_build() -> Any:
             if self.folder is None:
                 return build()
-            try:
-                return read(self.folder / name)
-            except UNREADABLE:
+            target = self.folder / name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{target}.lock"):  # a second process waits for the first, and does not build it again
+                with suppress(*UNREADABLE):
+                    return read(target)
                 built = build()
-            with atomic_file(self.folder / name) as path:
-                write(built, path)
+                with atomic_file(target) as path:
+                    write(built, path)
             return built
 
         return self.remember(name, read_or_build)

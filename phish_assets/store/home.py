@@ -1,6 +1,7 @@
 """The folder that holds all state."""
 
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 
 from phish_assets.settings import Settings
@@ -37,6 +38,9 @@ class Home:
     @property
     def reports(self) -> Path:
         return self.root / "reports"
+
+    def study_reports(self, paper: str, crawl_date: date) -> Path:
+        return self.reports / f"study-{paper}-{crawl_date}"
 
     @property
     def dagster(self) -> Path:

@@ -50,7 +50,14 @@ def _identified(copies: pl.LazyFrame, within: Sequence[str]) -> pl.LazyFrame:
         .select("hash", *key, occurrence=pl.int_range(1, pl.len() + 1, dtype=pl.Int32).over(key))
     )
     hashed = copies.drop("occurrence").join(hashes, on=[*within, "hash"])
-    both = pl.concat([hashed, keyed.filter(pl.col("hash").is_null())], how="diagonal")
+    # Look-alike creations from separate imports are each the first of their file, yet name different contracts.
+    contract = pl.struct(pl.col("crawl_date").min().over(*key, "created_address"), "created_address")
+    unhashed = keyed.filter(pl.col("hash").is_null()).with_columns(contract=contract)
+    by_contract = pl.col("contract").rank("dense").over(*key, pl.col("created_address").is_null()).cast(pl.Int32)
+    unhashed = unhashed.with_columns(
+        occurrence=pl.when(pl.col("created_address").is_null()).then("occurrence").otherwise(by_contract)
+    )
+    both = pl.concat([hashed, unhashed.drop("contract")], how="diagonal")
     return both.with_row_index("identity").with_columns(pl.col("identity").min().over(*key, "occurrence"))
 
 

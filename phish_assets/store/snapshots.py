@@ -37,22 +37,28 @@ def read_dataset(home: Home, crawl_date: date, addresses: Sequence[str] | None =
     return Dataset.of(accounts, read_transactions(home, crawl_date, addresses))
 
 
-def take_snapshot(home: Home, crawl_date: date) -> Dataset:
-    dataset = read_dataset(home, crawl_date)
+def stored(home: Home, dataset: Dataset) -> Dataset:
+    """The dataset in its folder, where what is derived from it is kept too."""
     # Another release may derive other features from the same facts.
     folder = home.datasets / f"{version('phish_assets')}-{dataset.digest}"
-    stored = Dataset(dataset.accounts, dataset.histories, folder)
-    stored.table("accounts", lambda: dataset.accounts)
-    stored.table("histories", lambda: dataset.histories)
+    kept = Dataset(dataset.accounts, dataset.histories, folder)
+    kept.table("accounts", lambda: dataset.accounts)
+    kept.table("histories", lambda: dataset.histories)
     folder.touch()
+    return open_folder(folder)
+
+
+def take_snapshot(home: Home, crawl_date: date) -> Dataset:
+    dataset = stored(home, read_dataset(home, crawl_date))
+    assert dataset.folder is not None
     with atomic_file(_pointer(home, crawl_date)) as pointer:
-        pointer.write_text(folder.name)
-    return open_snapshot(home, crawl_date)
+        pointer.write_text(dataset.folder.name)
+    return dataset
 
 
 def open_snapshot(home: Home, crawl_date: date) -> Dataset:
     try:
-        return _open(home.datasets / _pointer(home, crawl_date).read_text())
+        return open_folder(home.datasets / _pointer(home, crawl_date).read_text())
     except UNREADABLE as error:
         raise PhishError(
             f"The histories of {crawl_date} are missing, pruned or damaged. Materialize account_histories for "
@@ -79,5 +85,5 @@ def _pointer(home: Home, crawl_date: date) -> Path:
 
 
 @lru_cache(maxsize=1)  # the steps of one run share a process
-def _open(folder: Path) -> Dataset:
+def open_folder(folder: Path) -> Dataset:
     return Dataset(read_table(folder / "accounts.parquet"), read_table(folder / "histories.parquet"), folder)

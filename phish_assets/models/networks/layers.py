@@ -7,9 +7,16 @@ what depends on the graph alone, and remembers the first layer's aggregation, wh
 from functools import cached_property
 
 import dgl
+import numpy as np
 import torch
-from dgl.nn import GINConv, GraphConv, SAGEConv
+from dgl.nn import GATConv, GINConv, GraphConv, SAGEConv
 from torch import Tensor, nn
+
+from phish_assets.features.flows import Indices
+
+
+def with_self_loops(edges: tuple[Indices, Indices], nodes: int) -> dgl.DGLGraph:
+    return dgl.graph(tuple(torch.from_numpy(np.concatenate([end, np.arange(nodes)])) for end in edges), num_nodes=nodes)
 
 
 class Neighbourhood:
@@ -80,6 +87,16 @@ class SAGELayer(SAGEConv):
             gathered = around.aggregate(self._aggre_type, states)
         own = self.bias if self._aggre_type == "gcn" else self.fc_self(states)
         return torch.addmm(own, gathered, self.fc_neigh.weight.T)
+
+
+class GATLayer(GATConv):
+    """Velickovic et al., https://arxiv.org/abs/1710.10903, with one head. DGL's own, in our calling style."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, num_heads=1)
+
+    def forward(self, around: Neighbourhood, states: Tensor) -> Tensor:
+        return torch.as_tensor(super().forward(around.graph, states)).flatten(1)
 
 
 LAYERS: dict[str, type[nn.Module]] = {"gcn": GCNLayer, "gin": GINLayer, "graphsage": SAGELayer}

@@ -1,0 +1,51 @@
+"""Assets that run the papers' experiments, on demand."""
+
+from importlib import import_module
+
+import dagster as dg
+from pydantic import Field
+
+from phish_assets.defs.partitions import crawl_date
+from phish_assets.defs.resources import Compute, Store
+from phish_assets.defs.shared import ON_DEMAND, PROGRESS, Result, nightly_asset, picture, preview, result, run_tags
+from phish_assets.store.by_source import source_dataset
+
+
+class StudyConfig(dg.Config):
+    full: bool = Field(default=False, description="Add the grid search, or all repeats and sweeps.")
+    only: list[str] = Field(default=[], description="Methods to run. Default: all.")
+    source: str | None = Field(default=None, description="Use one source's accounts. Default: all that are held.")
+    literal: bool = Field(default=False, description="Take none of our shortcuts. Much slower.")
+
+
+def _study(paper: str, description: str) -> dg.AssetsDefinition:
+    name = f"{paper}_study"
+
+    @nightly_asset("studies", {"mlflow"}, name=name, deps=["account_histories"], description=description, **ON_DEMAND)
+    def study(context: dg.AssetExecutionContext, store: Store, compute: Compute, config: StudyConfig) -> Result:
+        from phish_assets.studies.trials import Runner
+
+        home, day, tracker = store.home, crawl_date(context), store.tracker("studies")
+        dataset = source_dataset(home, day, config.source) if config.source else store.dataset(context)
+        data = "SIMULATED" if home.is_simulated else config.source or "all held accounts"
+        with tracker.exclusive(name), tracker.run(name, run_tags(context)) as run_id, compute.processes() as executor:
+            runner = Runner(dataset, executor, lambda done, total: context.log.info(f"{PROGRESS}{done}/{total} trials"))
+            findings = import_module(f"phish_assets.studies.{paper}").study(
+                runner, config.only, config.full, config.literal
+            )
+            page = findings.write(home.study_reports(paper, day), dataset, data)
+            tracker.record(config.model_dump() | {"dataset_digest": dataset.digest}, findings.metrics(), page.parent)
+        main = findings.sections[0]
+        metadata = {
+            "notice": f"The report is {page}",
+            "results": preview(main.table, limit=100),
+            "f1": picture(main.picture),
+            "mlflow": dg.MetadataValue.url(tracker.url(run_id)),
+        }
+        return result(store, metadata)
+
+    return study
+
+
+atgraph_study = _study("atgraph", "The ATGraph paper's tables, with our models as further rows.")
+t2a2vec_study = _study("t2a2vec", "The T2A2vec paper's tables and figures, with ablations and our models.")

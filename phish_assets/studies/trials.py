@@ -1,0 +1,79 @@
+"""The unit of a study's work: one method, fitted and tested on one split. Trials run anywhere, in any order."""
+
+import hashlib
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, as_completed
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from phish_assets.evaluation.metrics import classification_metrics
+from phish_assets.evaluation.splits import Split
+from phish_assets.models.detector import Detector
+from phish_assets.store.dataset import Dataset
+from phish_assets.store.snapshots import open_folder
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`labels` say which row of which table the result belongs to."""
+
+    detector: Detector
+    split: Split
+    labels: dict[str, Any]
+
+    @property
+    def key(self) -> str:
+        identity = repr(self.detector).encode() + self.split.train.tobytes() + b"|" + self.split.test.tobytes()
+        return f"trials/{hashlib.sha256(identity).hexdigest()[:24]}"
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Results are kept beside the dataset, so an interrupted study resumes. `on_progress` gets done and total."""
+
+    dataset: Dataset
+    executor: Executor
+    on_progress: Callable[[int, int], None]
+
+    def run(self, trials: Sequence[Trial]) -> pl.DataFrame:
+        """A row per trial: its labels, its metrics, `seconds` and `embed_seconds`."""
+        folder = self.dataset.folder
+        assert folder is not None
+        pending = {trial.key: trial for trial in trials if not (folder / f"{trial.key}.parquet").exists()}
+        futures = [self.executor.submit(run_trial, folder, trial) for trial in pending.values()]
+        for done, future in enumerate(as_completed(futures), 1):
+            future.result()
+            self.on_progress(done, len(futures))
+        results = pl.concat([_result(self.dataset, trial) for trial in trials])
+        return pl.DataFrame([trial.labels for trial in trials], infer_schema_length=None).hstack(results)
+
+
+def run_trial(folder: Path, trial: Trial) -> None:
+    _result(open_folder(folder), trial)
+
+
+def _result(dataset: Dataset, trial: Trial) -> pl.DataFrame:
+    def measure() -> pl.DataFrame:
+        detector, test = replace(trial.detector), trial.split.test
+        embedding = detector.embedding_seconds(dataset)
+        started = time.perf_counter()
+        scores = detector.fit(dataset, trial.split.train).predict(dataset, test)
+        seconds = {"seconds": time.perf_counter() - started, "embed_seconds": embedding or np.nan}
+        return pl.DataFrame(classification_metrics(dataset.is_phishing[test], scores) | seconds).fill_nan(None)
+
+    return dataset.table(trial.key, measure)
+
+
+def summarised(results: pl.DataFrame, by: Sequence[str], metrics: Sequence[str]) -> pl.DataFrame:
+    """Means over folds or repeats, with the spread of F1. `seconds` is one fit and test, embedding included."""
+    return results.group_by(by, maintain_order=True).agg(
+        pl.col(metrics).mean(),
+        f1_std=pl.col("f1").std(),
+        seconds=(pl.col("seconds") + pl.col("embed_seconds").fill_null(0)).mean(),
+        embed_seconds=pl.col("embed_seconds").mean(),
+    )
