@@ -1,0 +1,40 @@
+"""Gets one configured label list, from its URL or its file."""
+
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+
+from phish_assets.errors import PhishError
+from phish_assets.sources.files import read_label_list
+from phish_assets.sources.live.endpoint import Endpoint
+from phish_assets.sources.live.failures import Rejected
+from phish_assets.sources.live.settings import LiveSettings, is_url
+
+
+def fetch_list(name: str, settings: LiveSettings) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The list's labels and names. An empty list is an error: it is likelier broken than cleared."""
+    location = settings.lists[name]
+    if "://" not in location:
+        try:
+            return _read(Path(location).expanduser())
+        except (OSError, PhishError) as error:
+            raise PhishError(f"The list {name} cannot be read: {str(error).rstrip('.')}.") from None
+    if not is_url(location):
+        raise PhishError(f"The list {name} needs an http:// or https:// URL, or a path.")
+    with closing(Endpoint(f"list {name}", location, settings)) as endpoint, tempfile.TemporaryDirectory() as folder:
+        # The reader goes by the file's name too: it tells a list of sanctions from one of scams.
+        download = Path(folder, Path(endpoint.url.path).name or name)
+        download.write_bytes(endpoint.retrying(endpoint.send).content)
+        try:
+            return _read(download)
+        except PhishError as error:
+            raise endpoint.failure(Rejected, f"cannot be read: {str(error).replace(str(download), 'it')}") from None
+
+
+def _read(path: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
+    listed = read_label_list(path)
+    if listed.labels.is_empty() and listed.names.is_empty():
+        raise PhishError("it holds no addresses")
+    return listed.labels.select("address", "label", "note"), listed.names.select("address", "name", "service")

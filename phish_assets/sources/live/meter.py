@@ -1,0 +1,61 @@
+"""Keeps calls within a rate and a daily budget, across threads, processes and reruns."""
+
+import sqlite3
+import threading
+import time
+from collections import deque
+from datetime import date
+from pathlib import Path
+
+# The service times calls as they arrive, so leave room for one to be slower on its way than the next.
+_SLOWDOWN = 1.05
+
+_RESERVE = """
+UPDATE calls SET made = made + :count, free_at = min(max(free_at, :now), :now + :longest_queue) + :seconds
+WHERE service = :service AND day = :day AND made + :count <= :budget
+RETURNING free_at - :seconds
+"""
+
+
+class Meter:
+    """The count is in a SQLite file, so that `phish score` shares it with a running crawl and a kill loses none."""
+
+    def __init__(self, path: Path, service: str, day: date, per_second: float, per_day: int) -> None:
+        self.per_second, self.per_day = per_second, per_day
+        self.made = 0  # through this object
+        self._interval = _SLOWDOWN / per_second
+        self._recent: deque[float] = deque(maxlen=max(1, int(per_second)))
+        self._row = {"service": service, "day": day.isoformat()}
+        self._turn = threading.Lock()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = sqlite3.connect(path, timeout=60, isolation_level=None, check_same_thread=False)
+        self._file.executescript(
+            "PRAGMA synchronous = OFF;"
+            "CREATE TABLE IF NOT EXISTS calls (service, day, made, free_at, PRIMARY KEY (service, day))"
+        )
+        self._file.execute("INSERT OR IGNORE INTO calls VALUES (:service, :day, 0, 0)", self._row)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def left(self) -> int:
+        with self._turn:
+            count = "SELECT made FROM calls WHERE service = :service AND day = :day"
+            return max(0, self.per_day - int(self._file.execute(count, self._row).fetchall()[0][0]))
+
+    def take(self, count: int = 1) -> bool:
+        """Wait for the turn of `count` calls that go out together. False if the budget has no room for them."""
+        with self._turn:
+            seconds = count * self._interval
+            # A queue longer than this can only mean that the clock was set back.
+            request = {"count": count, "seconds": seconds, "longest_queue": 10 * max(1, seconds), "now": time.time()}
+            reserved = self._file.execute(_RESERVE, self._row | request | {"budget": self.per_day}).fetchall()
+            if not reserved:
+                return False
+            time.sleep(max(0, reserved[0][0] - time.time()))
+            if len(self._recent) == self._recent.maxlen:
+                # A call that left late, because this process stalled, must not crowd the second that follows.
+                time.sleep(max(0, self._recent[0] + len(self._recent) * self._interval - time.monotonic()))
+            self._recent.extend([time.monotonic()] * count)
+            self.made += count
+            return True
