@@ -1,5 +1,42 @@
 """`phish watch`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from phish_assets.cli.options import Format, FormatOption
+from phish_assets.cli.output import print_rows, say
+from phish_assets.errors import PhishError
+
 app = typer.Typer()
+
+
+@app.command()
+def watch(
+    addresses: Annotated[list[str] | None, typer.Argument(metavar="[ADDRESS]...", show_default=False)] = None,
+    accounts: Annotated[Path | None, typer.Option(help="One address a line, or a CSV with an address column.")] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Stop watching them.")] = False,
+    output: FormatOption = Format.table,
+) -> None:
+    """Have accounts fetched first, every night. Without any, list those that are watched."""
+    from phish_assets.settings import today
+    from phish_assets.sources.facts import ZERO_ADDRESS
+    from phish_assets.sources.files import parse_address, read_addresses
+    from phish_assets.sources.live.settings import LiveSettings
+    from phish_assets.store.crawl.watchlist import set_watched, watchlist
+    from phish_assets.store.home import Home
+
+    home = Home.configured()  # never the demo's: no crawl would see it there
+    if not (addresses or accounts or remove):
+        print_rows(watchlist(home, today()), output)
+        return
+    chosen = [*map(parse_address, addresses or []), *(read_addresses(accounts) if accounts else [])]
+    if not chosen:
+        raise PhishError("Give at least one address.")
+    if ZERO_ADDRESS in chosen:
+        raise PhishError("The zero address is not an account.")
+    changed = set_watched(home, today(), chosen, watched=not remove)
+    say(f"{'Removed' if remove else 'Added'} {changed:,}; the watchlist holds {watchlist(home, today()).height:,}.")
+    if not remove and not LiveSettings().has_explorer:
+        say("Nothing is fetched until PHISH_EXPLORER_API_KEY or PHISH_EXPLORER_URL is set.")

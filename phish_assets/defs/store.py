@@ -15,7 +15,12 @@ def _keys_unique(asset: str) -> list[dg.AssetCheckSpec]:
     return [dg.AssetCheckSpec("keys_unique", asset=asset, blocking=True, description="No key stands twice.")]
 
 
-@nightly_asset("store", {"duckdb"}, deps=["simulated_chain"], check_specs=_keys_unique("labeled_accounts"))
+@nightly_asset(
+    "store",
+    {"duckdb"},
+    deps=["simulated_chain", "label_lists", "live_crawl"],
+    check_specs=_keys_unique("labeled_accounts"),
+)
 def labeled_accounts(context: dg.AssetExecutionContext, store: Store) -> Result:
     """One label per address, with its source and the date we learnt it. The analyst beats a list, and a
     phishing list beats an assumed normal."""

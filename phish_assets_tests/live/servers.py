@@ -1,0 +1,220 @@
+"""Local stand-ins for the services, over real HTTP. They enforce the limits that the real ones document."""
+
+import json
+import sys
+import threading
+import time
+from bisect import bisect_left, bisect_right
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+from phish_assets_tests.helpers import address
+
+KEY = "K3YTHATMUSTNEVERLEAK0123456789ABCD"
+WINDOW = "Result window is too large, PageNo x Offset size must be less than or equal to 10000"
+
+
+@dataclass
+class Reply:
+    body: object = b""
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    delay: float = 0
+    cut: bool = False  # hang up halfway through the body
+
+
+def notok(text):
+    return Reply({"status": "0", "message": "NOTOK", "result": text})
+
+
+def complaint(text):
+    return Reply({"status": "0", "message": text, "result": None})
+
+
+class Server:
+    """Answers on 127.0.0.1 with `answer(path, query, body)`, which gives a `Reply` or what to send as JSON."""
+
+    def __init__(self, answer=None):
+        self.answer = answer or self.answer
+        server = self
+
+        class Handler(BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1"
+            disable_nagle_algorithm = True
+
+            def do_GET(self):
+                url, sent = urlsplit(self.path), self.rfile.read(int(self.headers.get("content-length", 0)))
+                reply = server.answer(url.path, dict(parse_qsl(url.query)), json.loads(sent) if sent else None)
+                reply = reply if isinstance(reply, Reply) else Reply(reply)
+                is_json = not isinstance(reply.body, bytes)
+                body = json.dumps(reply.body).encode() if is_json else reply.body
+                time.sleep(reply.delay)
+                self.send_response(reply.status)
+                self.send_header("content-type", "application/json" if is_json else "text/html")
+                for name, value in {"content-length": len(body), **reply.headers}.items():
+                    self.send_header(name, str(value))
+                self.end_headers()
+                self.wfile.write(body[: len(body) // 2] if reply.cut else body)
+                self.close_connection = reply.cut
+
+            do_POST = do_GET
+
+            def log_message(self, *_):
+                pass
+
+        class Quiet(ThreadingHTTPServer):
+            request_queue_size = 128
+
+            def handle_error(self, request, client):
+                if not isinstance(sys.exception(), ConnectionError):  # clients time out and are killed
+                    super().handle_error(request, client)
+
+        self._http = Quiet(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        threading.Thread(target=self._http.serve_forever, args=[0.01], daemon=True).start()
+
+    def close(self):
+        self._http.shutdown()
+        self._http.server_close()
+
+
+class TinyChain:
+    """Just enough of a node: `rows` in blocks 12 seconds apart, the last of them finalized."""
+
+    def __init__(self, finalized=1_000, start=1_600_041_600):  # a midnight
+        self.finalized, self.start, self.chain_id = finalized, start, 1
+        self.blocks, self.code, self.histories = defaultdict(list), {}, defaultdict(list)
+        self._count = 0
+
+    def pay(self, sender, receiver, block, wei=10**17, data="0x", nonce=0):
+        """Add a transaction between two numbered accounts. Returns its hash."""
+        self._count += 1
+        row = {
+            "blockNumber": str(block),
+            "timeStamp": str(self.start + 12 * block),
+            "hash": f"0x{self._count:064x}",
+            "nonce": str(nonce),
+            "from": address(sender),
+            "to": address(receiver),
+            "value": str(wei),
+            "gasPrice": "1000000000",
+            "gasUsed": "21000",
+            "isError": "0",
+            "input": data,
+            "contractAddress": "",
+        }
+        self.blocks[block].append(row)
+        for account in {row["from"], row["to"]}:
+            self.histories[account].append(row)
+        return row["hash"]
+
+    def history(self, account):
+        return self.histories[account]
+
+    def block_times(self):
+        return range(self.start, self.start + 12 * (self.finalized + 97), 12)
+
+    def call(self, method, *params):
+        if method == "eth_getCode":
+            return self.code.get(params[0], "0x")
+        if method != "eth_getBlockByNumber":
+            return hex({"eth_chainId": self.chain_id, "eth_blockNumber": self.finalized + 96}[method])
+        number = self.finalized if params[0] == "finalized" else int(params[0], 16)
+        rows = [row | {name: hex(int(row[name])) for name in ("nonce", "value")} for row in self.blocks[number]]
+        transactions = rows if params[1] else [row["hash"] for row in rows]
+        return {"number": hex(number), "timestamp": hex(self.start + 12 * number), "transactions": transactions}
+
+
+class LocalExplorer(Server):
+    """Etherscan V2, or Blockscout, in front of a chain. `trouble(query)` may answer in its place."""
+
+    def __init__(self, chain, rate=10_000, blockscout=False):
+        self.chain, self.rate, self.blockscout = chain, rate, blockscout
+        self.daily_limit, self.latency, self.trouble = 10**9, 0, lambda query: None
+        self.calls, self.arrivals, self.throttled = [], [], 0
+        self._second, self._lock = deque(), threading.Lock()
+        super().__init__()
+
+    @property
+    def asked(self):
+        """The account of each `txlist` call."""
+        return [query["address"] for query in self.calls if query["action"] == "txlist"]
+
+    def answer(self, path, query, body):
+        with self._lock:
+            self.calls.append(query)
+            self.arrivals.append(time.monotonic())
+            reply = self._limit(query) or self.trouble(query)
+        reply = reply or self._data(query)
+        reply.delay += self.latency
+        return reply
+
+    def _limit(self, query):
+        if query.get("apikey") != KEY:
+            return Reply({"error": "Unauthorized"}, 401) if self.blockscout else notok("Invalid API Key (#err2)|x")
+        if not self.blockscout and query.get("chainid") != str(self.chain.chain_id):
+            return notok("Missing or unsupported chainid parameter (required for v2 api)")
+        if len(self.calls) > self.daily_limit:
+            return notok("Max daily rate limit reached. 100000 (100%) of 100000 day/limit")
+        while self._second and self._second[0] <= self.arrivals[-1] - 1:
+            self._second.popleft()
+        if len(self._second) >= self.rate:
+            self.throttled += 1
+            too_many = Reply({"message": "Too many requests. Increase limits now"}, 429, {"x-ratelimit-reset": 200})
+            return too_many if self.blockscout else notok(f"Max calls per sec rate limit reached ({self.rate}/sec)")
+        self._second.append(self.arrivals[-1])
+        return None
+
+    def _data(self, query):
+        module, action = query["module"], query["action"]
+        if action == "txlist":
+            return self._txlist(query)
+        if action == "getblocknobytime":
+            times, moment = self.chain.block_times(), int(query["timestamp"])
+            number = bisect_left(times, moment) if query["closest"] == "after" else bisect_right(times, moment) - 1
+            result = {"blockNumber": str(number)} if self.blockscout else str(number)
+            return Reply({"status": "1", "message": "OK", "result": result})
+        if self.blockscout and action == "eth_block_number":
+            action = "eth_blockNumber"
+        elif self.blockscout or module != "proxy":
+            return Reply({"status": "0", "message": "Unknown module", "result": None}, 400)
+        params = {
+            "eth_blockNumber": [],
+            "eth_getBlockByNumber": [query.get("tag"), query.get("boolean") == "true"],
+            "eth_getCode": [query.get("address"), query.get("tag")],
+        }[action]
+        return Reply({"jsonrpc": "2.0", "id": 83, "result": self.chain.call(action, *params)})
+
+    def _txlist(self, query):
+        page, offset = int(query["page"]), int(query["offset"])
+        if page * offset > 10_000:
+            return complaint(WINDOW)
+        size = offset if self.blockscout else min(offset, 1_000)
+        first, last = int(query["startblock"]), int(query["endblock"])
+        rows = [row for row in self.chain.history(query["address"]) if first <= int(row["blockNumber"]) <= last]
+        descending = query.get("sort", "desc" if self.blockscout else "asc") == "desc"
+        rows = sorted(rows, key=lambda row: int(row["blockNumber"]), reverse=descending)[(page - 1) * size :][:size]
+        if not rows:
+            return Reply({"status": "0", "message": "No transactions found", "result": []})
+        return Reply({"status": "1", "message": "OK", "result": rows})
+
+
+class LocalNode(Server):
+    """JSON-RPC in front of a chain, with its key in the path. `tamper` may change each reply or batch of replies."""
+
+    def __init__(self, chain):
+        self.chain, self.tamper, self.requests = chain, lambda replies: replies, []
+        super().__init__()
+
+    def answer(self, path, query, body):
+        self.requests.append(body)
+        if path != f"/v3/{KEY}":
+            return Reply({"error": f"invalid project id in {path}"}, 401)
+
+        def reply(request):
+            result = self.chain.call(request["method"], *request["params"])
+            return {"jsonrpc": "2.0", "id": request["id"], "result": result}
+
+        return self.tamper([reply(request) for request in reversed(body)] if isinstance(body, list) else reply(body))
