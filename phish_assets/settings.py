@@ -1,6 +1,6 @@
 """Settings, read from the environment and from `.env` in the working directory."""
 
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,7 @@ class PhishSettings(BaseSettings):
 class Settings(PhishSettings):
     home: Path = Field(Path("~/.phish"), validate_default=True)
     first_date: date = date(2025, 1, 1)
+    schedule_time: time = time(2, 0)
     keep_dates: int = Field(7, ge=1)
     lock_timeout_seconds: float = Field(600, gt=0)
     false_alarm_budget: float = Field(0.01, gt=0, lt=1)

@@ -6,11 +6,16 @@ import subprocess
 import sys
 from datetime import date, datetime, timedelta
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 
 import polars as pl
+from hypothesis import strategies as st
 
 from phish_assets.sources.facts import TRANSACTIONS, conform
+from phish_assets.sources.simulation import SimulatedChain
+from phish_assets.store.dataset import ACCOUNTS, Dataset
+from phish_assets.store.warehouse import query
 
 PHISH = str(Path(sys.executable).with_name("phish"))
 DAY1, DAY2, DAY3 = date(2026, 3, 1), date(2026, 3, 2), date(2026, 3, 3)
@@ -50,3 +55,62 @@ def phish(*arguments, succeeds=True, **environment):
 
 def phish_rows(*arguments, **environment):
     return json.loads(phish(*arguments, "--format", "json", **environment).stdout)
+
+
+def dataset(accounts, rows):
+    """Numbered accounts, each with every one of the rows that it took part in."""
+    frame, names = transactions(rows), [address(number) for number in accounts]
+    parties = pl.concat_list("from_address", pl.coalesce("to_address", "created_address")).list.unique()
+    owned = frame.with_columns(account=parties).explode("account").filter(pl.col("account").is_in(names))
+    return Dataset.of(conform(pl.DataFrame({"address": names}), ACCOUNTS), owned)
+
+
+@cache
+def simulated_facts(accounts_per_day=5, backlog_days=60):
+    return SimulatedChain(first_date=DAY1, accounts_per_day=accounts_per_day, backlog_days=backlog_days).crawl(DAY1)
+
+
+def simulated_dataset(**size):
+    facts = simulated_facts(**size)
+    accounts = facts["coverage"].join(facts["labels"], on="address", how="left").sort("address")
+    accounts = accounts.with_columns(source=pl.lit("simulated"), collector=pl.lit("simulated"))
+    return Dataset.of(conform(accounts, ACCOUNTS), facts["transactions"])
+
+
+def simulate(home, **size):
+    """Make this a simulated home, just big enough to train in."""
+    home.root.mkdir(parents=True, exist_ok=True)
+    chain = SimulatedChain(**{"first_date": DAY1, "accounts_per_day": 4, "backlog_days": 45} | size)
+    home.simulation.write_text(chain.model_dump_json())
+    return home
+
+
+def all_tables(home):
+    names = query(home, "SELECT table_name FROM duckdb_tables() ORDER BY 1").to_series()
+    return {name: query(home, f"FROM {name} ORDER BY ALL") for name in names}
+
+
+def assert_same_tables(ours, theirs):
+    assert ours.keys() == theirs.keys()
+    for name in ours:
+        assert ours[name].equals(theirs[name]), f"{name} differs:\n{ours[name]}\n{theirs[name]}"
+
+
+def histories():
+    """Random rows among a few accounts, with repeats, ties in time, self-transfers and creations."""
+    receivers = st.sampled_from([1, 2, 3, 4, 5, None])
+    return st.lists(
+        st.builds(tx, st.integers(1, 6), receivers, st.sampled_from([0, 1, 2.5]), st.integers(0, 5)), max_size=25
+    )
+
+
+def mirrored(addresses):
+    return "0x" + addresses.str.slice(2).str.reverse()
+
+
+def disguised(rows):
+    """The same behaviour three years later, under other addresses, in another order."""
+    parties = ("account", "from_address", "to_address", "created_address")
+    renamed = rows.with_columns(**{name: mirrored(pl.col(name)) for name in parties})
+    later = renamed.with_columns(pl.col("block_time") + timedelta(days=1096, hours=7))
+    return later.sample(fraction=1, shuffle=True, seed=0)

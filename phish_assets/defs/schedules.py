@@ -2,12 +2,15 @@
 
 import dagster as dg
 
+from phish_assets.settings import Settings
+
 nightly = dg.define_asset_job(
     "nightly",
     selection=dg.AssetSelection.all() - dg.AssetSelection.tag("on_demand", "true"),
     description="One crawl date, from the sources to the scores.",
 )
 
+_start = Settings().schedule_time
 nightly_schedule = dg.build_schedule_from_partitioned_job(
-    nightly, hour_of_day=2, default_status=dg.DefaultScheduleStatus.RUNNING
+    nightly, hour_of_day=_start.hour, minute_of_hour=_start.minute, default_status=dg.DefaultScheduleStatus.RUNNING
 )

@@ -1,7 +1,6 @@
 """Graph2Vec (Narayanan et al., https://arxiv.org/abs/1707.05005): PV-DBOW over Weisfeiler-Lehman labels."""
 
 import tempfile
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +14,13 @@ from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.store.dataset import Dataset
 
 ROUNDS, MIN_COUNT, SAMPLE, EPOCHS = 2, 5, 1e-4, 10
+START_SCALE = 32  # large enough that training refines the start, and does not drown it
+SHORT_EPOCHS = 5  # enough when no word is dropped at random
 
 
-def graph2vec_embedding(dataset: Dataset, form: str, dimensions: int) -> Embedding:
-    name = f"graph2vec_{form}_{dimensions}"
-    return kept_embedding(dataset, name, lambda: GRAPH_FORMS[form](dataset), lambda graphs: embed(graphs, dimensions))
+def graph2vec_embedding(dataset: Dataset, form: str, dimensions: int, literal: bool) -> Embedding:
+    name = f"graph2vec_{form}_{dimensions}_{literal}"
+    return kept_embedding(dataset, name, lambda: GRAPH_FORMS[form](dataset), lambda g: embed(g, dimensions, literal))
 
 
 def weisfeiler_lehman(graphs: GraphSet) -> NDArray[np.int64]:
@@ -38,37 +39,41 @@ def weisfeiler_lehman(graphs: GraphSet) -> NDArray[np.int64]:
     return np.column_stack(rounds)
 
 
-def embed(graphs: GraphSet, dimensions: int) -> Vectors:
+def documents(graphs: GraphSet, literal: bool) -> pl.DataFrame:
+    """The `word`s of each `graph`, without rare ones.
+
+    Most nodes are twins, so a few labels make up most words. The paper drops nearly all words at random for that,
+    which leaves a small graph with none. By default a label stands once per doubling of its count instead.
+    """
+    owner = np.repeat(np.arange(len(graphs)), np.diff(graphs.node_offsets) * (ROUNDS + 1))
+    words = pl.DataFrame({"graph": owner, "word": weisfeiler_lehman(graphs).ravel()})
+    words = words.filter(pl.len().over("word") >= MIN_COUNT)
+    if literal:
+        return words
+    counted = words.group_by("graph", "word", maintain_order=True).len()
+    return counted[np.repeat(np.arange(counted.height), 1 + np.log2(counted["len"].to_numpy()).astype(int))].drop("len")
+
+
+def embed(graphs: GraphSet, dimensions: int, literal: bool) -> Vectors:
     from gensim.models import Doc2Vec
 
-    labels = weisfeiler_lehman(graphs).ravel()
-    counts = np.bincount(labels)
-    vocabulary = np.flatnonzero(counts >= MIN_COUNT)
-    if not len(vocabulary):
+    words = documents(graphs, literal).with_columns(pl.col("word").cast(pl.String))
+    if words.is_empty():
         return np.zeros((len(graphs), dimensions), dtype=np.float32)
-    # Down-sampling drops nearly every word. Done here, it spares gensim reading them all in every epoch.
-    frequent = SAMPLE * counts[vocabulary].sum()
-    chance = np.zeros(len(counts))
-    chance[vocabulary] = (np.sqrt(counts[vocabulary] / frequent) + 1) * frequent / counts[vocabulary]
-    model = Doc2Vec(vector_size=dimensions, dm=0, min_count=1, sample=0, workers=1, seed=0)
+    model = Doc2Vec(vector_size=dimensions, dm=0, min_count=1, sample=SAMPLE if literal else 0, workers=1, seed=0)
     model.dv.index_to_key = list(range(len(graphs)))
-    model.build_vocab_from_freq(dict(zip(map(str, vocabulary.tolist()), counts[vocabulary].tolist(), strict=True)))
-    random, chances = np.random.default_rng(0), chance[labels].astype(np.float32)
-    rates = np.linspace(0.025, 0.0001, EPOCHS + 1)
+    model.build_vocab_from_freq(dict(words.group_by("word", maintain_order=True).len().iter_rows()))
+    if not literal:
+        # A graph starts as the mean of its words' random vectors, so that equal graphs start, and end, together.
+        index = words["word"].replace_strict(model.wv.key_to_index).to_numpy()
+        bags = csr_array((np.ones(words.height), (words["graph"].to_numpy(), index)), (len(graphs), len(model.wv)))
+        lengths = np.sqrt(bags.power(2).sum(axis=1).clip(1))[:, None]
+        model.dv.vectors[:] = START_SCALE * (bags @ model.wv.vectors) / lengths
+    lines = dict(words.group_by("graph").agg(pl.col("word").str.join(" ")).iter_rows())
     with tempfile.TemporaryDirectory() as folder:
-        for epoch in range(EPOCHS):
-            kept = np.flatnonzero(random.random(len(labels), dtype=np.float32) < chances)
-            bounds = np.searchsorted(kept, graphs.node_offsets * (ROUNDS + 1)).tolist()
-            words = pl.Series(labels[kept]).cast(pl.String).to_list()
-            corpus = Path(folder, "documents.txt")
-            # A document's number is its line's, and gensim does not count an empty line.
-            corpus.write_text("".join(" ".join(["-", *words[a:b]]) + "\n" for a, b in pairwise(bounds)))
-            model.train(
-                corpus_file=str(corpus),
-                total_examples=len(graphs),
-                total_words=len(words) + len(graphs),
-                epochs=1,
-                start_alpha=rates[epoch],
-                end_alpha=rates[epoch + 1],
-            )
+        corpus = Path(folder, "documents.txt")
+        # A document's number is its line's, and gensim does not count an empty line.
+        corpus.write_text("".join(lines.get(graph, "-") + "\n" for graph in range(len(graphs))))
+        epochs = EPOCHS if literal else SHORT_EPOCHS
+        model.train(corpus_file=str(corpus), total_examples=len(graphs), total_words=words.height, epochs=epochs)
     return np.asarray(model.dv.vectors)

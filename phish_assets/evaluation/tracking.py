@@ -1,6 +1,7 @@
 """Runs and models in MLflow."""
 
 import logging
+import os
 import shutil
 import tempfile
 import warnings
@@ -8,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version as installed_version
 from pathlib import Path
+from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import mlflow
@@ -55,8 +57,10 @@ class Tracker:
     def __init__(self, home: Home, experiment: str = "nightly") -> None:
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         self.home, self.uri = home, home.tracking_uri
-        mlflow.set_tracking_uri(self.uri)
-        mlflow.set_registry_uri(self.uri)
+        # These also write the environment, where the next home would take it for the user's setting.
+        with patch.dict(os.environ):
+            mlflow.set_tracking_uri(self.uri)
+            mlflow.set_registry_uri(self.uri)
         name = f"phish-{experiment}" + ("-simulated" if home.is_simulated else "")
         with locked(home, "mlflow"):
             self.client = mlflow.MlflowClient()

@@ -1,5 +1,6 @@
 """The scikit-learn classifiers that sit on top of embeddings."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
@@ -9,14 +10,25 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, OneClassSVM
 from sklearn.tree import DecisionTreeClassifier
 
 from phish_assets.features.flows import Floats
+
+
+class ShortMLP(MLPClassifier):
+    """Trains for `max_iter` epochs by design, so stopping there deserves no warning."""
+
+    def fit(self, features: NDArray[Any], phishing: NDArray[np.bool_]) -> Self:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            super().fit(features, phishing)
+        return self
 
 
 class PhishingBoundary:
@@ -35,11 +47,16 @@ PAPER_CLASSIFIERS: dict[str, Callable[[int], Any]] = {
     "decision_tree": lambda seed: DecisionTreeClassifier(random_state=seed),
 }
 
+_CLASSIFIERS = PAPER_CLASSIFIERS | {
+    "one_class_svm": lambda seed: PhishingBoundary(),
+    "mlp": lambda seed: make_pipeline(StandardScaler(), ShortMLP((64,), alpha=1, max_iter=40, random_state=seed)),
+}
+
 _TRUSTED_TYPES = ["numpy.dtype", "sklearn.tree._tree.Tree"]
 
 
 def new_classifier(name: str, seed: int) -> Any:
-    return PhishingBoundary() if name == "one_class_svm" else PAPER_CLASSIFIERS[name](seed)
+    return _CLASSIFIERS[name](seed)
 
 
 def phishing_scores(classifier: Any, features: NDArray[Any]) -> Floats:

@@ -65,10 +65,12 @@ class WholeGraphClassifier(EmbeddingClassifier):
     method: str
     graph: str = "atgraph"
     dimensions: int = 128
+    literal: bool = False
 
     def embedding(self, dataset: Dataset) -> Embedding:
-        embed = {"sf": spectral_embedding, "graph2vec": graph2vec_embedding}[self.method]
-        return embed(dataset, self.graph, self.dimensions)
+        if self.method == "sf":
+            return spectral_embedding(dataset, self.graph, self.dimensions)
+        return graph2vec_embedding(dataset, self.graph, self.dimensions, self.literal)
 
 
 @dataclass(kw_only=True)

@@ -22,7 +22,7 @@ class GraphClassifier(Detector):
     A few huge graphs would take most of an epoch, so each is thinned to `most_transactions`; None keeps all.
     """
 
-    layers: int = 3
+    layers: int = 2
     width: int = 64
     epochs: int = 20
     batch_size: int = 64

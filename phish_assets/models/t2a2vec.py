@@ -1,6 +1,5 @@
 """T2A2vec: four walk embeddings and a BP network's view of 18 account features, fed to a classifier."""
 
-import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -8,9 +7,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
-from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -19,7 +16,7 @@ from phish_assets.embeddings.timed import Embedding, Vectors
 from phish_assets.errors import PhishError
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.features.papers import t2a2vec_features
-from phish_assets.models.classifiers import load_estimators, new_classifier, phishing_scores, save_estimators
+from phish_assets.models.classifiers import ShortMLP, load_estimators, new_classifier, phishing_scores, save_estimators
 from phish_assets.models.detector import signed_log
 from phish_assets.models.walks import WalkDetector
 from phish_assets.store.dataset import Dataset
@@ -43,11 +40,8 @@ class T2A2vec(WalkDetector):
         labels = dataset.is_phishing[rows]
         self._layer: list[NDArray[Any]] = []
         if self.use_features:
-            network = MLPClassifier(
-                (self.hidden,), learning_rate_init=5e-3, max_iter=self.epochs, random_state=self.seed
-            )
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the epochs are a setting
-                network.fit(self._scaler.fit_transform(_features(dataset, rows)), labels)
+            network = ShortMLP((self.hidden,), learning_rate_init=5e-3, max_iter=self.epochs, random_state=self.seed)
+            network.fit(self._scaler.fit_transform(_features(dataset, rows)), labels)
             self._layer = [network.coefs_[0], network.intercepts_[0]]
         self._classifier = new_classifier(self.classifier, self.seed).fit(self._represent(dataset, rows), labels)
         return self

@@ -21,7 +21,8 @@ from phish_assets.studies.findings import Findings, Section, chosen_methods, stu
 from phish_assets.studies.trials import Runner, Trial, summarised
 
 OURS = {"all_features": AllFeaturesDetector} | {name: RECIPES[name].new for name in ("behaviour", "centred", "blend")}
-METHODS = ["sf", "graph2vec", *AGGREGATORS, *OURS]
+CLASSIFIERS = {"sf": "random_forest", "graph2vec": "mlp"}
+METHODS = [*CLASSIFIERS, *AGGREGATORS, *OURS]
 METRICS = ["accuracy", "precision", "recall", "f1", "auroc"]
 
 # Table 3, and the rounds of successive halving over it: how many epochs each gets, and how many go on.
@@ -64,7 +65,7 @@ def study(runner: Runner, only: Sequence[str], full: bool, literal: bool) -> Fin
     sections = [Section("results", "Detection (Table 4)", note, table, f1_bars(table, "graph"))]
     if (variants := results.drop_nulls("aggregator")).height:
         by_aggregator = summarised(variants, ["graph", "method", "aggregator"], METRICS).drop("embed_seconds")
-        sections.append(Section("aggregators", "Aggregators", "Three layers of width 64.", by_aggregator.sort(order)))
+        sections.append(Section("aggregators", "Aggregators", "Two layers of width 64.", by_aggregator.sort(order)))
     if full and winners:
         chosen = [t.labels | {k: t.detector.settings[k] for k in ("aggregator", "layers", "width")} for t in winners]
         sections.append(
@@ -87,8 +88,9 @@ def _trials(method: str, split: Split, literal: bool) -> list[Trial]:
     labels = {"method": method, "aggregator": None, "main": True}
     if method in OURS:
         return [Trial(OURS[method](), split, labels | {"graph": "atgraph"})]
-    if method not in AGGREGATORS:
-        return [Trial(WholeGraphClassifier(method=method, graph=g), split, labels | {"graph": g}) for g in GRAPH_FORMS]
+    if method in CLASSIFIERS:
+        baseline = WholeGraphClassifier(method=method, classifier=CLASSIFIERS[method], literal=literal)
+        return [Trial(replace(baseline, graph=graph), split, labels | {"graph": graph}) for graph in GRAPH_FORMS]
     networks = [ATGraphDetector(layer=method, aggregator=a, graph=g) for g in GRAPH_FORMS for a in AGGREGATORS[method]]
     return [
         Trial(

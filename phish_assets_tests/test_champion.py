@@ -1,0 +1,64 @@
+"""The registry and tracking, against a real MLflow database."""
+
+import polars as pl
+import pytest
+
+from phish_assets.alerts.scoring import chosen_model
+from phish_assets.errors import PhishError
+from phish_assets.evaluation.audits import AUDIT_COLUMNS
+from phish_assets.evaluation.champion import ALIAS, REGISTERED_MODEL, decide, obstacles, roll_back
+from phish_assets.evaluation.tracking import Tracker
+from phish_assets.evaluation.training import train_and_track
+from phish_assets.models.behaviour import BehaviourDetector
+from phish_assets.store.dataset import Dataset
+from phish_assets_tests.helpers import DAY1, DAY2, DAY3, simulated_dataset
+
+TAGS = {"crawl_date": str(DAY2), "dagster_run_url": "none"}
+
+
+def audited(passed, model="behaviour"):
+    return pl.DataFrame([("shuffled_labels", model, passed, 0.0, 0.0, "It peeks.")], AUDIT_COLUMNS, orient="row")
+
+
+def test_promotion_needs_audits_and_a_gain_and_a_rollback_sticks(home):
+    # With the labels swapped the bundled model is wrong on nearly all, so any candidate beats it.
+    simulated = simulated_dataset(accounts_per_day=40)
+    swapped = pl.col("label").replace({"phishing": "normal", "normal": "phishing"})
+    data, tracker = Dataset(simulated.accounts.with_columns(swapped), simulated.histories), Tracker(home)
+    bundled = chosen_model(home)
+    candidate = train_and_track(tracker, "behaviour", data, TAGS).run.data.tags["model_version"]
+
+    def alias():
+        return tracker.client.get_model_version_by_alias(REGISTERED_MODEL, ALIAS).tags["model_version"]
+
+    refused = decide(tracker, data, audited(False), DAY2, TAGS)
+    assert (refused.version, alias()) == (bundled.version,) * 2
+    assert "It peeks." in refused.why
+    assert "has not been audited" in decide(tracker, data, audited(True, "blend"), DAY2, TAGS).why
+    assert not decide(tracker, data, audited(True), DAY1, TAGS).promoted  # a backfill moves nothing
+
+    assert decide(tracker, data, audited(True), DAY2, TAGS).promoted
+    champion = chosen_model(home)
+    assert alias() == champion.version == candidate
+    assert decide(tracker, data, audited(True), DAY1, TAGS).version == bundled.version
+    assert "is no clear gain" in obstacles(data, audited(True), champion, champion)[1][0]
+    assert "needs 100 held-out accounts" in obstacles(simulated_dataset(), audited(True), champion, bundled)[1][0]
+
+    assert roll_back(tracker) == (candidate, bundled.version)
+    assert (
+        decide(tracker, data, audited(True), DAY3, TAGS).version
+        == alias()
+        == chosen_model(home).version
+        == bundled.version
+    )
+    with pytest.raises(PhishError, match="nothing to roll back"):
+        roll_back(tracker)
+
+
+def test_a_run_that_fails_or_is_killed_ends_as_failed(home, monkeypatch):
+    tracker = Tracker(home)
+    tracker.client.create_run(tracker.experiment_id, tags={"phish.name": "behaviour", "phish.home": str(home.root)})
+    monkeypatch.setattr(BehaviourDetector, "save", lambda self, folder: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        train_and_track(tracker, "behaviour", simulated_dataset(), TAGS)
+    assert [run.info.status for run in tracker.client.search_runs([tracker.experiment_id])] == ["FAILED"] * 2
