@@ -34,6 +34,9 @@ def _plain(dataset: Dataset) -> pl.LazyFrame:
             "owner",
             "time",
             inward="received",
+            typed=_has_at_most_decimals(3),
+            # Exchanges keep eight decimals. More means a computed amount, such as a whole balance less the fee.
+            computed=~_has_at_most_decimals(8),
             # The odd factor keeps round amounts off the rounding edge, where exact wei and float ETH would part.
             value=(value * (1 + 1.3e-13)).round_sig_figs(10),
             peer=pl.when("received").then("sender").otherwise("receiver"),
@@ -47,6 +50,12 @@ def _plain(dataset: Dataset) -> pl.LazyFrame:
         .collect()
         .lazy()
     )
+
+
+def _has_at_most_decimals(places: int) -> pl.Expr:
+    """Allows for the error of an amount that went through a float."""
+    units = value * 10**places
+    return (units - units.round()).abs() < units * 1.3e-14
 
 
 def _significant_digits() -> pl.Expr:

@@ -20,6 +20,8 @@ PAYMENT_FEATURES = {
     "digits": pl.col("digits"),
     "round": pl.col("digits") <= 2,
     "ragged": pl.col("digits") == MAX_DIGITS,
+    "typed": pl.col("typed"),
+    "computed": pl.col("computed"),
     "same_amount": pl.col("same_amount").log(),
     "new_peer": pl.col("first_with_peer"),
     "peer_for": ((time - pl.col("peer_since")) / DAY).log1p(),

@@ -53,7 +53,7 @@ RECIPES = {
     ),
     "blend": Recipe(
         "phish_assets.models.blend:BlendDetector",
-        "The mean log-odds of the behaviour model and the centred network.",
+        "A weighted mean of the log-odds of the behaviour model and the centred network.",
         inputs=("behaviour_model", "centred_model"),
         kinds=frozenset({"lightgbm", "pytorch"}),
         promotable=True,
