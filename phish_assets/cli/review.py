@@ -1,5 +1,196 @@
 """`phish alerts`, `label` and `explain`."""
 
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
 import typer
 
+from phish_assets.cli.imports import DateOrderOption, DecimalOption, SkipBadOption, UnitOption, read_with_progress
+from phish_assets.cli.options import Format, FormatOption, chosen_date, working_home
+from phish_assets.cli.output import print_rows, say
+from phish_assets.cli.score import import_lightgbm_alone
+from phish_assets.errors import PhishError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from phish_assets.store.home import Home
+
 app = typer.Typer()
+
+View = Literal["queue", "new", "changed", "cleared", "listed", "services", "confirmed", "dismissed", "all"]
+NightOption = Annotated[
+    str | None, typer.Option("--date", metavar="YYYY-MM-DD", help="A crawl date that was run. Default: the newest.")
+]
+_ALERT_ID = re.compile(r"A-[0-9a-f]{10}", re.IGNORECASE)
+_TABLE = ["rank", "id", "address", "status", "score", "eth_received", "senders"]
+
+
+@app.command()
+def alerts(
+    date: NightOption = None,
+    show: Annotated[View, typer.Option(help="`queue` is the open alerts, then those that cleared.")] = "queue",
+    budget: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="At most this many; 0 for all. Default: PHISH_REVIEW_BUDGET."),
+    ] = None,
+    evidence: Annotated[
+        bool, typer.Option("--evidence", help="Print each alert in full. CSV and JSON always have it all.")
+    ] = False,
+    output: FormatOption = Format.table,
+) -> None:
+    """Show the review queue: new, changed and cleared alerts, ranked."""
+    import polars as pl
+
+    from phish_assets.alerts.evidence import with_evidence
+    from phish_assets.alerts.export import alert_rows, flattened
+    from phish_assets.alerts.pages import render
+    from phish_assets.alerts.queue import Queue
+    from phish_assets.alerts.settings import ReviewSettings
+
+    home = working_home()
+    queue = Queue.of(home, chosen_date(date) if date else None)
+    limit = ReviewSettings().review_budget if budget is None else budget or queue.alerts.height
+    views = ["open", "cleared"] if show == "queue" else [show]
+    shown = with_evidence(home, queue, pl.concat(queue.view(view, limit) for view in views))
+    rows = alert_rows(shown, queue.night)
+    if output != Format.table:
+        print_rows(flattened(rows) if output == Format.csv else rows, output)
+    elif evidence:
+        print("\n".join(render("alert.txt", alert=alert) for alert in shown), end="")
+    elif shown:
+        said = [name for name in ("known_label", "lists", "name", "note", "change") if rows[name].count()]
+        print_rows(rows.select(*_TABLE, *said, "reasons"), output)
+    say(queue.summary(limit))
+    if show != "queue" and (total := queue.view(show).height) > limit:
+        say(f"These are {limit:,} of {total:,}. --budget 0 shows all.")
+
+
+@app.command()
+def label(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[ADDRESS|ALERT|FILE]... [phishing|normal]", show_default=False),
+    ] = None,
+    accounts: Annotated[Path | None, typer.Option(metavar="FILE", help="A list of addresses to label.")] = None,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why. It is kept with the label.")] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Take your labels of these accounts back.")] = False,
+    output: FormatOption = Format.table,
+) -> None:
+    """Confirm an alert as phishing, or clear it for good as normal. Without arguments, list your labels."""
+    import polars as pl
+
+    from phish_assets.alerts.feedback import analyst_labels, state_labels
+    from phish_assets.store.home import Home
+
+    targets = [*([str(accounts)] if accounts else []), *(words or [])]
+    if not (targets or undo or note):
+        print_rows(analyst_labels(working_home()), output)
+        return
+    verdict = targets.pop().lower() if targets and targets[-1].lower() in ("phishing", "normal") else None
+    if undo and verdict:
+        raise PhishError(f"Give either {verdict} or --undo.")
+    if not targets:
+        raise PhishError("Name an address, an alert or a file to label.")
+    home = working_home()
+    statements = _statements(home, targets, verdict, undo).with_columns(note=pl.coalesce("note", pl.lit(note or None)))
+    # The demo stands in for an empty home, but must not swallow the label of a real account.
+    if home != Home.configured() and not _holds(home, statements["address"].to_list()):
+        home = Home.configured()
+        say(f"The demo does not hold all of these accounts, so the labels go to {home.root}.")
+    stated = state_labels(home, statements)
+    print_rows(stated.select("address", "label", "previous", "lists", "note"), output)
+    if undo:
+        say(
+            f"Took back {stated['previous'].count():,} label(s); {stated['previous'].null_count():,} had none of yours."
+        )
+    else:
+        say(f"Labelled {stated.height:,} account(s). The queue shows it now, and the next training learns from it.")
+    if overruled := stated.filter(pl.col("label") != pl.col("list_label")).height:
+        say(f"A list says otherwise of {overruled:,} of them. Your label wins.")
+
+
+@app.command()
+def explain(
+    account: Annotated[str, typer.Argument(metavar="ADDRESS|ALERT")],
+    date: Annotated[
+        str | None, typer.Option(metavar="YYYY-MM-DD", help="As that night saw it. Default: as it is now.")
+    ] = None,
+    transactions: Annotated[
+        list[Path] | None, typer.Option(metavar="PATH", help="Explain from this export, not from the store.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Where the page goes. Default: reports/.")
+    ] = None,
+    unit: UnitOption = None,
+    date_order: DateOrderOption = None,
+    decimal: DecimalOption = None,
+    skip_bad: SkipBadOption = False,
+    output: FormatOption = Format.table,
+) -> None:
+    """Explain one account's score, as text and as an HTML page with its timeline and graph."""
+    import_lightgbm_alone()
+    from phish_assets.alerts.explanation import Explanation
+    from phish_assets.alerts.export import explanation_row, flattened
+    from phish_assets.alerts.scoring import chosen_model, dataset_of_reading
+    from phish_assets.alerts.stored import dataset_of_store, night_model
+    from phish_assets.store.crawl import top_up
+    from phish_assets.store.home import Home
+
+    home, day = Home.configured() if transactions else working_home(), chosen_date(date)
+    wanted = _addresses(home, [account])
+    model = night_model(home, day) if date else chosen_model(home)
+    if transactions:
+        options: Any = {"unit": unit, "date_order": date_order, "decimal": decimal, "skip_bad": skip_bad}
+        dataset, until = dataset_of_reading(read_with_progress(transactions, None, wanted, **options), wanted)
+    else:
+        if not date:
+            top_up(home, wanted)
+        dataset, until = dataset_of_store(home, day, wanted)
+    if dataset.histories.is_empty():
+        advice = "in these files" if transactions else f"held on {day}. Import its history, or give --transactions"
+        raise PhishError(f"No transaction of {wanted[0]} is {advice}.")
+    explanation = Explanation.of(home, dataset, until, model, day)
+    page = explanation.write(home, out)
+    if output == Format.table:
+        print(explanation.text(), end="")
+    else:
+        row = explanation_row(explanation)
+        print_rows(flattened(row) if output == Format.csv else row, output)
+    say(f"The page with its timeline and graph is {page}")
+
+
+def _addresses(home: "Home", typed: list[str]) -> list[str]:
+    from phish_assets.alerts.queue import addresses_of_alerts
+    from phish_assets.sources.files.addresses import parse_addresses
+
+    ids = [text for text in typed if _ALERT_ID.fullmatch(text)]
+    behind = addresses_of_alerts(home, ids) if ids else {}
+    return parse_addresses([behind.get(text, text) for text in typed])
+
+
+def _statements(home: "Home", targets: list[str], verdict: str | None, undo: bool) -> "pl.DataFrame":
+    import polars as pl
+
+    from phish_assets.alerts.feedback import STATEMENTS, read_statements
+    from phish_assets.sources.files import read_addresses
+
+    files = [Path(text) for text in targets if Path(text).exists()]
+    typed = [text for text in targets if Path(text) not in files]
+    if strange := [text for text in typed if not (text.strip().lower().startswith("0x") or _ALERT_ID.fullmatch(text))]:
+        raise PhishError(f'"{strange[0]}" is not an address, an alert or a file, nor a final `phishing` or `normal`.')
+    addresses = _addresses(home, typed)
+    if addresses and not (verdict or undo):
+        raise PhishError("Say what the account is: end with phishing or normal, or pass --undo.")
+    if undo:
+        addresses, files = [*addresses, *(address for file in files for address in read_addresses(file))], []
+    named = pl.DataFrame([(address, verdict, None) for address in addresses], STATEMENTS, orient="row")
+    return pl.concat([named, *(read_statements(file, verdict) for file in files)])
+
+
+def _holds(home: "Home", addresses: list[str]) -> bool:
+    from phish_assets.settings import today
+    from phish_assets.store.snapshots import held_accounts
+
+    return held_accounts(home, today(), addresses).height == len(set(addresses))

@@ -1,0 +1,90 @@
+"""Assets that raise alerts, watch for drift and call the webhook."""
+
+from typing import TYPE_CHECKING
+
+import dagster as dg
+
+from phish_assets.alerts.queue import Queue
+from phish_assets.alerts.settings import ReviewSettings
+from phish_assets.defs.partitions import crawl_date
+from phish_assets.defs.resources import Store
+from phish_assets.defs.shared import Result, nightly_asset, preview, result
+from phish_assets.store.warehouse import replace_date
+
+if TYPE_CHECKING:
+    from phish_assets.alerts.drift import Finding
+
+WARN = dg.AssetCheckSeverity.WARN
+
+
+def _specs(asset: str, **descriptions: str) -> list[dg.AssetCheckSpec]:
+    return [dg.AssetCheckSpec(name, asset=asset, description=text) for name, text in descriptions.items()]
+
+
+def _warning(finding: "Finding") -> dg.AssetCheckResult:
+    measured = {} if finding.value is None else {"value": finding.value, "limit": finding.limit}
+    return dg.AssetCheckResult(
+        check_name=finding.check, passed=finding.passed, description=finding.text, metadata=measured, severity=WARN
+    )
+
+
+@nightly_asset(
+    "act",
+    {"duckdb"},
+    deps=["scores"],
+    check_specs=_specs("alerts", alert_spike="The night has not many more new finds than the nights before it."),
+)
+def alerts(context: dg.AssetExecutionContext, store: Store) -> Result:
+    """The flagged accounts, ranked for review, with what is new, changed and cleared since the night before.
+    Listed accounts, known services and those that the analyst has labelled are kept apart."""
+    from phish_assets.alerts.drift import alert_spike
+    from phish_assets.alerts.flagging import raise_alerts
+    from phish_assets.alerts.stored import night_model
+
+    home, day, budget = store.home, crawl_date(context), ReviewSettings().review_budget
+    raise_alerts(home, day, store.dataset(context), night_model(home, day))
+    queue = Queue.of(home, day)
+    shown = queue.view("open").select("rank", "id", "address", "status", "score", "eth_received", "senders", "reasons")
+    metadata = {**queue.counts, "queue": preview(shown, budget), "notice": queue.summary(budget)}
+    return result(store, metadata, _warning(alert_spike(home, day)))
+
+
+@nightly_asset(
+    "act",
+    {"duckdb"},
+    deps=["alerts", "behaviour_features"],
+    check_specs=_specs(
+        "feature_drift",
+        score_drift="Scores are spread as on the nights before.",
+        input_drift="The accounts resemble the normal ones that the champion was trained on.",
+    ),
+)
+def feature_drift(context: dg.AssetExecutionContext, store: Store) -> Result:
+    """How far each of the champion's inputs lies from what is usual, as a Kolmogorov-Smirnov distance."""
+    from phish_assets.alerts import drift
+    from phish_assets.alerts.stored import night_model
+
+    home, day = store.home, crawl_date(context)
+    distances = drift.feature_distances(store.dataset(context), night_model(home, day).usual)
+    replace_date(home, "feature_drift", day, distances)
+    findings = drift.score_drift(home, day), drift.input_drift(home, day)
+    return result(store, {"furthest": preview(drift.drifted_features(home, day))}, *map(_warning, findings))
+
+
+@nightly_asset(
+    "act",
+    {"slack"},
+    deps=["alerts"],
+    check_specs=_specs("alert_deliveries", delivered="The webhook accepted every alert that was due."),
+)
+def alert_deliveries(context: dg.AssetExecutionContext, store: Store) -> Result:
+    """Posts today's alerts to PHISH_WEBHOOK_URL, each account once. What fails is tried again by the next run."""
+    from phish_assets.alerts.webhook import deliver, why_idle
+
+    idle = why_idle(store.home, crawl_date(context))
+    sent, problem = deliver(store.home, crawl_date(context))
+    return result(
+        store,
+        {"status": f"idle: {idle}"} if idle else {"sent": sent},
+        dg.AssetCheckResult(passed=not problem, description=problem, severity=WARN),
+    )

@@ -1,0 +1,24 @@
+"""The asset that writes the night's page."""
+
+import dagster as dg
+
+from phish_assets.alerts.queue import Queue
+from phish_assets.defs.partitions import crawl_date
+from phish_assets.defs.resources import Store
+from phish_assets.defs.shared import Result, nightly_asset, result, run_tags
+
+
+@nightly_asset("act", {"html", "mlflow"}, deps=["alerts", "feature_drift", "model_comparison", "audits"])
+def nightly_report(context: dg.AssetExecutionContext, store: Store) -> Result:
+    """One self-contained page: the queue, what changed, crawl health, the models, drift and the trend."""
+    from phish_assets.alerts.report import write_report
+    from phish_assets.alerts.report_run import log_report
+
+    queue = Queue.of(store.home, crawl_date(context))
+    page = write_report(store.home, queue)
+    metadata = {
+        "report": dg.MetadataValue.url(log_report(store.tracker(), page, queue.counts, run_tags(context))),
+        "file": dg.MetadataValue.path(page),
+        "notice": f"The report is {page}",
+    }
+    return result(store, metadata)

@@ -1,0 +1,42 @@
+import shutil
+
+import pytest
+
+from phish_assets.store.home import Home
+from phish_assets_tests.helpers import DAY1
+from phish_assets_tests.review.nights import SCAMS, USER, copy_home, land_histories, run_night, scam, user
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@pytest.fixture(scope="session")
+def first_night(tmp_path_factory):
+    home = Home(tmp_path_factory.mktemp("first-night"))
+    land_histories(home, DAY1, {account: scam(account) for account in SCAMS} | {USER: user(USER)})
+    run_night(home, DAY1)
+    return home
+
+
+@pytest.fixture
+def reviewed(first_night, home):
+    """A home after one night, with three scams and one ordinary user."""
+    copy_home(first_night, home)
+    return home
+
+
+@pytest.fixture
+def browser():
+    chromium = shutil.which("chromium")
+    if not chromium:
+        pytest.skip("chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
