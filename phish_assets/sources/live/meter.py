@@ -24,7 +24,8 @@ class Meter:
         self.per_second, self.per_day = per_second, per_day
         self.made = 0  # through this object
         self._interval = _SLOWDOWN / per_second
-        self._recent: deque[float] = deque(maxlen=max(1, int(per_second)))
+        self._at_once = max(1, int(per_second))
+        self._recent: deque[float] = deque(maxlen=self._at_once)
         self._row = {"service": service, "day": day.isoformat()}
         self._turn = threading.Lock()
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -44,7 +45,7 @@ class Meter:
             return max(0, self.per_day - int(self._file.execute(count, self._row).fetchall()[0][0]))
 
     def take(self, count: int = 1) -> bool:
-        """Wait for the turn of `count` calls that go out together. False if the budget has no room for them."""
+        """Wait for the turn of `count` calls, at most a second's worth. False if the budget has no room for them."""
         with self._turn:
             seconds = count * self._interval
             # A queue longer than this can only mean that the clock was set back.
@@ -53,9 +54,9 @@ class Meter:
             if not reserved:
                 return False
             time.sleep(max(0, reserved[0][0] - time.time()))
-            if len(self._recent) == self._recent.maxlen:
-                # A call that left late, because this process stalled, must not crowd the second that follows.
-                time.sleep(max(0, self._recent[0] + len(self._recent) * self._interval - time.monotonic()))
+            # A batch, or a call that left late because this process stalled, must not crowd a second either.
+            if (excess := len(self._recent) + count - self._at_once) > 0:
+                time.sleep(max(0, self._recent[excess - 1] + self._at_once * self._interval - time.monotonic()))
             self._recent.extend([time.monotonic()] * count)
             self.made += count
             return True

@@ -9,7 +9,8 @@ from phish_assets.store.home import Home
 def top_up(home: Home, addresses: Sequence[str]) -> None:
     """With an explorer set, fetch, land and load those of the accounts that the store lacks or holds stale.
 
-    Raises `PhishError` if one could not be brought up to date. What was fetched is loaded even then.
+    Raises `PhishError` if the key is refused or an account is left without any history. One that is merely left
+    stale is logged as a warning, since it can still be scored.
     """
     settings = LiveSettings()
     if settings.has_explorer and not home.is_simulated:

@@ -1,11 +1,13 @@
 """Brings a few named accounts up to date, between nights."""
 
+import logging
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 
 from phish_assets.errors import PhishError
 from phish_assets.settings import today
 from phish_assets.sources.files import parse_address
+from phish_assets.sources.live.failures import Refused, SourceError
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.crawl.checkpoints import Checkpoint, State
 from phish_assets.store.crawl.histories import Histories
@@ -13,9 +15,12 @@ from phish_assets.store.crawl.ledger import now
 from phish_assets.store.crawl.services import connect
 from phish_assets.store.home import Home
 from phish_assets.store.load import load
+from phish_assets.store.snapshots import held_accounts
 from phish_assets.store.warehouse import named_query, query
 
 STALE_AFTER = timedelta(minutes=15)  # about the time that a block takes to finalize
+
+_log = logging.getLogger(__name__)
 
 
 def refresh(home: Home, addresses: Sequence[str], settings: LiveSettings) -> None:
@@ -30,13 +35,30 @@ def refresh(home: Home, addresses: Sequence[str], settings: LiveSettings) -> Non
     )
     if stale.is_empty():
         return
+    behind = _fetch(home, day, settings, Checkpoint.all_in(stale))
+    if not behind:
+        return
+    held = set(held_accounts(home, day, list(behind))["address"])
+    for address, cause in behind.items():
+        if address not in held:
+            raise PhishError(f"Could not fetch {address}. {cause}")
+    address, cause = next(iter(behind.items()))
+    _log.warning("%d of the histories could not be brought up to date, such as %s. %s", len(behind), address, cause)
+
+
+def _fetch(home: Home, day: date, settings: LiveSettings, accounts: list[Checkpoint]) -> dict[str, str]:
+    """The accounts that are still behind, each with the cause."""
     with connect(home, day, settings) as services:
         histories = Histories(services)
         try:
-            histories.fetch(Checkpoint.all_in(stale))
+            histories.fetch(accounts)
+            stop: SourceError | None = services.explorer.endpoint.stopped
+        except Refused:
+            raise
+        except SourceError as error:
+            stop = error
         finally:
             load(home, day)
-    for address in stale["address"]:
-        point = histories.reached.get(address, Checkpoint(address))
-        if point.state in (State.failed, State.unfinished):
-            raise PhishError(f"Could not fetch {address}. {point.problem or services.explorer.endpoint.stopped}")
+    reached = [histories.reached.get(point.address, point) for point in accounts]
+    behind = [point for point in reached if point.state in (State.failed, State.unfinished)]
+    return {point.address: point.problem or str(stop) for point in behind}

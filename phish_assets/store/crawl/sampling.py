@@ -12,7 +12,7 @@ import polars as pl
 
 from phish_assets.sources.facts import ZERO_ADDRESS
 from phish_assets.sources.live.chain import Block, Chain
-from phish_assets.sources.live.failures import Rejected, SourceError
+from phish_assets.sources.live.failures import Passing, Rejected, SourceError
 from phish_assets.store.crawl.ledger import now, record
 from phish_assets.store.crawl.services import Services
 from phish_assets.store.load import load
@@ -97,10 +97,10 @@ class _Sampler:
 
 
 def _read_block(chains: Sequence[Chain], number: int) -> Block:
-    """Many nodes have dropped the old blocks that an explorer still has."""
+    """Many nodes have dropped the old blocks that an explorer still has, and answer with an error or null."""
     try:
         return chains[0].blocks([number])[0]
-    except Rejected:
+    except (Rejected, Passing):
         if len(chains) == 1:
             raise
     return _read_block(chains[1:], number)
