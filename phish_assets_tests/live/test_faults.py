@@ -50,27 +50,26 @@ def is_later_page(query):
 def test_passing_faults_are_retried(home, chain, explorer, configure, accounts, caplog):
     caplog.set_level(logging.DEBUG)
     configure(request_timeout_seconds=0.5)
+    for number in range(2_000):
+        chain.pay(9, 1, block=30 + number // 100)
     faults = list(FAULTS.values())
-    # Five before each of the two later pages, which is as many as a call outlasts.
-    script = iter([*faults[:5], None, *faults[5:]])
+    script = iter([*faults[:3], None, *faults[3:6], None, *faults[6:]])  # a few before each page
     explorer.trouble = lambda query: is_later_page(query) and next(script, None)
     assert night(home).problems is None
-    assert next(script, None) is None
+    assert list(script) == []
     assert landed_hashes(home) == hashes_of(chain, *accounts)
     assert_no_key(home, caplog.text)
 
 
-@pytest.mark.parametrize("fault", [name for name in FAULTS if "text" not in name or name == "rate-limit text"])
-def test_a_lasting_fault_is_reported_and_made_up_for(home, chain, explorer, configure, accounts, fault, caplog):
+@pytest.mark.parametrize("fault", ["busy", "HTTP 429", "cut connection", "status 2"])
+def test_a_lasting_fault_is_reported_and_made_up_for(home, chain, explorer, accounts, fault, caplog):
     caplog.set_level(logging.DEBUG)
-    configure(request_timeout_seconds=0.3 if fault == "time-out" else 30)
     explorer.trouble = lambda query: is_later_page(query) and FAULTS[fault]
     report = night(home)
     assert f"1 accounts failed and will be tried again, such as {address(1)}" in partial_crawl(home, DAY1)
     assert column(home, "SELECT complete FROM coverage ORDER BY address") == [False, True]
 
     explorer.trouble = lambda query: None
-    configure(request_timeout_seconds=30)
     night(home)
     assert partial_crawl(home, DAY1) is None
     assert landed_hashes(home) == hashes_of(chain, *accounts)

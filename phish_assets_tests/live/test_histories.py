@@ -8,12 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+from phish_assets.sources.files import read_paths
 from phish_assets.sources.live.paging import whole_blocks
 from phish_assets.store.home import Home
+from phish_assets.store.imports import land_import
 from phish_assets.store.landing import landed
+from phish_assets.store.load import load
 from phish_assets.store.snapshots import read_dataset
 from phish_assets.store.warehouse import query
-from phish_assets_tests.helpers import DAY1, DAY2, DAY3, address, phish
+from phish_assets_tests.helpers import DAY1, DAY2, DAY3, address
 from phish_assets_tests.live.servers import complaint
 from phish_assets_tests.live.steps import addresses, column, hashes_of, label, landed_hashes, night, watch
 
@@ -35,12 +38,13 @@ def test_crawled_tables_equal_the_imported_ones(home, real_data, chain, explorer
     rows.write_parquet(tmp_path / "transactions.parquet")
     labels.write_csv(tmp_path / "labels.csv")
     imported = Home(tmp_path / "imported")
-    phish("import", "transactions.parquet", "--labels", "labels.csv", "--date", DAY1, PHISH_HOME=str(imported.root))
+    land_import(imported, "files", DAY1, read_paths("transactions.parquet", labels="labels.csv"), [])
+    load(imported, DAY1)
 
     for row in rows.cast(pl.String).fill_null("").iter_rows(named=True):
         chain.histories[row.pop("account")].append(row)
-    chain.finalized, explorer.rate = 16_000_000, 100
-    configure(explorer_calls_per_second=100)
+    chain.finalized, explorer.rate = 16_000_000, 40
+    configure(explorer_calls_per_second=40, retry_seconds=0.1)
     watch(home, *chosen)
     assert night(home).problems is None
 

@@ -67,7 +67,7 @@ def test_watch_adds_lists_and_removes(tmp_path):
     assert [row["address"] for row in phish_rows("watch")] == addresses(1, 0xABC)
 
 
-def test_top_up_fetches_what_is_missing_or_stale(home, chain, explorer, monkeypatch):
+def test_top_up_fetches_what_is_missing_or_stale(home, chain, explorer, monkeypatch, caplog):
     chain.pay(9, 1, block=5)
     top_up(home, addresses(1, 2))
     assert read_dataset(home, today()).accounts["address"].to_list() == addresses(1, 2)
@@ -78,10 +78,14 @@ def test_top_up_fetches_what_is_missing_or_stale(home, chain, explorer, monkeypa
     assert explorer.calls == []
 
     monkeypatch.setattr("phish_assets.store.crawl.on_demand.STALE_AFTER", timedelta(0))
-    explorer.trouble = lambda query: query.get("address") == address(2) and Reply(b"", 502)
-    with pytest.raises(PhishError, match=f"Could not fetch {address(2)}. The explorer answered HTTP 502"):
-        top_up(home, addresses(1, 2))
+    explorer.trouble = lambda query: query.get("address") == address(3) and Reply(b"", 502)
+    with pytest.raises(PhishError, match=f"Could not fetch {address(3)}. The explorer answered HTTP 502"):
+        top_up(home, addresses(1, 3))
     assert read_dataset(home, today()).histories.height == 2
+
+    explorer.daily_limit = 0
+    top_up(home, addresses(1))
+    assert f"could not be brought up to date, such as {address(1)}. The explorer answered: Max daily" in caplog.text
 
 
 def test_top_up_without_an_explorer_loads_no_http_client(home):

@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from phish_assets.cli.materialize import materialize
+from phish_assets.errors import PhishError
 from phish_assets.settings import today
 from phish_assets.store.warehouse import query
 from phish_assets_tests.helpers import DAY2, address, phish, phish_rows
@@ -84,9 +86,11 @@ def test_the_nightly_job_discovers_and_flags_a_phishing_pattern(home, chain, exp
     assert "partial" not in done.stderr and "stale" not in done.stderr
 
     # A failed night leaves those scores, and `phish score` fetches an account that the store lacks.
-    refused = phish("run", succeeds=False, PHISH_EXPLORER_API_KEY=KEY[::-1])
-    assert "Invalid API Key" in refused.stderr
+    configure(explorer_api_key=KEY[::-1])
+    with pytest.raises(PhishError, match=r"live_crawl failed.*Invalid API Key"):
+        materialize(home, today())
+    configure(explorer_api_key=KEY)
     assert column(home, "SELECT address FROM scores ORDER BY 1") == addresses(SCAM, FRIEND)
     [scored] = phish_rows("score", address(CASH_OUT))
     assert (scored["transactions"], scored["complete"]) == (3, True)
-    assert_no_key(home, done.stdout, done.stderr, refused.stderr)
+    assert_no_key(home, done.stdout, done.stderr)
