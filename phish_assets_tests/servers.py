@@ -36,7 +36,9 @@ def answers(url):
 def running(command, urls, **environment):
     """Start one of the environment's programs, and wait until each URL answers."""
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    process = subprocess.Popen([*map(str, command)], env=os.environ | {"PATH": path} | environment, start_new_session=True)
+    process = subprocess.Popen(
+        [*map(str, command)], env=os.environ | {"PATH": path} | environment, start_new_session=True
+    )
     try:
         eventually(lambda: process.poll() is not None or all(map(answers, urls)))
         assert process.poll() is None

@@ -162,6 +162,8 @@ def test_old_snapshots_are_pruned_and_landed_facts_are_not(home, monkeypatch):
         open_snapshot(home, DAY1)
 
 
-@pytest.mark.parametrize(("day", "cause"), [("3/1/2026", "YYYY-MM-DD"), ("2999-01-01", "future"), ("2001-01-01", "FIRST_DATE")])
+@pytest.mark.parametrize(
+    ("day", "cause"), [("3/1/2026", "YYYY-MM-DD"), ("2999-01-01", "future"), ("2001-01-01", "FIRST_DATE")]
+)
 def test_a_bad_date_is_named(day, cause):
     assert cause in phish("run", "--date", day, succeeds=False).stderr

@@ -1,3 +1,4 @@
+from datetime import timedelta
 from itertools import permutations
 
 import duckdb
@@ -138,6 +139,15 @@ def test_a_history_is_only_what_lies_inside_the_span_held(home):
     assert dataset.accounts["address"].to_list() == [address(1)]
     assert dataset.histories.select("value", "sent", "received").rows() == [(2, False, True), (3, True, True)]
     assert len(read_dataset(home, DAY1, [address(2)])) == 0
+
+
+@pytest.mark.parametrize(("second_starts", "complete"), [(10, True), (11, False)])
+def test_a_gap_between_two_exports_is_not_a_whole_history(home, second_starts, complete):
+    for first, last, whole in ((0, 10, False), (second_starts, 20, True)):
+        span = {"since": EPOCH + timedelta(first), "until": EPOCH + timedelta(last), "complete": whole}
+        land(home, "file", DAY1, {"coverage": pl.DataFrame({"address": address(1), **span})})
+    load(home, DAY1)
+    assert query(home, "SELECT complete FROM coverage").item() is complete
 
 
 def test_a_newer_store_is_refused(home):

@@ -20,6 +20,8 @@ STORE_ASSETS = ("labeled_accounts", "transactions")
 _INSTANCE_SETTINGS = """\
 telemetry:
   enabled: false
+nux:
+  enabled: false
 concurrency:
   runs:
     max_concurrent_runs: 1

@@ -66,7 +66,7 @@ def _descend(
             similarity = np.float32(0)
             for i in range(width):
                 similarity += vector[i] * context[i]
-            gradient = np.float32(rate * ((draw == 0) - 1 / (1 + np.exp(-min(max(similarity, -20), 20)))))
+            gradient = np.float32(rate * ((draw == 0) - 1 / (1 + np.exp(-min(max(float(similarity), -20.0), 20.0)))))
             for i in range(width):
                 step[i] += gradient * context[i]
                 context[i] += gradient * vector[i]

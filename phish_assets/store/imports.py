@@ -24,10 +24,13 @@ _LISTING = pl.Schema(
 )
 
 
+_RESERVED = (ANALYST, SIMULATED, "explorer", "sampled", "discovery")  # ours, and the live crawl's
+
+
 def checked_source(name: str) -> str:
     if not name.strip():
         raise PhishError("The source needs a name. Pass --source NAME.")
-    if name.strip().lower() in (ANALYST, SIMULATED):
+    if name.strip().lower() in _RESERVED or name.strip().lower().startswith("list:"):
         raise PhishError(f"The source name {name} is reserved. Pass --source with another name.")
     return name.strip()
 

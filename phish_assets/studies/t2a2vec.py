@@ -29,7 +29,7 @@ METRICS = ["precision", "recall", "f1", "auroc"]
 DIMENSIONS = (4, 8, 16, 32, 64)
 WALKS = ("amount", "time", "type", "unbiased")
 # RQ4, under the paper's names.
-SWEEPS: dict[str, tuple[str, Sequence[float]]] = {
+SWEEPS: dict[str, tuple[str, Sequence[Any]]] = {
     "l": ("length", (3, 5, 7, 9)),
     "r": ("walks", (5, 10, 20, 30)),
     "k": ("window", (2, 4, 6, 10)),

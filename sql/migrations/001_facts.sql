@@ -41,17 +41,23 @@ CREATE TABLE coverage_facts (
     batch VARCHAR NOT NULL
 );
 
--- One row per account whose own history is held. The source that reaches furthest says whether it is whole.
+-- One row per account whose own history is held. It is whole if the source that reaches furthest says so, and the
+-- sources' spans leave no gap between them.
 CREATE MACRO coverage_on(as_of) AS TABLE
+WITH spans AS (
+    SELECT *, since > max(until) OVER earlier AS follows_a_gap
+    FROM coverage_facts
+    WHERE crawl_date <= as_of AND address <> '0x0000000000000000000000000000000000000000'
+    WINDOW earlier AS (PARTITION BY address ORDER BY since NULLS FIRST ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+)
 SELECT
     address,
     first(source ORDER BY until DESC NULLS LAST, complete DESC, source) AS source,
     min(crawl_date) AS crawl_date,
     CASE WHEN NOT bool_or(since IS NULL AND until IS NOT NULL) THEN min(since) END AS since,
     max(until) AS until,
-    first(complete ORDER BY until DESC NULLS LAST, complete DESC) AS complete
-FROM coverage_facts
-WHERE crawl_date <= as_of AND address <> '0x0000000000000000000000000000000000000000'
+    first(complete ORDER BY until DESC NULLS LAST, complete DESC) AND bool_or(follows_a_gap) IS NOT TRUE AS complete
+FROM spans
 GROUP BY address;
 
 CREATE VIEW coverage AS FROM coverage_on(DATE 'infinity');

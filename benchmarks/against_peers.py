@@ -1,0 +1,146 @@
+"""Our speed and F1 beside other implementations', in one run, on the accounts in PHISH_HOME.
+
+python benchmarks/against_peers.py PEERS [--only walks|graphsage|atgraphs|whole_graphs]
+
+PEERS is a folder for the peers' own environments, which are installed on first use.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import dgl
+import gensim  # noqa: F401 (importing is timed on neither side)
+import numpy as np
+import torch
+from peers.plain import StockGraphSAGE, dgl_graphs, networkx_atgraph
+from sklearn.model_selection import cross_val_score
+
+from phish_assets.embeddings import graph2vec, spectral
+from phish_assets.embeddings.skipgram import WalkSettings, embed
+from phish_assets.evaluation.metrics import classification_metrics
+from phish_assets.evaluation.splits import held_out
+from phish_assets.features.flows import moved_value
+from phish_assets.graphs.first_order import atgraphs
+from phish_assets.graphs.multidigraph import multidigraph
+from phish_assets.graphs.neighbours import Neighbours
+from phish_assets.models.atgraph import ATGraphDetector
+from phish_assets.models.classifiers import new_classifier
+from phish_assets.settings import today
+from phish_assets.store.dataset import Dataset
+from phish_assets.store.home import Home
+from phish_assets.store.snapshots import read_dataset
+from phish_assets.studies.atgraph import CLASSIFIERS
+
+# karateclub's own pins have no wheels for Python 3.11.
+KARATECLUB_NEEDS = "networkx<3 numpy<2 scipy<1.12 gensim pandas scikit-learn tqdm python-louvain pygsp six Levenshtein"
+INSTALLS = {
+    "pecanpy": [["pecanpy==2.0.9", "numpy<2"]],
+    "karateclub": [KARATECLUB_NEEDS.split(), ["--no-deps", "karateclub==1.2.3"]],
+}
+MOST_PRECOMPUTED = 5e8  # entries of PecanPy's table per pair of edges, at 8 bytes each
+
+
+def timed(action: Callable[[], Any]) -> tuple[Any, float]:
+    started = time.perf_counter()
+    return action(), time.perf_counter() - started
+
+
+def report(work: str, peer: str, seconds: tuple[float, float], f1: tuple[float, float] | None = None) -> None:
+    quality = "{:.4f} | {:.4f}".format(*f1) if f1 else "same graphs | same graphs"
+    print(
+        f"| {work} | {peer} | {seconds[0]:.2f} | {seconds[1]:.1f} | {seconds[1] / seconds[0]:.1f}x | {quality} |",
+        flush=True,
+    )
+
+
+def run_peer(peers: Path, name: str, accounts: int, folder: Path, *arguments: object) -> tuple[np.ndarray, float]:
+    python = peers / name / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", peers / name], check=True)
+        for packages in INSTALLS[name]:
+            subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+    script = Path(__file__).with_name("peers") / f"run_{name}.py"
+    subprocess.run([python, "-W", "ignore", script, folder, *map(str, arguments)], check=True)
+    result = np.load(folder / "result.npz")
+    nodes, vectors = result["nodes"], np.zeros((accounts, result["vectors"].shape[1]), dtype=np.float32)
+    vectors[nodes[nodes < accounts]] = result["vectors"][nodes < accounts]
+    return vectors, float(result["seconds"])
+
+
+def f1_of(data: Dataset, classifier: str, *embeddings: np.ndarray) -> Any:
+    model = new_classifier(classifier, 0)
+    return [cross_val_score(model, vectors, data.is_phishing, scoring="f1", cv=5).mean() for vectors in embeddings]
+
+
+def walks(data: Dataset, peers: Path, folder: Path) -> None:
+    graph = multidigraph(data)
+    whole = Neighbours.of(graph, leaves=True)
+    one_way = whole.pairs.filter(whole.pairs["node"] < whole.pairs["neighbour"]).select("node", "neighbour")
+    one_way.write_csv(folder / "edges.tsv", separator="\t", include_header=False)
+    second_order = ["SparseOTF", *(["PreComp"] if np.sum(np.diff(whole.starts) ** 2) < MOST_PRECOMPUTED else [])]
+    for work, p, q, modes in (("DeepWalk", 1, 1, ["FirstOrderUnweighted"]), ("node2vec", 0.25, 0.75, second_order)):
+        ours, seconds = timed(lambda p=p, q=q: embed(Neighbours.of(graph, False), "unbiased", WalkSettings(p=p, q=q)))
+        runs = {mode: run_peer(peers, "pecanpy", len(data), folder, mode, p, q) for mode in modes}
+        mode = min(runs, key=lambda mode: runs[mode][1])
+        report(work, f"PecanPy {mode}", (seconds, runs[mode][1]), f1_of(data, "random_forest", ours, runs[mode][0]))
+
+
+def graphsage(data: Dataset, peers: Path, folder: Path) -> None:
+    split, graphs = held_out(data), atgraphs(data)
+    ours, seconds = timed(lambda: ATGraphDetector().fit(data, split.train))
+    train, test = (dgl_graphs(ours.scaled(graphs), rows) for rows in (split.train, split.test))
+    stock = StockGraphSAGE(ours)
+    _, stock_seconds = timed(lambda: stock.fit(train, data.is_phishing[split.train]))
+    with torch.no_grad():
+        scores = ours.predict(data, split.test), stock(dgl.batch(test)).sigmoid().numpy()
+    f1 = [classification_metrics(data.is_phishing[split.test], each)["f1"] for each in scores]
+    report("GraphSAGE training", "stock DGL", (seconds, stock_seconds), f1)
+
+
+def building(data: Dataset, peers: Path, folder: Path) -> None:
+    rows = data.histories.select("owner", "sender", "receiver", "time", moved_value())
+    histories = rows.rows_by_key("owner")
+    ours, seconds = timed(lambda: atgraphs(Dataset(data.accounts, data.histories)))
+    addresses = list(enumerate(data.accounts["address"]))
+    theirs, loop_seconds = timed(lambda: [networkx_atgraph(address, histories[row]) for row, address in addresses])
+    assert [len(graph) for graph in theirs] == np.diff(ours.node_offsets).tolist()
+    centres = [graph.nodes[address]["features"] for graph, (_, address) in zip(theirs, addresses, strict=True)]
+    np.testing.assert_allclose(ours.node_features[ours.node_offsets[:-1], :13], centres, rtol=1e-5, atol=1e-6)
+    report("Building ATGraphs", "a NetworkX loop", (seconds, loop_seconds))
+
+
+def whole_graphs(data: Dataset, peers: Path, folder: Path) -> None:
+    graphs = atgraphs(data)
+    offsets = {"node_offsets": graphs.node_offsets, "edge_offsets": 2 * graphs.transaction_offsets}
+    np.savez(folder / "graphs.npz", edges=np.column_stack(graphs.edges), **offsets)
+    methods = {
+        "graph2vec": lambda: graph2vec.embed(graphs, 128, literal=False),
+        "sf": lambda: spectral.spectra(graphs, 128),
+    }
+    for method, action in methods.items():
+        ours, seconds = timed(action)
+        theirs, peer_seconds = run_peer(peers, "karateclub", len(data), folder, method)
+        report(method, "karateclub", (seconds, peer_seconds), f1_of(data, CLASSIFIERS[method], ours, theirs))
+
+
+def main() -> None:
+    contests = {"atgraphs": building, "graphsage": graphsage, "walks": walks, "whole_graphs": whole_graphs}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peers", type=Path)
+    parser.add_argument("--only", choices=contests, action="append")
+    arguments = parser.parse_args()
+    data = read_dataset(Home.configured(), today())
+    print("| Work | Peer | Ours, s | Peer, s | Ratio | Our F1 | Peer's F1 |\n|---|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in arguments.only or contests:
+            contests[name](data, arguments.peers, Path(folder))
+
+
+if __name__ == "__main__":
+    main()
