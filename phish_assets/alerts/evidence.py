@@ -39,7 +39,7 @@ _SHOWN_BY: dict[str, list[tuple[str, pl.Expr, pl.Expr]]] = {
     ],
     "roundness": [
         ("largest round payment", inward & (col("digits") <= 2), value),
-        ("largest payment that is not round", inward & (col("digits") > 2), value),
+        ("largest payment with over 8 decimals", inward & col("computed"), value),
     ],
     "amounts": [
         ("largest payment", inward, value),

@@ -10,7 +10,7 @@ TOPICS = {
     "senders": "Who pays",
     "regulars": "Returning senders",
     "burst": "Bursts of new senders",
-    "roundness": "Round amounts",
+    "roundness": "Shape of amounts",
     "amounts": "Spread of amounts",
     "rhythm": "Rhythm",
     "holding": "Holding time",
@@ -40,7 +40,7 @@ _MEASURES: dict[str, list[tuple[str, str, Callable[[float], str]]]] = {
     ],
     "roundness": [
         ("round_share", "payments in round amounts", _share),
-        ("round_value_share", "ETH received in round amounts", _share),
+        ("computed_share", "payments with over 8 decimals", _share),
     ],
     "amounts": [
         ("largest_against_median", "largest payment against a typical one", "{:,.1f} times".format),

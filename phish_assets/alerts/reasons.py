@@ -64,6 +64,11 @@ def _burst(f: Features) -> str:
 
 
 def _roundness(f: Features) -> str:
+    if f["computed_share"] > f["round_share"]:
+        return (
+            f"{f['computed_share']:.0%} of payments received ({f['computed_value_share']:.0%} by value) had over 8 "
+            "decimals, as when a wallet is emptied"
+        )
     return f"{f['round_share']:.0%} of payments received ({f['round_value_share']:.0%} by value) were round amounts"
 
 

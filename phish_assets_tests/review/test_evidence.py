@@ -6,6 +6,7 @@ import pytest
 from phish_assets.alerts.evidence import evidence, named_payments
 from phish_assets.alerts.links import Links
 from phish_assets.alerts.measures import TOPICS, against_usual
+from phish_assets.alerts.reasons import sentence
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.features.profile import Profile
 from phish_assets.sources.facts import conform
@@ -16,7 +17,7 @@ from phish_assets_tests.review.nights import DAY, MODEL
 HISTORY = [
     tx(20, 1, 0.123, 0),
     tx(21, 1, 3, 5 * DAY),
-    tx(22, 1, 1.2345, 5 * DAY + 60),
+    tx(22, 1, 1.234567891, 5 * DAY + 60),
     tx(23, 1, 0.5, 5 * DAY + 120),
     tx(1, 30, 0.25, 6 * DAY),
     tx(21, 1, 1, 7 * DAY),
@@ -27,10 +28,10 @@ HISTORY = [
 ]
 # By theme, the amounts of the payments that show it.
 SHOWN = {
-    "senders": [1.2345, 0.7],
-    "regulars": [1, 1.2345],
+    "senders": [1.234567891, 0.7],
+    "regulars": [1, 1.234567891],
     "burst": [3, 0.5],
-    "roundness": [3, 1.2345],
+    "roundness": [3, 1.234567891],
     "amounts": [3, pytest.approx(0.85, abs=0.151)],  # either of the two around the median
     "rhythm": [0.123, 0.7],
     "holding": [3, 0.25],
@@ -55,6 +56,14 @@ def test_each_theme_has_its_evidence_and_its_measures(home, theme):
     assert shown(home, HISTORY, theme) == SHOWN[theme]
     assert theme in TOPICS
     assert len(against_usual(theme, behaviour_features(dataset_of(HISTORY)).row(0, named=True), MODEL.usual)) == 2
+
+
+def test_amounts_are_described_by_the_shape_that_most_have():
+    def said(rows):
+        return sentence("roundness", behaviour_features(dataset_of(rows)).row(0, named=True))
+
+    assert said(HISTORY[1:4]) == "67% of payments received (74% by value) were round amounts"
+    assert said([HISTORY[0], HISTORY[2]]).startswith("50% of payments received (91% by value) had over 8 decimals")
 
 
 def test_a_reason_about_an_absence_still_shows_a_payment(home):
