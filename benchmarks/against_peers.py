@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import dgl
-import gensim  # noqa: F401 (importing is timed on neither side)
 import numpy as np
 import torch
 from peers.plain import StockGraphSAGE, dgl_graphs, networkx_atgraph
@@ -47,8 +46,14 @@ MOST_PRECOMPUTED = 5e8  # entries of PecanPy's table per pair of edges, at 8 byt
 
 
 def timed(action: Callable[[], Any]) -> tuple[Any, float]:
-    started = time.perf_counter()
-    return action(), time.perf_counter() - started
+    """The faster of two runs, since the first pays for one-off imports and for fresh memory."""
+    seconds = []
+    for _ in range(2):
+        outcome = None  # frees the first result before the clock starts
+        started = time.perf_counter()
+        outcome = action()
+        seconds.append(time.perf_counter() - started)
+    return outcome, min(seconds)
 
 
 def report(work: str, peer: str, seconds: tuple[float, float], f1: tuple[float, float] | None = None) -> None:
@@ -95,8 +100,7 @@ def graphsage(data: Dataset, peers: Path, folder: Path) -> None:
     split, graphs = held_out(data), atgraphs(data)
     ours, seconds = timed(lambda: ATGraphDetector().fit(data, split.train))
     train, test = (dgl_graphs(ours.scaled(graphs), rows) for rows in (split.train, split.test))
-    stock = StockGraphSAGE(ours)
-    _, stock_seconds = timed(lambda: stock.fit(train, data.is_phishing[split.train]))
+    stock, stock_seconds = timed(lambda: StockGraphSAGE(ours).fit(train, data.is_phishing[split.train]))
     with torch.no_grad():
         scores = ours.predict(data, split.test), stock(dgl.batch(test)).sigmoid().numpy()
     f1 = [classification_metrics(data.is_phishing[split.test], each)["f1"] for each in scores]
@@ -115,13 +119,18 @@ def building(data: Dataset, peers: Path, folder: Path) -> None:
     report("Building ATGraphs", "a NetworkX loop", (seconds, loop_seconds))
 
 
+def spectra_afresh(graphs: Any) -> np.ndarray:
+    spectral._largest_eigenvalues.cache_clear()
+    return spectral.spectra(graphs, 128)
+
+
 def whole_graphs(data: Dataset, peers: Path, folder: Path) -> None:
     graphs = atgraphs(data)
     offsets = {"node_offsets": graphs.node_offsets, "edge_offsets": 2 * graphs.transaction_offsets}
     np.savez(folder / "graphs.npz", edges=np.column_stack(graphs.edges), **offsets)
     methods = {
         "graph2vec": lambda: graph2vec.embed(graphs, 128, literal=False),
-        "sf": lambda: spectral.spectra(graphs, 128),
+        "sf": lambda: spectra_afresh(graphs),
     }
     for method, action in methods.items():
         ours, seconds = timed(action)

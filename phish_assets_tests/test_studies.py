@@ -2,13 +2,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
+from distributed import LocalCluster
 
 from phish_assets.errors import PhishError
 from phish_assets.evaluation.tracking import Tracker
+from phish_assets.store.home import Home
 from phish_assets.store.landing import land
 from phish_assets.store.snapshots import stored
 from phish_assets.studies import atgraph, t2a2vec
 from phish_assets.studies.trials import Runner
+from phish_assets.workers import cluster
 from phish_assets_tests.helpers import DAY1, phish, phish_rows, simulated_dataset, simulated_facts
 
 
@@ -94,6 +97,17 @@ def test_the_command_prints_the_table_and_logs_the_report(home):
     (run,) = Tracker(home, "studies").find("t2a2vec_study")
     assert run.data.metrics["D2.deepwalk.random_forest.f1"] == pytest.approx(rows[1]["f1"])
     assert "The sources are: <b>export</b>" in phish("study", "atgraph", "--source", "other", succeeds=False).stderr
+
+
+def test_a_dask_cluster_gives_the_same_results(runner, tmp_path):
+    local = tables(t2a2vec.study(runner, ["features_alone"], full=False, literal=False))["results"]
+    elsewhere = stored(Home(tmp_path / "elsewhere"), simulated_dataset(accounts_per_day=3))
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers,
+        cluster(workers.scheduler_address) as executor,
+    ):
+        findings = t2a2vec.study(Runner(elsewhere, executor, runner.on_progress), ["features_alone"], False, False)
+    assert tables(findings)["results"].drop("seconds").equals(local.drop("seconds"))
 
 
 def test_evaluate_prints_the_forward_test(home):

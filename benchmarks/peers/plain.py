@@ -56,7 +56,7 @@ class StockGraphSAGE(nn.Module):
         graph.ndata["h"] = states
         return self.classifier(dgl.mean_nodes(graph, "h"))[:, 0]
 
-    def fit(self, graphs: list[dgl.DGLGraph], phishing: np.ndarray) -> None:
+    def fit(self, graphs: list[dgl.DGLGraph], phishing: np.ndarray) -> "StockGraphSAGE":
         pairs = list(zip(graphs, torch.from_numpy(phishing).float(), strict=True))
         loader = dgl.dataloading.GraphDataLoader(pairs, batch_size=self.settings.batch_size, shuffle=True)
         optimiser = torch.optim.Adam(self.parameters())
@@ -68,6 +68,7 @@ class StockGraphSAGE(nn.Module):
                 nn.functional.binary_cross_entropy_with_logits(self(batch), labels).backward()
                 optimiser.step()
                 schedule.step()
+        return self
 
 
 def dgl_graphs(graphs: GraphSet, rows: np.ndarray) -> list[dgl.DGLGraph]:

@@ -101,7 +101,8 @@ def _holding(f: Features) -> str:
 
 def _cash_out(f: Features) -> str:
     sweeps = f["sweep_share"] * f["sends"]
-    emptied = f"{sweeps:,.0f} of {counted(f['sends'], 'send')}" if sweeps else "no send"
+    some = "its only send" if f["sends"] == 1 else f"{sweeps:,.0f} of {f['sends']:,.0f} sends"
+    emptied = some if sweeps else "no send"
     start = (
         f"the first send came after {duration(f['days_to_first_send'] * 24)}"
         if f["days_to_first_send"]

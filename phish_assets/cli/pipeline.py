@@ -38,13 +38,13 @@ def demo(output: FormatOption = Format.table) -> None:
     _print_comparison(home, nights[-1], output)
     if output == Format.table:
         say("\nTop alerts among accounts that no list names (simulated data):")
-        print_rows(query(home, named_query("top_finds"), day=nights[-1]), output)
+        print_rows(query(home, named_query("top_finds")), output)
     say(f"\nTo see it in Dagster and MLflow: PHISH_HOME={home.root} phish ui")
 
 
 @app.command()
 def run(date: DateOption = None, output: FormatOption = Format.table) -> None:
-    """Materialize one crawl date, from the sources to the scores, and print the model comparison."""
+    """Materialize one crawl date, from the sources to the report, and print the model comparison."""
     from phish_assets.cli.materialize import materialize
 
     home, day = working_home(), chosen_date(date)

@@ -7,7 +7,7 @@ from phish_assets.settings import Settings
 nightly = dg.define_asset_job(
     "nightly",
     selection=dg.AssetSelection.all() - dg.AssetSelection.tag("on_demand", "true"),
-    description="One crawl date, from the sources to the scores.",
+    description="One crawl date, from the sources to the alerts and the report.",
 )
 
 _start = Settings().schedule_time

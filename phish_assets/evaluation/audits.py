@@ -22,7 +22,7 @@ from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import Dataset
 
 GIVEAWAY_AUROC = 0.98  # above this, one fact all but states the label
-MOST_UNSEEN_FALSE_ALARMS = 0.15
+MOST_UNSEEN_FALSE_ALARMS = 0.3  # any model errs more on a new population; one that learnt a shortcut flags most
 MOST_UNFAMILIAR = 0.25
 
 AUDIT_COLUMNS = pl.Schema({"audit": str, "model": str, "passed": bool, "value": float, "limit": float, "finding": str})

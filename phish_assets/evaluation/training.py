@@ -4,7 +4,6 @@ import hashlib
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib.metadata import version as installed_version
 
 import mlflow
 import numpy as np
@@ -13,6 +12,7 @@ from mlflow.entities import Dataset as DatasetRecord
 from mlflow.entities import DatasetInput, Run
 
 from phish_assets import plots
+from phish_assets.code_version import code_digest
 from phish_assets.evaluation.metrics import classification_metrics, judged_populations, threshold_for
 from phish_assets.evaluation.splits import FOLDS, fold_numbers, held_out
 from phish_assets.evaluation.tracking import Tracker
@@ -36,7 +36,7 @@ class Trained:
 
 def model_version(name: str, dataset: Dataset) -> str:
     """Names a model by all that determines it, so that equal stores agree and an unchanged night is noticed."""
-    parts = dataset.digest, RECIPES[name].new(), Settings().false_alarm_budget, installed_version("phish_assets")
+    parts = dataset.digest, RECIPES[name].new(), Settings().false_alarm_budget, code_digest()
     return f"{name}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:10]}"
 
 

@@ -35,29 +35,29 @@ def _columns(*columns: NDArray[np.float64]) -> NDArray[np.float32]:
     return np.array(columns, dtype=np.float32).T
 
 
+def _account_features(graphs: Flows) -> NDArray[np.float32]:
+    return _columns(*(graphs.statistics[name] for name in ATGRAPH_FEATURES))
+
+
 def _homogeneous(graphs: Flows) -> GraphSet:
     return GraphSet(
         node_offsets=graphs.node_offsets,
         transaction_offsets=graphs.edge_offsets,
         paths=np.column_stack([graphs.source, graphs.target]),
-        node_features=_columns(*(graphs.statistics[name] for name in ATGRAPH_FEATURES)),
+        node_features=_account_features(graphs),
         transaction_features=_columns(graphs.time, graphs.value),
     )
 
 
 def _atgraphs(graphs: Flows) -> GraphSet:
-    plain = _homogeneous(graphs)
     # Within a graph the accounts come first, then the transactions.
-    account_node = np.arange(plain.nodes) + np.repeat(graphs.edge_offsets[:-1], np.diff(graphs.node_offsets))
-    own_node = np.arange(len(plain.paths)) + np.repeat(graphs.node_offsets[1:], np.diff(graphs.edge_offsets))
-    width = len(ATGRAPH_FEATURES)
+    account_node = np.arange(graphs.nodes) + np.repeat(graphs.edge_offsets[:-1], np.diff(graphs.node_offsets))
+    own_node = np.repeat(graphs.node_offsets[1:], np.diff(graphs.edge_offsets))
+    own_node += np.arange(len(own_node))
+    paths = np.empty((len(own_node), 3), dtype=np.int32)
+    paths[:, 0], paths[:, 1], paths[:, 2] = account_node[graphs.source], own_node, account_node[graphs.target]
+    width, transactions = len(ATGRAPH_FEATURES), _columns(graphs.time, graphs.value)
     features = np.zeros((len(account_node) + len(own_node), width + 2), dtype=np.float32)
-    features[account_node, :width] = plain.node_features
-    features[own_node, width:] = plain.transaction_features
-    return GraphSet(
-        node_offsets=graphs.node_offsets + graphs.edge_offsets,
-        transaction_offsets=graphs.edge_offsets,
-        paths=np.column_stack([account_node[graphs.source], own_node, account_node[graphs.target]]),
-        node_features=features,
-        transaction_features=plain.transaction_features,
-    )
+    features[account_node, :width] = _account_features(graphs)
+    features[own_node, width:] = transactions
+    return GraphSet(graphs.node_offsets + graphs.edge_offsets, graphs.edge_offsets, paths, features, transactions)

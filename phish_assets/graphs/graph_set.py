@@ -19,7 +19,7 @@ class GraphSet:
 
     node_offsets: Indices
     transaction_offsets: Indices
-    paths: Indices
+    paths: NDArray[np.integer]
     node_features: NDArray[np.float32]
     transaction_features: NDArray[np.float32]
 
@@ -32,7 +32,7 @@ class GraphSet:
 
     @property
     def edges(self) -> tuple[Indices, Indices]:
-        return self.paths[:, :-1].ravel(), self.paths[:, 1:].ravel()
+        return self.paths[:, :-1].astype(np.int64).ravel(), self.paths[:, 1:].astype(np.int64).ravel()
 
     def take(self, graphs: Indices) -> "GraphSet":
         """These graphs, in this order."""

@@ -1,7 +1,7 @@
 """The store as of a crawl date, frozen into files so that training needs no lock.
 
-A snapshot's folder is named by its content. A night on which nothing changed therefore finds the last night's
-features, graphs and embeddings in place.
+A snapshot's folder is named by its content and by the code that derives from it. A night on which nothing
+changed therefore finds the last night's features, graphs and embeddings in place.
 """
 
 import shutil
@@ -9,11 +9,11 @@ import time
 from collections.abc import Sequence
 from datetime import date
 from functools import lru_cache
-from importlib.metadata import version
 from pathlib import Path
 
 import polars as pl
 
+from phish_assets.code_version import code_digest
 from phish_assets.errors import PhishError
 from phish_assets.files import atomic_file
 from phish_assets.store.dataset import ACCOUNTS, DAY, UNREADABLE, Dataset, read_table
@@ -39,8 +39,7 @@ def read_dataset(home: Home, crawl_date: date, addresses: Sequence[str] | None =
 
 def stored(home: Home, dataset: Dataset) -> Dataset:
     """The dataset in its folder, where what is derived from it is kept too."""
-    # Another release may derive other features from the same facts.
-    folder = home.datasets / f"{version('phish_assets')}-{dataset.digest}"
+    folder = home.datasets / f"{code_digest()}-{dataset.digest}"
     kept = Dataset(dataset.accounts, dataset.histories, folder)
     kept.table("accounts", lambda: dataset.accounts)
     kept.table("histories", lambda: dataset.histories)

@@ -185,3 +185,16 @@ def test_the_package_imports_nothing_heavy():
     code = "import sys, phish_assets.sources.files; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pandas", "pyarrow", "duckdb", "dagster", "yaml"} & set(loaded)
+
+
+def test_a_subgraph_file_gives_its_own_accounts_history_once(tmp_path):
+    folder = tmp_path / "subgraphs"
+    folder.mkdir()
+    rows = [f"{PAYER},{OWNER},0.25,1753635503,23011826,{root},legitimate" for root in (PAYER, OWNER, OWNER)]
+    header = "from_address,to_address,value_eth,timestamp,block_number,root_address,label"
+    (folder / f"{OWNER}_legitimate_edges.csv").write_text("\n".join([header, *rows]))
+    (folder / f"{OWNER}_legitimate_nodes.csv").write_text(f"total_txs,sent_received_ratio,address\n2,0.0,{PAYER}\n")
+    reading = read_paths(folder)
+    assert reading.transactions.select("account", "occurrence").rows() == [(OWNER, 1), (OWNER, 2)]
+    assert reading.labels.select("address", "label").rows() == [(OWNER, "normal")]
+    assert "neighbours' partial histories" in " ".join(reading.messages)

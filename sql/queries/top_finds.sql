@@ -1,5 +1,5 @@
-SELECT address, score, reasons
-FROM scores
-WHERE crawl_date = $day AND verdict = 'phishing' AND known_label IS NULL
+SELECT id, address, score, reasons
+FROM alerts
+WHERE standing = 'find' AND status <> 'cleared'
 ORDER BY score DESC, address
 LIMIT 5;

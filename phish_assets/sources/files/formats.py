@@ -65,7 +65,10 @@ TXLIST = Format(
     unit="wei",
     row_limits=(1_000, 5_000, 10_000),
 )
+# A file per account, which also holds the parts of its neighbours' histories that lie within its subgraph.
+SUBGRAPH = Format("subgraph edges", "rootaddress valueeth", {"account": "rootaddress"})
 TRANSACTION_FORMATS = (
+    SUBGRAPH,
     Format(
         "Etherscan export",
         "valueineth valueouteth",
@@ -163,6 +166,8 @@ def recognise(header: tuple[str, ...]) -> Layout:
             raise Unwanted(what)
     if _marked(RECEIPTS.marks, keys) and not _marked("value|valuestring|timestamp|blocktimestamp", keys):
         return _layout(RECEIPTS, header, keys)
+    if _marked("totaltxs sentreceivedratio", keys):
+        raise Unwanted("holds statistics of accounts, not transactions.")
     if not has_parties:
         # "Suspect address" will do, if no other column could be meant.
         if (

@@ -15,6 +15,7 @@ SANCTIONED = "sanctioned"
 _NORMAL, _PHISHING = "normal|benign|legit(imate)?|no[nt]phish(ing)?", "phish(ing|ers?)?|scam(s|mers?)?|malicious|fraud"
 # A whole name, since Normal_txn holds normal transactions of any account, and phishing-case-7 holds victims too.
 _CLASS_FOLDER = re.compile(rf"((?P<normal>{_NORMAL})|{_PHISHING})(firstorder)?(nodes|accounts|addresses|wallets)?")
+_CLASS_FILE = re.compile(rf"0x[0-9a-f]{{40}}((?P<normal>{_NORMAL})|{_PHISHING})edges")
 _LIST_NAMES = {
     SANCTIONED: "ofac|sanction",
     "normal": f"(?<!ab)({_NORMAL})|whitelist|allowlist",
@@ -24,8 +25,8 @@ _SAYS_NOTHING = {"", "date", "name", "source", "url", "id", "index", "unnamed0"}
 
 
 def folder_label(path: PurePath) -> str | None:
-    """The class of the accounts in a folder such as `Phishing first-order nodes`."""
-    named = _CLASS_FOLDER.fullmatch(key(path.parent.name))
+    """The class of the accounts in a folder such as `Phishing first-order nodes`, or `<address>_phishing_edges`."""
+    named = _CLASS_FILE.fullmatch(key(path.stem)) or _CLASS_FOLDER.fullmatch(key(path.parent.name))
     return named and ("normal" if named["normal"] else "phishing")
 
 

@@ -13,6 +13,7 @@ from phish_assets.sources.files.addresses import parse_addresses
 from phish_assets.sources.files.cells import Parsed, parse_cells
 from phish_assets.sources.files.containers import open_table
 from phish_assets.sources.files.documents import NO_TRANSACTIONS
+from phish_assets.sources.files.formats import SUBGRAPH
 from phish_assets.sources.files.inputs import find_inputs, plain_file
 from phish_assets.sources.files.options import Options
 from phish_assets.sources.files.report import REFUSED, FileReport, Reading, Unreadable, Unwanted, raise_for_problems
@@ -104,6 +105,8 @@ class _Reader:
                     histories.named_account(path),
                     label_lists.folder_label(path),
                 )
+                if format is SUBGRAPH and opened.named_account:
+                    table = table.of_account(opened.named_account)
         except Unreadable as error:
             report.give_up(error)
             return

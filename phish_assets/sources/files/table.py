@@ -1,6 +1,6 @@
 """A file's rows, with its columns renamed to fields and nothing parsed yet."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -16,6 +16,12 @@ class Table:
     cells: pl.DataFrame
     counted_in: str = "line"
     notes: list[str] = field(default_factory=list)
+
+    def of_account(self, address: str) -> "Table":
+        others = pl.col("account").str.strip_chars().str.to_lowercase() != address
+        own = self.cells.remove(others)
+        aside = ["rows of its neighbours' partial histories were set aside."] if own.height < self.cells.height else []
+        return replace(self, cells=own, notes=self.notes + aside)
 
 
 def frame_table(frame: pl.DataFrame | pl.LazyFrame) -> Table:
