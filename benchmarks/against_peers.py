@@ -32,8 +32,8 @@ from phish_assets.models.atgraph import ATGraphDetector
 from phish_assets.models.classifiers import new_classifier
 from phish_assets.settings import today
 from phish_assets.store.dataset import Dataset
+from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
-from phish_assets.store.snapshots import read_dataset
 from phish_assets.studies.atgraph import CLASSIFIERS
 
 # karateclub's own pins have no wheels for Python 3.11.

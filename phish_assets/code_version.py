@@ -4,12 +4,12 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-_DERIVING_STAGES = ("features", "graphs", "embeddings", "models", "evaluation")
+_DERIVING_STAGES = ("store", "features", "graphs", "embeddings", "models", "evaluation", "alerts")
 
 
 @cache
 def code_digest() -> str:
-    """Of the code that turns histories into features and models. A release number would miss a checkout's edits."""
+    """Of the code that turns histories into features, models and scores. A release number would miss edits."""
     package, digest = Path(__file__).parent, hashlib.sha256()
     for stage in _DERIVING_STAGES:
         for path in sorted((package / stage).rglob("*.py")):

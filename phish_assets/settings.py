@@ -36,6 +36,12 @@ class Settings(PhishSettings):
     first_date: date = date(2025, 1, 1)
     schedule_time: time = time(2, 0)
     keep_dates: int = Field(7, ge=1)
+    keep_table_dates: int = Field(90, ge=2)
+    keep_models: int = Field(10, ge=1)
+    retrain_days: int = Field(7, ge=1)
+    retrain_labels: float = Field(0.02, ge=0)
+    retrain_drift: float = Field(0.1, ge=0)
+    training_rows: int = Field(2_000_000, ge=1_000)
     lock_timeout_seconds: float = Field(600, gt=0)
     false_alarm_budget: float = Field(0.01, gt=0, lt=1)
     dask_address: str | None = None

@@ -5,17 +5,21 @@ from concurrent.futures import ThreadPoolExecutor
 import dagster as dg
 import polars as pl
 import pytest
+from dagster._core.test_utils import create_run_for_test
 
 import phish_assets
 from phish_assets.cli.materialize import dagster_instance, materialize
 from phish_assets.definitions import defs
+from phish_assets.defs.housekeeping import dead_runs
 from phish_assets.errors import PhishError
+from phish_assets.evaluation.retraining import training_set
 from phish_assets.evaluation.tracking import Tracker
 from phish_assets.features import papers
 from phish_assets.models.registry import RECIPES
+from phish_assets.store.histories import read_transactions
 from phish_assets.store.home import Home
-from phish_assets.store.landing import land, landed
-from phish_assets.store.snapshots import open_snapshot, prune_snapshots, read_transactions
+from phish_assets.store.landing import land
+from phish_assets.store.locks import hold_for_life
 from phish_assets.store.warehouse import query
 from phish_assets_tests.helpers import (
     DAY1,
@@ -28,6 +32,7 @@ from phish_assets_tests.helpers import (
     simulate,
     simulated_facts,
 )
+from phish_assets_tests.review.nights import land_histories, scam
 from phish_assets_tests.servers import served_model
 
 
@@ -78,7 +83,7 @@ def test_runs_hold_their_evidence_and_link_to_dagster_both_ways(nights):
         (run,) = (run for run in tracker.find(name) if run.data.tags["crawl_date"] == str(DAY1))
         assert {"accuracy", "precision", "recall", "f1", "auroc", "auprc"} <= run.data.metrics.keys()
         assert run.data.metrics["auroc"] > 0.7
-        assert (run.data.params["seed"], run.data.params["dataset_digest"]) == ("0", open_snapshot(home, DAY1).digest)
+        assert (run.data.params["seed"], run.data.params["dataset_digest"]) == ("0", training_set(home, DAY1).digest)
         assert "curves.png" in [file.path for file in tracker.client.list_artifacts(run.info.run_id)]
         assert tracker.load_model(run.data.tags["model_uri"]).name == name
         with dagster_instance(home) as instance:
@@ -119,17 +124,24 @@ def test_real_data_never_lands_in_a_simulated_home(nights):
         land(nights[0], "export", DAY3, simulated_facts())
 
 
-def test_a_quiet_night_reuses_the_models_and_a_damaged_file_is_rebuilt(home):
+def test_new_rows_are_scored_with_the_last_models_and_old_models_are_pruned(home):
     land(home, "export", DAY1, simulated_facts(accounts_per_day=4, backlog_days=45))
     first = materialize(home, DAY1)
-    (open_snapshot(home, DAY1).folder / "atgraph.npz").write_bytes(b"PK damaged")
-    assert "Error" not in phish("run", "--date", DAY2).stderr
+    land_histories(home, DAY2, {1: scam(1)})
     second = materialize(home, DAY2)
+    assert metadata(second, "account_histories")["histories written"] == 1
+    assert metadata(second, "scores")["dagster/row_count"] == metadata(first, "scores")["dagster/row_count"] + 1
+    tracker = Tracker(home)
     for name in RECIPES:
-        assert metadata(second, f"{name}_model")["status"].startswith(f"reused from {DAY1}")
+        assert metadata(second, f"{name}_model")["status"] == f"reused from {DAY1}"
         assert metadata(second, f"{name}_model")["mlflow"] == metadata(first, f"{name}_model")["mlflow"]
-        assert len(Tracker(home).find(name)) == 1
-    assert (open_snapshot(home, DAY1).folder / "atgraph.npz").stat().st_size > 1000
+        assert len(tracker.find(name)) == 1
+
+    assert [tracker.prune_models(name, keep) for name, keep in [("t2a2vec", 1), ("bundled", 0)]] == [0, 0]
+    assert list(home.artifacts.rglob("embedding.parquet"))
+    assert tracker.prune_models("t2a2vec", keep=0) == 1
+    assert not list(home.artifacts.rglob("embedding.parquet"))
+    assert metadata(materialize(home, DAY2), "t2a2vec_model")["status"] == "trained"
 
 
 def test_too_little_data_is_said_plainly_and_accounts_are_still_scored(home):
@@ -149,17 +161,14 @@ def test_a_feature_that_is_not_finite_blocks_the_models(home, monkeypatch):
         assert instance.get_latest_materialization_event(dg.AssetKey("t2a2vec_model")) is None
 
 
-def test_old_snapshots_are_pruned_and_landed_facts_are_not(home, monkeypatch):
-    simulate(home, accounts_per_day=1)
-    for day in (DAY1, DAY2):
-        materialize(home, day, ["simulated_chain", "labeled_accounts", "transactions", "account_histories"])
-    assert prune_snapshots(home, keep_dates=1) == 0  # a backfill may still be using it
-    monkeypatch.setattr("phish_assets.store.snapshots.DAY", 0)
-    assert prune_snapshots(home, keep_dates=1) == 1
-    assert len(open_snapshot(home, DAY2)) > 0
-    assert len(landed(home)) == 2
-    with pytest.raises(PhishError, match="missing, pruned or damaged"):
-        open_snapshot(home, DAY1)
+def test_a_run_is_ended_only_if_its_process_is_gone(home):
+    with dagster_instance(home) as instance:
+        alive, dead, starting = (create_run_for_test(instance, status=dg.DagsterRunStatus.STARTED) for _ in range(3))
+        hold_for_life(home.run_locks / f"{alive.run_id}.lock")
+        (home.run_locks / f"{dead.run_id}.lock").touch()
+        dead_runs(dg.build_sensor_context(instance))
+        statuses = [instance.get_run_by_id(run.run_id).status.value for run in (alive, dead, starting)]
+    assert statuses == ["STARTED", "FAILURE", "STARTED"]
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ from phish_assets.models.registry import RECIPES
 from phish_assets.settings import today
 from phish_assets.sources.files import read_paths
 from phish_assets.store.by_source import source_dataset
+from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
-from phish_assets.store.snapshots import read_dataset
 from phish_assets.store.warehouse import query
 from phish_assets_tests.helpers import disguised, mirrored, phish
 

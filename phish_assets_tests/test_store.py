@@ -10,14 +10,25 @@ from polars.testing import assert_frame_equal
 
 from phish_assets.errors import PhishError
 from phish_assets.sources.facts import ZERO_ADDRESS, number_repeats
+from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
 from phish_assets.store.landing import land, landed, withdraw
 from phish_assets.store.load import load
 from phish_assets.store.locks import locked
 from phish_assets.store.merge import merge_copies
-from phish_assets.store.snapshots import read_dataset
 from phish_assets.store.warehouse import migrations, query, user_query
-from phish_assets_tests.helpers import DAY1, DAY2, DAY3, EPOCH, address, transactions, tx
+from phish_assets_tests.helpers import (
+    DAY1,
+    DAY2,
+    DAY3,
+    EPOCH,
+    address,
+    all_tables,
+    assert_same_tables,
+    simulated_facts,
+    transactions,
+    tx,
+)
 
 HASH = "0x" + "ab" * 32
 EXACT = 1_234_567_890_123_456_789_012  # past int64, and past a double's digits
@@ -148,6 +159,18 @@ def test_a_gap_between_two_exports_is_not_a_whole_history(home, second_starts, c
         land(home, "file", DAY1, {"coverage": pl.DataFrame({"address": address(1), **span})})
     load(home, DAY1)
     assert query(home, "SELECT complete FROM coverage").item() is complete
+
+
+def test_a_version_1_store_opens_whole(home, monkeypatch):
+    with monkeypatch.context() as older:
+        older.setattr("phish_assets.store.warehouse.migrations", lambda: {1: migrations()[1]})
+        land(home, "export", DAY1, simulated_facts(accounts_per_day=1))
+        load(home, DAY1)
+        before = all_tables(home)
+    assert before.pop("format_version").item() == 1 and before["transaction_versions"].height > 100
+    after = all_tables(home)
+    assert after["format_version"].item() == max(migrations()) and "scores" in after.keys() - before.keys()
+    assert_same_tables({name: after[name] for name in before}, before)
 
 
 def test_a_newer_store_is_refused(home):

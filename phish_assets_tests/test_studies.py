@@ -6,9 +6,7 @@ from distributed import LocalCluster
 
 from phish_assets.errors import PhishError
 from phish_assets.evaluation.tracking import Tracker
-from phish_assets.store.home import Home
 from phish_assets.store.landing import land
-from phish_assets.store.snapshots import stored
 from phish_assets.studies import atgraph, t2a2vec
 from phish_assets.studies.trials import Runner
 from phish_assets.workers import cluster
@@ -28,7 +26,9 @@ class CountingExecutor(ThreadPoolExecutor):
 @pytest.fixture
 def runner(home):
     with CountingExecutor() as executor:
-        yield Runner(stored(home, simulated_dataset(accounts_per_day=3)), executor, lambda done, total: None)
+        yield Runner(
+            simulated_dataset(accounts_per_day=3).keep_in(home.datasets / "studied"), executor, lambda done, total: None
+        )
 
 
 def tables(findings):
@@ -101,7 +101,7 @@ def test_the_command_prints_the_table_and_logs_the_report(home):
 
 def test_a_dask_cluster_gives_the_same_results(runner, tmp_path):
     local = tables(t2a2vec.study(runner, ["features_alone"], full=False, literal=False))["results"]
-    elsewhere = stored(Home(tmp_path / "elsewhere"), simulated_dataset(accounts_per_day=3))
+    elsewhere = simulated_dataset(accounts_per_day=3).keep_in(tmp_path / "elsewhere")
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers,
         cluster(workers.scheduler_address) as executor,

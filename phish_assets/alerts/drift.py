@@ -10,8 +10,8 @@ import polars as pl
 from phish_assets.alerts.settings import ReviewSettings
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.features.profile import Profile
-from phish_assets.store.dataset import Dataset
 from phish_assets.store.home import Home
+from phish_assets.store.snapshots import Snapshot
 from phish_assets.store.warehouse import named_query, query
 
 LEAST_ACCOUNTS = 50  # with fewer, a distribution says little
@@ -49,10 +49,12 @@ def recent_scores(home: Home, night: date) -> tuple[pl.Series, pl.DataFrame]:
     return scores.filter(crawl_date=night)["score"], scores.filter(pl.col("crawl_date") < night)
 
 
-def feature_distances(dataset: Dataset, usual: Profile) -> pl.DataFrame:
+def feature_distances(snapshot: Snapshot, usual: Profile) -> pl.DataFrame:
     """Each model input among the judged accounts that are not known as phishing, against normal accounts."""
     names = [name for names in THEMES.values() for name in names if name in usual.percentiles]
-    features = behaviour_features(dataset).filter(dataset.is_judged & ~dataset.is_phishing).select(names)
+    is_judged = snapshot.table(lambda shard: pl.DataFrame({"judged": shard.is_judged}))["judged"]
+    counted = is_judged & snapshot.accounts["label"].ne_missing("phishing")
+    features = snapshot.table(behaviour_features).filter(counted).select(names)
     tonight = Profile.of(features, np.ones(features.height))
     rows = [
         (name, tonight.distance(usual, name), tonight.median(name), usual.median(name), features[name].count())

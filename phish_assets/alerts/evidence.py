@@ -13,8 +13,8 @@ from phish_assets.alerts.queue import Queue
 from phish_assets.alerts.reasons import counted, eth
 from phish_assets.features.payments import inward, outward, payments, time, value
 from phish_assets.store.dataset import DAY, Dataset
+from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
-from phish_assets.store.snapshots import read_dataset
 from phish_assets.store.warehouse import named_query, query
 
 col = pl.col

@@ -36,7 +36,9 @@ class Queue:
         nights = query(home, "SELECT crawl_date FROM alert_nights ORDER BY 1")["crawl_date"].to_list()
         if not nights or (night and night not in nights):
             what, option = (f"{night} has not", f" --date {night}") if night else ("No night has", "")
-            raise PhishError(f"{what} been run yet, so there are no alerts. Start with `phish run{option}`.")
+            raise PhishError(
+                f"{what} been run, or it was pruned, so there are no alerts. Start with `phish run{option}`."
+            )
         night, lists_as_of = night or nights[-1], night or date.max
         alerts = query(home, "FROM alerts_on($night, lists_as_of := $lists)", night=night, lists=lists_as_of)
         is_open = VIEWS["open"]

@@ -11,6 +11,7 @@ from phish_assets.features.behaviour import THEMES
 
 Features = Mapping[str, Any]
 MOST_REASONS = 3
+EXPLAINED = pl.Schema({"themes": pl.List(pl.String), "reasons": pl.String()})
 
 
 def duration(hours: float) -> str:
@@ -152,9 +153,11 @@ def leading_themes(weights: NDArray[np.float64], flagged: bool) -> list[str]:
     return [themes[best], *(themes[index] for index in others if support[index] > 0)]
 
 
-def reasons(features: pl.DataFrame, contributions: pl.DataFrame, flagged: NDArray[np.bool_]) -> list[str]:
-    accounts = zip(features.iter_rows(named=True), theme_weights(contributions), flagged, strict=True)
-    return [
-        "; ".join(dict.fromkeys(sentence(theme, account) for theme in leading_themes(weights, is_flagged)))
-        for account, weights, is_flagged in accounts
+def reasons(features: pl.DataFrame, contributions: pl.DataFrame, flagged: NDArray[np.bool_]) -> pl.DataFrame:
+    """Each account's leading `themes`, and its `reasons`: a sentence on each."""
+    themes = [*map(leading_themes, theme_weights(contributions), flagged)]
+    sentences = [
+        "; ".join(dict.fromkeys(sentence(theme, account) for theme in leading))
+        for account, leading in zip(features.iter_rows(named=True), themes, strict=True)
     ]
+    return pl.DataFrame({"themes": themes, "reasons": sentences}, EXPLAINED)

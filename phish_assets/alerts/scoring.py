@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from phish_assets.alerts.reasons import reasons
+from phish_assets.alerts.reasons import EXPLAINED, reasons
 from phish_assets.errors import PhishError
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.models.package import BUNDLED, Model, champion_folder
@@ -17,18 +17,45 @@ from phish_assets.sources.files import Reading
 from phish_assets.store.dataset import ACCOUNTS, LEAST_TRANSACTIONS, Dataset
 from phish_assets.store.home import Home
 
+ROWS_AT_ONCE = 250_000
+
 
 def score_dataset(dataset: Dataset, history_until: pl.Series, model: Model) -> pl.DataFrame:
-    """A row per account, in the dataset's order. An account without transactions has no score."""
+    """A row per account, in the dataset's order."""
+    return score_rows(dataset.accounts.with_columns(history_until=history_until), judgements(dataset, model), model)
+
+
+def score_rows(accounts: pl.DataFrame, judged: pl.DataFrame, model: Model) -> pl.DataFrame:
+    """The columns of `phish score`."""
+    return judged.hstack(accounts.select("address", "history_until", "complete", "label")).select(
+        "address",
+        "score",
+        "verdict",
+        "transactions",
+        pl.col("history_until").cast(TIME),
+        pl.col("complete").fill_null(False),
+        known_label="label",
+        model=pl.lit(model.version),
+        reasons="reasons",
+    )
+
+
+def judgements(dataset: Dataset, model: Model) -> pl.DataFrame:
+    """What follows from each account's history alone. An account without transactions has no score."""
+    return dataset.table(f"judgements_{model.version}", lambda: _judge(dataset, model))
+
+
+def _judge(dataset: Dataset, model: Model) -> pl.DataFrame:
     active = np.flatnonzero(dataset.activity["transactions"].to_numpy())
     scores = np.full(len(dataset), np.nan)
     if len(active):
         scores[active] = model.detector.predict(dataset, active)
     flagged, judged = scores > model.threshold, np.flatnonzero(dataset.is_judged)
-    explained = pl.repeat(None, len(dataset), dtype=pl.String, eager=True)
+    explained = pl.DataFrame(schema={"owner": pl.UInt32, **EXPLAINED})
     if len(judged) and hasattr(model.detector, "contributions"):
         contributions = model.detector.contributions(dataset, judged)
-        explained.scatter(judged, reasons(behaviour_features(dataset)[judged], contributions, flagged[judged]))
+        explained = reasons(behaviour_features(dataset)[judged], contributions, flagged[judged])
+        explained = explained.with_columns(owner=pl.Series(judged, dtype=pl.UInt32))
     unexplained = (
         pl.when(pl.lit(dataset.is_judged))
         .then(pl.lit(f"{model.name} gives no reasons"))
@@ -38,37 +65,47 @@ def score_dataset(dataset: Dataset, history_until: pl.Series, model: Model) -> p
             pl.format(f"a verdict needs {LEAST_TRANSACTIONS} transactions of value, and it has {{}}", "of_value")
         )
     )
-    return dataset.accounts.hstack(dataset.activity).select(
-        "address",
+    verdicts = np.select([~dataset.is_judged, flagged], ["too_little_history", "phishing"], "not_flagged")
+    return dataset.activity.hstack(dataset.per_account(explained)).select(
+        "themes",
         score=pl.Series(scores, nan_to_null=True),
-        verdict=pl.Series(
-            np.select([~dataset.is_judged, flagged], ["too_little_history", "phishing"], "not_flagged"), dtype=pl.String
-        ),
+        verdict=pl.Series(verdicts, dtype=pl.String),
         transactions=pl.col("transactions").cast(pl.Int64),
-        history_until=history_until.cast(TIME),
-        complete=pl.col("complete").fill_null(False),
-        known_label="label",
-        model=pl.lit(model.version),
-        reasons=pl.coalesce(explained, unexplained),
+        reasons=pl.coalesce("reasons", unexplained),
     )
 
 
 def score_reading(reading: Reading, addresses: Sequence[str] | None, model: Model) -> pl.DataFrame:
-    """Score the given addresses, or else every account whose history was read."""
-    dataset, history_until = dataset_of_reading(reading, addresses)
-    return score_dataset(dataset, history_until, model)
+    """Score the given addresses, or else every account whose history was read, some histories at a time."""
+    accounts = _accounts_of_reading(reading, addresses)
+    if reading.rows.height <= ROWS_AT_ONCE:
+        return score_dataset(*_with_histories(accounts, reading.transactions), model)
+    scores = []
+    for rows in reading.rows.parts(ROWS_AT_ONCE):
+        members = accounts.join(rows, left_on="address", right_on="account", how="semi")
+        scores.append(score_dataset(*_with_histories(members, rows), model))
+    idle = accounts.join(pl.concat(scores), on="address", how="anti")
+    scores.append(score_dataset(*_with_histories(idle, rows.clear()), model))
+    return only(pl.concat(scores), accounts["address"].to_list())
 
 
-def dataset_of_reading(reading: Reading, addresses: Sequence[str] | None) -> tuple[Dataset, pl.Series]:
-    if addresses is None and reading.coverage.is_empty() and not reading.transactions.is_empty():
+def dataset_of_reading(reading: Reading, addresses: Sequence[str]) -> tuple[Dataset, pl.Series]:
+    rows = reading.rows.scan().filter(pl.col("account").is_in(addresses)).collect()
+    return _with_histories(_accounts_of_reading(reading, addresses), rows)
+
+
+def _accounts_of_reading(reading: Reading, addresses: Sequence[str] | None) -> pl.DataFrame:
+    if addresses is None and reading.coverage.is_empty() and reading.rows.height:
         raise PhishError(
             "These transactions do not say whose history they are. Name the accounts to score, or add an "
             "`account` column."
         )
-    held = reading.coverage.sort("until", "complete").unique("address", keep="last").sort("address")
     labels = reading.labels.sort("label").unique("address", keep="last").select("address", "label")
-    accounts = only(held, addresses).join(labels, on="address", how="left", maintain_order="left")
-    return Dataset.of_copies(conform(accounts, ACCOUNTS), reading.transactions), accounts["until"]
+    return only(reading.coverage, addresses).join(labels, on="address", how="left", maintain_order="left")
+
+
+def _with_histories(accounts: pl.DataFrame, rows: pl.DataFrame) -> tuple[Dataset, pl.Series]:
+    return Dataset.of_copies(conform(accounts, ACCOUNTS), rows), accounts["until"]
 
 
 def only(accounts: pl.DataFrame, addresses: Sequence[str] | None) -> pl.DataFrame:

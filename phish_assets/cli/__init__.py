@@ -1,6 +1,7 @@
 """The `phish` command. Commands import what they need when they run, so that `--help` is instant."""
 
 import os
+import platform
 import sys
 
 import typer
@@ -8,6 +9,8 @@ import typer
 from phish_assets.cli import imports, models, pipeline, review, score, sql, study, watch
 from phish_assets.cli.output import say
 from phish_assets.errors import PhishError
+
+PLATFORM = "Linux on x86_64"  # the one on which DGL 1.1.3 is known to work beside our torch
 
 app = typer.Typer(
     help="Find Ethereum phishing accounts.",
@@ -22,10 +25,16 @@ for commands in (pipeline, imports, score, review, watch, models, study, sql):
 
 def main() -> None:
     try:
+        if (here := f"{platform.system()} on {platform.machine()}") != PLATFORM:
+            raise PhishError(f"phish_assets runs on {PLATFORM} only, and this is {here}. Use a container or WSL.")
         app()
     except Exception as error:
         if os.environ.get("PHISH_DEBUG"):
             raise
         cause = str(error) if isinstance(error, PhishError | OSError) else f"{type(error).__name__}: {error}"
+        if "No space left on device" in cause or "disk is full" in cause:  # each library says so in its own way
+            cause = (
+                "The disk is full, under PHISH_HOME or TMPDIR. Nothing is lost: free some space, and run this again."
+            )
         say(f"Error: {cause}")
         sys.exit(1)

@@ -3,14 +3,15 @@
 import uuid
 from collections.abc import Sequence
 from datetime import date
-from pathlib import Path
 
 import dagster as dg
 
 from phish_assets.cli.output import progress_bar, say
 from phish_assets.definitions import defs
+from phish_assets.defs.housekeeping import fail_dead_runs
 from phish_assets.defs.shared import PROGRESS
 from phish_assets.errors import PhishError
+from phish_assets.files import publish_folder, scratch_folder
 from phish_assets.store.home import Home
 from phish_assets.store.locks import locked
 
@@ -31,11 +32,17 @@ concurrency:
 def dagster_instance(home: Home) -> dg.DagsterInstance:
     """The home's Dagster storage, created on first use."""
     with locked(home, "dagster"):
-        settings = Path(home.dagster, "dagster.yaml")
-        if not settings.exists():
-            home.dagster.mkdir(exist_ok=True)
-            settings.write_text(_INSTANCE_SETTINGS)
-        return dg.DagsterInstance.from_config(str(home.dagster))
+        if not (home.dagster / "dagster.yaml").exists():
+            # Elsewhere first: Dagster cannot open storage whose creation was interrupted.
+            with scratch_folder(home.root) as scratch:
+                (draft := scratch / "dagster").mkdir()
+                (draft / "dagster.yaml").write_text(_INSTANCE_SETTINGS)
+                with dg.DagsterInstance.from_config(str(draft)) as created:
+                    created.all_instigator_state()
+                publish_folder(draft, home.dagster)
+        instance = dg.DagsterInstance.from_config(str(home.dagster))
+        fail_dead_runs(home, instance)
+        return instance
 
 
 def materialize(

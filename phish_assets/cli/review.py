@@ -191,6 +191,6 @@ def _statements(home: "Home", targets: list[str], verdict: str | None, undo: boo
 
 def _holds(home: "Home", addresses: list[str]) -> bool:
     from phish_assets.settings import today
-    from phish_assets.store.snapshots import held_accounts
+    from phish_assets.store.histories import held_accounts
 
     return held_accounts(home, today(), addresses).height == len(set(addresses))

@@ -42,7 +42,7 @@ def alerts(context: dg.AssetExecutionContext, store: Store) -> Result:
     from phish_assets.alerts.stored import night_model
 
     home, day, budget = store.home, crawl_date(context), ReviewSettings().review_budget
-    raise_alerts(home, day, store.dataset(context), night_model(home, day))
+    raise_alerts(store.snapshot(context), day, night_model(home, day))
     queue = Queue.of(home, day)
     shown = queue.view("open").select("rank", "id", "address", "status", "score", "eth_received", "senders", "reasons")
     metadata = {**queue.counts, "queue": preview(shown, budget), "notice": queue.summary(budget)}
@@ -65,7 +65,7 @@ def feature_drift(context: dg.AssetExecutionContext, store: Store) -> Result:
     from phish_assets.alerts.stored import night_model
 
     home, day = store.home, crawl_date(context)
-    distances = drift.feature_distances(store.dataset(context), night_model(home, day).usual)
+    distances = drift.feature_distances(store.snapshot(context), night_model(home, day).usual)
     replace_date(home, "feature_drift", day, distances)
     findings = drift.score_drift(home, day), drift.input_drift(home, day)
     return result(store, {"furthest": preview(drift.drifted_features(home, day))}, *map(_warning, findings))

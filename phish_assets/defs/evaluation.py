@@ -51,7 +51,7 @@ def audits(context: dg.AssetExecutionContext, store: Store) -> Result:
     training data. A candidate is promoted only if all pass."""
     from phish_assets.evaluation.audits import AUDIT_COLUMNS, run_audits
 
-    dataset = store.dataset(context)
+    dataset = store.training_set(context)
     audited = AUDIT_COLUMNS.to_frame() if shortfall(dataset) else run_audits(dataset, _PROMOTABLE)
     replace_date(store.home, "audits", crawl_date(context), audited)
     return result(store, {"audits": preview(audited, limit=50)}, *_check_results(audited))
@@ -65,7 +65,7 @@ def champion(context: dg.AssetExecutionContext, store: Store) -> Result:
 
     day = crawl_date(context)
     audited = query(store.home, "FROM audits WHERE crawl_date = $day", day=day)
-    decision = decide(store.tracker(), store.dataset(context), audited, day, run_tags(context))
+    decision = decide(store.tracker(), store.training_set(context), audited, day, run_tags(context))
     return result(store, {"version": decision.version, "promoted": decision.promoted, "notice": decision.why})
 
 
@@ -82,7 +82,7 @@ def evaluation(context: dg.AssetExecutionContext, store: Store, config: ForwardT
     from phish_assets.evaluation.audits import run_audits
     from phish_assets.evaluation.forward import forward_split, forward_test
 
-    dataset, tracker = store.dataset(context), store.tracker("evaluation")
+    dataset, tracker = store.research_set(context), store.tracker("evaluation")
     names = [name for name in dict.fromkeys(config.models or RECIPES) if recipe(name)]
     split = forward_split(dataset, *(date.fromisoformat(day) if day else None for day in (config.cutoff, config.until)))
     files = EvaluationFiles.of(store.home, crawl_date(context))

@@ -6,10 +6,10 @@ import polars as pl
 
 from phish_assets import plots
 from phish_assets.defs.partitions import crawl_date
-from phish_assets.defs.resources import Store
+from phish_assets.defs.resources import Compute, Store
 from phish_assets.defs.shared import Result, nightly_asset, picture, preview, result
 from phish_assets.features import behaviour, papers
-from phish_assets.store.dataset import Dataset
+from phish_assets.store.snapshots import Snapshot
 from phish_assets.store.warehouse import replace_date, replace_table
 
 
@@ -20,9 +20,9 @@ def _checks(asset: str) -> list[dg.AssetCheckSpec]:
     ]
 
 
-def _reported(store: Store, dataset: Dataset, rows: pl.DataFrame, plotted: str) -> Result:
+def _reported(store: Store, snapshot: Snapshot, rows: pl.DataFrame, plotted: str) -> Result:
     broken = [column.name for column in rows.select(pl.selectors.float()) if not column.is_finite().all()]
-    labels, values = dataset.accounts["label"].fill_null("unlabelled"), np.log10(1 + rows[plotted].to_numpy())
+    labels, values = snapshot.accounts["label"].fill_null("unlabelled"), np.log10(1 + rows[plotted].to_numpy())
     by_label = {label: values[(labels == label).to_numpy()] for label in labels.unique().sort()}
     return result(
         store,
@@ -40,20 +40,22 @@ def _reported(store: Store, dataset: Dataset, rows: pl.DataFrame, plotted: str) 
 
 
 @nightly_asset("features", {"duckdb", "polars"}, deps=["account_histories"], check_specs=_checks("account_features"))
-def account_features(context: dg.AssetExecutionContext, store: Store) -> Result:
+def account_features(context: dg.AssetExecutionContext, store: Store, compute: Compute) -> Result:
     """ATGraph's 13 features and T2A2vec's 18 for each held account. The views `atgraph_features` and
     `t2a2vec_features` show each paper's set."""
-    dataset = store.dataset(context)
-    rows = dataset.accounts.select("address").hstack(papers.account_features(dataset))
+    snapshot = store.snapshot(context)
+    with compute.over_shards() as each:
+        rows = snapshot.accounts.select("address").hstack(snapshot.table(papers.account_features, each))
     replace_date(store.home, "account_features", crawl_date(context), rows)
-    return _reported(store, dataset, rows, "in_value")
+    return _reported(store, snapshot, rows, "in_value")
 
 
 @nightly_asset("features", {"duckdb", "polars"}, deps=["account_histories"], check_specs=_checks("behaviour_features"))
-def behaviour_features(context: dg.AssetExecutionContext, store: Store) -> Result:
+def behaviour_features(context: dg.AssetExecutionContext, store: Store, compute: Compute) -> Result:
     """Who pays each account, in what amounts and rhythm, and what happens to the money next. The table holds
     the newest crawl date only."""
-    dataset = store.dataset(context)
-    rows = dataset.accounts.select("address").hstack(behaviour.behaviour_features(dataset))
+    snapshot = store.snapshot(context)
+    with compute.over_shards() as each:
+        rows = snapshot.accounts.select("address").hstack(snapshot.table(behaviour.behaviour_features, each))
     replace_table(store.home, "behaviour_features", crawl_date(context), rows)
-    return _reported(store, dataset, rows, "distinct_senders")
+    return _reported(store, snapshot, rows, "distinct_senders")

@@ -1,34 +1,33 @@
 """Assets that hold graphs and their embeddings, as files beside the histories."""
 
 from collections.abc import Callable
+from functools import partial
 
 import dagster as dg
 import numpy as np
 import polars as pl
 
 from phish_assets import plots
-from phish_assets.defs.resources import Store
+from phish_assets.defs.resources import Compute, Store
 from phish_assets.defs.shared import Result, nightly_asset, picture, preview, result
 from phish_assets.embeddings.skipgram import WalkSettings, walk_embedding
 from phish_assets.graphs.centred import centred_graphs
 from phish_assets.graphs.first_order import atgraphs, homogeneous_graphs
-from phish_assets.graphs.graph_set import GraphSet
+from phish_assets.graphs.graph_set import GraphSet, graph_sizes
 from phish_assets.graphs.multidigraph import multidigraph
 from phish_assets.store.dataset import Dataset
 
 
 def _graph_dataset(name: str, build: Callable[[Dataset], GraphSet], description: str) -> dg.AssetsDefinition:
     @nightly_asset("graphs", {"numpy"}, name=name, deps=["account_histories"], description=description)
-    def graph_dataset(context: dg.AssetExecutionContext, store: Store) -> Result:
-        graphs = build(store.dataset(context))
-        sizes = np.diff(graphs.node_offsets)
+    def graph_dataset(context: dg.AssetExecutionContext, store: Store, compute: Compute) -> Result:
+        with compute.over_shards() as each:
+            sizes = store.snapshot(context).table(partial(graph_sizes, build=build), each)
         metadata = {
-            "graphs": len(graphs),
-            "nodes": graphs.nodes,
-            "edges": graphs.paths.size - len(graphs.paths),
-            "transactions": len(graphs.paths),
-            "largest graph": int(sizes.max(initial=0)),
-            "sizes": picture(plots.histograms({"graphs": np.log10(sizes)}, "log10(nodes)")),
+            "graphs": sizes.height,
+            **sizes.sum().row(0, named=True),
+            "largest graph": sizes["nodes"].max() or 0,
+            "sizes": picture(plots.histograms({"graphs": np.log10(sizes["nodes"].to_numpy())}, "log10(nodes)")),
         }
         return result(store, metadata)
 
@@ -46,10 +45,10 @@ centred_dataset = _graph_dataset(
 )
 
 
-@nightly_asset("graphs", {"polars"}, deps=["account_histories"])
+@nightly_asset("graphs", {"polars"}, deps=["training_histories"])
 def transaction_multidigraph(context: dg.AssetExecutionContext, store: Store) -> Result:
-    """All histories joined into one network, with amount, time and type on every edge."""
-    graph = multidigraph(store.dataset(context))
+    """The training histories joined into one network, with amount, time and type on every edge."""
+    graph = multidigraph(store.training_set(context))
     return result(store, {"nodes": graph.nodes.height, "edges": graph.edges.height, "preview": preview(graph.edges, 5)})
 
 
@@ -59,10 +58,10 @@ def _embedding(strategy: str, favours: str) -> dg.AssetsDefinition:
         {"numba", "gensim"},
         name=f"{strategy}_walk_embedding",
         deps=["transaction_multidigraph"],
-        description=f"A vector per held account: skip-gram over random walks that favour {favours}.",
+        description=f"A vector per account: skip-gram over random walks that favour {favours}.",
     )
     def embedding(context: dg.AssetExecutionContext, store: Store) -> Result:
-        dataset, settings = store.dataset(context), WalkSettings()
+        dataset, settings = store.training_set(context), WalkSettings()
         vectors = walk_embedding(dataset, strategy, settings).vectors
         shown = dataset.accounts.select("address").hstack(pl.from_numpy(vectors[:, :4], orient="row"))
         isolated = int(np.sum(~vectors.any(axis=1)))

@@ -7,6 +7,7 @@ from phish_assets import plots
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
 from phish_assets.defs.shared import Metadata, Result, nightly_asset, picture, preview, result, run_tags
+from phish_assets.evaluation.retraining import choose_training_set
 from phish_assets.evaluation.splits import class_counts, held_out, shortfall
 from phish_assets.models.registry import RECIPES, Recipe
 from phish_assets.store.warehouse import replace_date
@@ -17,10 +18,19 @@ _TRAINING_CHECKS = {
 }
 
 
+@nightly_asset("models", {"parquet"}, deps=["account_histories", "behaviour_features"])
+def training_histories(context: dg.AssetExecutionContext, store: Store) -> Result:
+    """The histories that the night's models learn from: those of the last date on which new labels, age or drift
+    called for training. Until the next such date, every model is reused."""
+    dataset, trigger = choose_training_set(store.home, crawl_date(context))
+    metadata = {"as of": str(trigger.crawl_date), "trigger": trigger.why, "digest": dataset.digest}
+    return result(store, metadata | {"accounts": len(dataset), "held accounts": len(store.snapshot(context))})
+
+
 @nightly_asset(
     "models",
     {"polars"},
-    deps=["account_histories"],
+    deps=["training_histories"],
     check_specs=[
         dg.AssetCheckSpec(name, asset="training_split", blocking=True, description=description)
         for name, description in _TRAINING_CHECKS.items()
@@ -29,7 +39,7 @@ _TRAINING_CHECKS = {
 def training_split(context: dg.AssetExecutionContext, store: Store) -> Result:
     """The labelled accounts that all models train on, and the one in five, by a hash of the address, that all
     are tested on."""
-    dataset = store.dataset(context)
+    dataset = store.training_set(context)
     split, too_few = held_out(dataset), shortfall(dataset)
     counts = [(name, *class_counts(dataset, rows)) for name, rows in vars(split).items()]
     addresses = dataset.accounts["address"]
@@ -50,7 +60,7 @@ def _model(name: str, recipe: Recipe) -> dg.AssetsDefinition:
 
     @nightly_asset("models", {"mlflow", *recipe.kinds}, **options)
     def model(context: dg.AssetExecutionContext, store: Store) -> Result:
-        dataset = store.dataset(context)
+        dataset = store.training_set(context)
         if too_few := shortfall(dataset):
             return result(store, {"status": "not trained", "why": too_few})
         from phish_assets.evaluation.training import train_and_track
@@ -59,7 +69,7 @@ def _model(name: str, recipe: Recipe) -> dg.AssetsDefinition:
         trained = train_and_track(tracker, name, dataset, run_tags(context))
         run = trained.run
         metadata: Metadata = {
-            "status": f"reused from {run.data.tags['crawl_date']}: nothing changed" if trained.reused else "trained",
+            "status": f"reused from {run.data.tags['crawl_date']}" if trained.reused else "trained",
             "version": run.data.tags["model_version"],
             "mlflow": dg.MetadataValue.url(tracker.url(run.info.run_id)),
             "mlflow_run_id": run.info.run_id,
@@ -77,7 +87,7 @@ def model_comparison(context: dg.AssetExecutionContext, store: Store) -> Result:
     """Every model of the date on the one held-out split."""
     from phish_assets.evaluation.training import compare_models
 
-    compared = compare_models(store.tracker(), store.dataset(context))
+    compared = compare_models(store.tracker(), store.training_set(context))
     replace_date(store.home, "model_comparison", crawl_date(context), compared)
     chart = plots.bars(dict(compared.select("model", "auprc").iter_rows()), "AUPRC on held-out accounts")
     return result(store, {"models": compared.height, "comparison": preview(compared), "auprc": picture(chart)})

@@ -1,7 +1,8 @@
 """What assets are given."""
 
+from collections.abc import Iterator
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,10 +11,12 @@ from pydantic import Field
 
 from phish_assets import workers
 from phish_assets.defs.partitions import crawl_date
+from phish_assets.evaluation.retraining import training_set
 from phish_assets.settings import Settings
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.home import Home
-from phish_assets.store.snapshots import open_snapshot
+from phish_assets.store.locks import hold_for_life
+from phish_assets.store.snapshots import Map, Snapshot, open_snapshot
 
 if TYPE_CHECKING:
     from phish_assets.evaluation.tracking import Tracker
@@ -24,13 +27,29 @@ class Store(dg.ConfigurableResource):
 
     folder: str | None = Field(default=None, description="Defaults to PHISH_HOME.")
 
+    def setup_for_execution(self, context: dg.InitResourceContext) -> None:
+        if context.run:
+            hold_for_life(self.home.run_locks / f"{context.run.run_id}.lock")
+
     @property
     def home(self) -> Home:
         return Home(Path(self.folder)) if self.folder else Home.configured()
 
-    def dataset(self, context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext) -> Dataset:
-        """The histories of the running partition."""
+    def snapshot(self, context: dg.AssetExecutionContext) -> Snapshot:
+        """Every held account, as of the running partition."""
         return open_snapshot(self.home, crawl_date(context))
+
+    def training_set(self, context: dg.AssetExecutionContext) -> Dataset:
+        """What the running partition's models are trained on."""
+        return training_set(self.home, crawl_date(context))
+
+    def research_set(self, context: dg.AssetExecutionContext) -> Dataset:
+        """The running partition's own histories, as many as training may take."""
+        snapshot = self.snapshot(context)
+        sample = snapshot.sample(Settings().training_rows)
+        if len(sample) < len(snapshot):
+            context.log.warning(f"Using {len(sample):,} of {len(snapshot):,} accounts: see PHISH_TRAINING_ROWS.")
+        return sample.dataset()
 
     def tracker(self, experiment: str = "nightly") -> "Tracker":
         from phish_assets.evaluation.tracking import Tracker
@@ -47,6 +66,15 @@ class Compute(dg.ConfigurableResource):
         """For tasks that each use one core."""
         address = self.dask_address or Settings().dask_address
         return workers.cluster(address) if address else workers.local_processes()
+
+    @contextmanager
+    def over_shards(self) -> Iterator[Map]:
+        """Without a cluster, shards take turns in this process, as each uses every core."""
+        if self.dask_address or Settings().dask_address:
+            with self.processes() as executor:
+                yield executor.map
+        else:
+            yield map
 
 
 @dg.definitions

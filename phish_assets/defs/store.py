@@ -5,9 +5,8 @@ import dagster as dg
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
 from phish_assets.defs.shared import Result, nightly_asset, preview, result
-from phish_assets.settings import Settings
 from phish_assets.store.load import load
-from phish_assets.store.snapshots import prune_snapshots, take_snapshot
+from phish_assets.store.snapshots import take_snapshot
 from phish_assets.store.warehouse import named_query, query
 
 
@@ -53,13 +52,13 @@ def transactions(context: dg.AssetExecutionContext, store: Store) -> Result:
 
 @nightly_asset("store", {"parquet"}, deps=["transactions", "labeled_accounts"])
 def account_histories(context: dg.AssetExecutionContext, store: Store) -> Result:
-    """Each held account with its own history as of the date, frozen into files. Later steps read only these."""
-    dataset = take_snapshot(store.home, crawl_date(context))
+    """Each held account with its own history as of the date, frozen into shards. Later steps read only these,
+    and work only on the histories that changed."""
+    snapshot = take_snapshot(store.home, crawl_date(context))
     metadata = {
-        "accounts": len(dataset),
-        "dagster/row_count": dataset.histories.height,
-        "digest": dataset.digest,
-        "folder": dg.MetadataValue.path(str(dataset.folder)),
-        "old snapshots pruned": prune_snapshots(store.home, Settings().keep_dates),
+        "accounts": len(snapshot),
+        "dagster/row_count": snapshot.accounts["transactions"].sum(),
+        "histories written": snapshot.written,
+        "shards": len(snapshot.shards),
     }
     return result(store, metadata)

@@ -26,7 +26,7 @@ def _study(paper: str, description: str) -> dg.AssetsDefinition:
         from phish_assets.studies.trials import Runner
 
         home, day, tracker = store.home, crawl_date(context), store.tracker("studies")
-        dataset = source_dataset(home, day, config.source) if config.source else store.dataset(context)
+        dataset = source_dataset(home, day, config.source) if config.source else store.research_set(context)
         data = "SIMULATED" if home.is_simulated else config.source or "all held accounts"
         with tracker.exclusive(name), tracker.run(name, run_tags(context)) as run_id, compute.processes() as executor:
             runner = Runner(dataset, executor, lambda done, total: context.log.info(f"{PROGRESS}{done}/{total} trials"))

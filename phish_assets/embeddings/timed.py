@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from phish_assets.store.dataset import Arrays, Dataset
+from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import Arrays
 
 Vectors = NDArray[np.float32]
 Graph = TypeVar("Graph")

@@ -10,9 +10,9 @@ from phish_assets.errors import PhishError
 from phish_assets.evaluation.metrics import judged_populations
 from phish_assets.evaluation.splits import held_out, shortfall
 from phish_assets.evaluation.training import train_model
-from phish_assets.settings import today
+from phish_assets.settings import Settings, today
 from phish_assets.store.home import Home
-from phish_assets.store.snapshots import read_dataset
+from phish_assets.store.snapshots import take_snapshot
 
 BUNDLED_RECIPE = "blend"
 
@@ -21,7 +21,7 @@ def build_bundle(home: Home, folder: Path) -> pl.DataFrame:
     """Train as a night would, write the model, and return the share that it flags of each held-out group."""
     if home.is_simulated:
         raise PhishError("The bundled model is never built from simulated data.")
-    dataset = read_dataset(home, today())
+    dataset = take_snapshot(home, today()).sample(Settings().training_rows).dataset()
     if reason := shortfall(dataset):
         raise PhishError(reason)
     model = train_model(BUNDLED_RECIPE, dataset)

@@ -15,8 +15,10 @@ from urllib.parse import urlsplit
 import mlflow
 from mlflow.entities import Run
 from mlflow.models import ModelSignature
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.types import ColSpec, Schema
 
+from phish_assets.files import atomic_file
 from phish_assets.models.package import Model
 from phish_assets.models.registry import recipe
 from phish_assets.settings import Settings
@@ -63,6 +65,8 @@ class Tracker:
             mlflow.set_registry_uri(self.uri)
         name = f"phish-{experiment}" + ("-simulated" if home.is_simulated else "")
         with locked(home, "mlflow"):
+            if self.uri == f"sqlite:///{home.mlflow_database}" and not home.mlflow_database.exists():
+                _create_database(home.mlflow_database)
             self.client = mlflow.MlflowClient()
             found = self.client.get_experiment_by_name(name)
             # Left alone, MLflow puts artifacts in the working directory.
@@ -126,8 +130,31 @@ class Tracker:
         mlflow.set_tags({"model_version": model.version, "model_uri": logged.model_uri})
         return str(logged.model_id)
 
+    def prune_models(self, name: str, keep: int) -> int:
+        """Delete the models of all but a recipe's newest runs, unless one was ever champion. The runs stay."""
+        ours = [run for run in self.find(name) if run.data.tags["phish.home"] == str(self.home.root)]
+        old = [run for run in ours if "model_uri" in run.data.tags][keep:]
+        registered = {version.run_id for version in self.client.search_model_versions()} if old else set()
+        old = [run for run in old if run.info.run_id not in registered]
+        for run in old:
+            logged = self.client.get_logged_model(run.data.tags["model_uri"].removeprefix("models:/"))
+            self.client.delete_tag(run.info.run_id, "model_version")
+            self.client.delete_tag(run.info.run_id, "model_uri")
+            get_artifact_repository(logged.artifact_location).delete_artifacts()
+            self.client.delete_logged_model(logged.model_id)
+        return len(old)
+
     def load_model(self, uri: str) -> Model:
         """Reads the model's data files only, and runs none of the code that was logged with it."""
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(mlflow.artifacts.download_artifacts(uri, dst_path=scratch))
             return Model.load(folder / "artifacts" / "model")
+
+
+def _create_database(target: Path) -> None:
+    """Elsewhere first: MLflow cannot open a database whose creation was interrupted."""
+    from mlflow.store.db.utils import _initialize_tables
+    from sqlalchemy import NullPool, create_engine
+
+    with atomic_file(target) as draft:
+        _initialize_tables(create_engine(f"sqlite:///{draft}", poolclass=NullPool))

@@ -1,11 +1,14 @@
 """Many small graphs in a few flat arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from phish_assets.features.flows import Indices, offsets
+from phish_assets.store.dataset import Dataset
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,17 @@ class GraphSet:
         renumbered = offsets(touched)
         features = self.node_features[touched], self.transaction_features[transactions]
         return GraphSet(renumbered[self.node_offsets], offsets(kept), renumbered[self.paths[transactions]], *features)
+
+
+def graph_sizes(dataset: Dataset, build: Callable[[Dataset], GraphSet]) -> pl.DataFrame:
+    """Build the graphs, and count each one's nodes, edges and transactions. The counts are quicker to read again."""
+
+    def count() -> pl.DataFrame:
+        graphs = build(dataset)
+        paths, steps = np.diff(graphs.transaction_offsets), graphs.paths.shape[1] - 1
+        return pl.DataFrame({"nodes": np.diff(graphs.node_offsets), "edges": paths * steps, "transactions": paths})
+
+    return dataset.table(f"sizes_of_{build.__name__}", count)
 
 
 def ranges(starts: Indices, lengths: Indices) -> Indices:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from phish_assets.features.flows import Floats, Indices
@@ -90,7 +91,7 @@ class ArrayMessages:
         return [total / counts.clip(1), largest]
 
 
-def _averaging(account: Indices, accounts: int) -> csr_array:
+def _averaging(account: NDArray[np.integer], accounts: int) -> csr_array:
     shares = 1 / np.bincount(account)[account]
     return csr_array((shares, (account, np.arange(len(account)))), shape=(accounts, len(account)))
 

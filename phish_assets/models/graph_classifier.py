@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from phish_assets.features.flows import Indices
 from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.models.detector import Detector
-from phish_assets.store.dataset import Arrays, Dataset
+from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import Arrays
 
 
 @dataclass(kw_only=True)

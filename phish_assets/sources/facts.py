@@ -1,8 +1,11 @@
 """The shapes in which every source hands over what it learnt."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import polars as pl
+
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 ZERO_ADDRESS = "0x" + "0" * 40
 ADDRESS_PATTERN = r"^0x[0-9a-f]{40}$"
@@ -60,11 +63,12 @@ NAMES = pl.Schema(
 SCHEMAS = {"transactions": TRANSACTIONS, "coverage": COVERAGE, "labels": LABELS, "names": NAMES}
 
 
-def conform(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+def conform(frame: Frame, schema: pl.Schema) -> Frame:
     """Exactly the schema's columns, in its types. What a source does not know is null."""
-    missing = [pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in frame.columns]
-    filled = frame.with_columns(missing) if frame.width else schema.to_frame()
-    return filled.select(pl.col(name).cast(dtype) for name, dtype in schema.items())
+    present = frame.collect_schema()
+    missing = [pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in present]
+    typed = frame.with_columns(missing).select(pl.col(name).cast(dtype) for name, dtype in schema.items())
+    return typed if present else typed.clear()
 
 
 def rounded_value() -> pl.Expr:

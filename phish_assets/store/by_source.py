@@ -4,11 +4,12 @@ from datetime import date
 
 from phish_assets.errors import PhishError
 from phish_assets.files import scratch_folder
+from phish_assets.settings import Settings
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.home import Home
 from phish_assets.store.landing import landed
 from phish_assets.store.load import load
-from phish_assets.store.snapshots import read_dataset, stored
+from phish_assets.store.snapshots import take_snapshot
 
 
 def source_dataset(home: Home, crawl_date: date, source: str) -> Dataset:
@@ -29,4 +30,6 @@ def source_dataset(home: Home, crawl_date: date, source: str) -> Dataset:
             for path in [batch.folder / "batch.json", *map(batch.path, parts)]:
                 (alone.landing / batch.id / path.name).symlink_to(path)
         load(alone, crawl_date)
-        return stored(home, read_dataset(alone, crawl_date))
+        pooled = take_snapshot(alone, crawl_date).sample(Settings().training_rows).dataset()
+        assert pooled.folder is not None
+        return pooled.keep_in(home.datasets / pooled.folder.name)

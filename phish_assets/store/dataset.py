@@ -3,22 +3,27 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
-from zipfile import BadZipFile
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import polars as pl
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from phish_assets.files import atomic_file
+from phish_assets.store.derived_files import (
+    UNREADABLE,
+    Arrays,
+    read_arrays,
+    read_table,
+    verified,
+    write_arrays,
+    write_table,
+)
 from phish_assets.store.merge import merge_copies
 
-Arrays = dict[str, NDArray[Any]]
 T = TypeVar("T")
 DAY = 86_400
 LEAST_TRANSACTIONS = 5  # of non-zero value
@@ -34,7 +39,6 @@ ACCOUNTS = pl.Schema(
 )
 
 
-@dataclass(frozen=True)
 class Dataset:
     """`accounts` has a row per account. `histories` has a row per account and transaction, in time order:
 
@@ -45,10 +49,25 @@ class Dataset:
     What is derived from a dataset is kept in memory and, if the dataset has a `folder`, on disk.
     """
 
-    accounts: pl.DataFrame
-    histories: pl.DataFrame
-    folder: Path | None = None
-    _derived: dict[str, Any] = field(default_factory=dict, repr=False)
+    def __init__(self, accounts: pl.DataFrame, histories: pl.DataFrame | None, folder: Path | None = None) -> None:
+        self.accounts, self.folder = accounts, folder
+        self._derived: dict[str, Any] = {} if histories is None else {"histories": histories}
+
+    @classmethod
+    def kept_in(cls, folder: Path) -> "Dataset":
+        """Its histories are read only if something has to be derived from them."""
+        return cls(read_table(folder / "accounts.parquet"), None, folder)
+
+    @staticmethod
+    def is_kept_in(folder: Path) -> bool:
+        with suppress(*UNREADABLE):
+            return all(verified(folder / name) for name in ("accounts.parquet", "histories.parquet"))
+        return False
+
+    def keep_in(self, folder: Path) -> "Dataset":
+        write_table(self.histories, folder / "histories.parquet")
+        write_table(self.accounts, folder / "accounts.parquet")
+        return Dataset(self.accounts, self.histories, folder)
 
     @classmethod
     def of(cls, accounts: pl.DataFrame, transactions: pl.DataFrame) -> "Dataset":
@@ -86,27 +105,33 @@ class Dataset:
     def __len__(self) -> int:
         return self.accounts.height
 
-    @cached_property
+    @property
+    def histories(self) -> pl.DataFrame:
+        return self.remember("histories", lambda: read_table(cast(Path, self.folder) / "histories.parquet"))
+
+    @property
     def digest(self) -> str:
-        digest = hashlib.sha256()
-        for frame in (self.accounts, self.histories):
-            digest.update(frame.hash_rows().to_numpy().tobytes())
-        return digest.hexdigest()[:16]
+        kept = self.table("digest", lambda: pl.DataFrame({"digest": [digest_of(self.accounts, self.histories)]}))
+        return str(kept.item())
 
     @cached_property
     def is_phishing(self) -> NDArray[np.bool_]:
         return self.accounts["label"].eq_missing("phishing").to_numpy()
 
-    @cached_property
+    @property
     def activity(self) -> pl.DataFrame:
         """Per account: its `transactions`, how many were `of_value`, and its `first` and `last` time."""
-        counted = self.histories.group_by("owner").agg(
-            transactions=pl.len(),
-            of_value=(pl.col("value") > 0).sum(),
-            first=pl.col("time").min(),
-            last=pl.col("time").max(),
-        )
-        return self.per_account(counted).with_columns(pl.col("transactions", "of_value").fill_null(0))
+
+        def count() -> pl.DataFrame:
+            counted = self.histories.group_by("owner").agg(
+                transactions=pl.len(),
+                of_value=(pl.col("value") > 0).sum(),
+                first=pl.col("time").min(),
+                last=pl.col("time").max(),
+            )
+            return self.per_account(counted).with_columns(pl.col("transactions", "of_value").fill_null(0))
+
+        return self.table("activity", count)
 
     @cached_property
     def is_judged(self) -> NDArray[np.bool_]:
@@ -135,11 +160,11 @@ class Dataset:
 
     def table(self, name: str, build: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         """A derived table, built once."""
-        return self._kept(f"{name}.parquet", build, read_table, pl.DataFrame.write_parquet)
+        return self._kept(f"{name}.parquet", build, read_table, write_table)
 
     def arrays(self, name: str, build: Callable[[], Arrays]) -> Arrays:
         """Derived arrays, built once."""
-        return self._kept(f"{name}.npz", build, _read_arrays, lambda arrays, path: np.savez(path, **arrays))
+        return self._kept(f"{name}.npz", build, read_arrays, write_arrays)
 
     def remember(self, name: str, build: Callable[[], T]) -> T:
         """Something derived that is quicker to build again than to store."""
@@ -162,22 +187,14 @@ class Dataset:
             with FileLock(f"{target}.lock"):  # a second process waits for the first, and does not build it again
                 with suppress(*UNREADABLE):
                     return read(target)
-                built = build()
-                with atomic_file(target) as path:
-                    write(built, path)
+                write(built := build(), target)
             return built
 
         return self.remember(name, read_or_build)
 
 
-# How a derived file that is missing or damaged shows itself.
-UNREADABLE = (OSError, EOFError, ValueError, BadZipFile, pl.exceptions.PolarsError)
-
-
-def read_table(path: Path) -> pl.DataFrame:
-    return pl.read_parquet(path, glob=False)
-
-
-def _read_arrays(path: Path) -> Arrays:
-    with np.load(path, allow_pickle=False) as archive:
-        return dict(archive)
+def digest_of(*frames: pl.DataFrame) -> str:
+    digest = hashlib.sha256()
+    for frame in frames:
+        digest.update(frame.hash_rows().to_numpy().tobytes())
+    return digest.hexdigest()[:16]

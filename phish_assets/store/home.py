@@ -47,14 +47,22 @@ class Home:
         return self.root / "dagster"
 
     @property
+    def run_locks(self) -> Path:
+        return self.root / "locks" / "runs"
+
+    @property
     def artifacts(self) -> Path:
         return self.root / "artifacts"
+
+    @property
+    def mlflow_database(self) -> Path:
+        return self.root / "mlflow.db"
 
     @property
     def tracking_uri(self) -> str:
         """Where MLflow keeps runs. Simulated ones never go to a configured server."""
         configured = None if self.is_simulated else Settings().mlflow_tracking_uri
-        return configured or f"sqlite:///{self.root / 'mlflow.db'}"
+        return configured or f"sqlite:///{self.mlflow_database}"
 
     @property
     def simulation(self) -> Path:

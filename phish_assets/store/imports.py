@@ -36,8 +36,8 @@ def checked_source(name: str) -> str:
 
 
 def land_import(home: Home, source: str, crawl_date: date, reading: Reading, paths: list[str]) -> Batch:
-    facts = {
-        "transactions": reading.transactions,
+    facts: dict[str, pl.DataFrame | pl.LazyFrame] = {
+        "transactions": reading.rows.scan(),
         "coverage": reading.coverage,
         "labels": reading.labels,
         "names": reading.names,
@@ -47,11 +47,10 @@ def land_import(home: Home, source: str, crawl_date: date, reading: Reading, pat
 
 
 def distinct_counts(reading: Reading) -> dict[str, int]:
-    rows = reading.transactions
-    key = ["block_time", "from_address", "to_address", rounded_value(), "occurrence"]
-    unhashed = rows.filter(pl.col("hash").is_null()).select(key).n_unique() if rows["hash"].has_nulls() else 0
+    unhashed = pl.struct("block_time", "from_address", "to_address", rounded_value(), "occurrence").hash()
+    identity = pl.when(pl.col("hash").is_null()).then(unhashed).otherwise(pl.col("hash").hash())
     return {
-        "transactions": rows["hash"].drop_nulls().n_unique() + unhashed,
+        "transactions": reading.rows.scan().select(identity.n_unique()).collect().item(),
         "histories": reading.coverage.height,
         "labels": reading.labels.height,
         "names": reading.names.height,

@@ -68,7 +68,7 @@ def land(
     home: Home,
     source: str,
     crawl_date: date,
-    facts: Mapping[str, pl.DataFrame],
+    facts: Mapping[str, pl.DataFrame | pl.LazyFrame],
     details: Mapping[str, Any] | None = None,
 ) -> Batch:
     """Land facts atomically. The same facts from the same source on the same date land once.
@@ -83,8 +83,7 @@ def land(
         draft = Batch(scratch / "batch")
         draft.folder.mkdir()
         for part, rows in sorted(facts.items()):
-            if not rows.is_empty():
-                _validated(part, rows).write_parquet(draft.path(part), compression_level=1)
+            if _write(part, rows.lazy(), draft.path(part)):
                 with draft.path(part).open("rb") as file:
                     digest.update(part.encode() + hashlib.file_digest(file, "sha256").digest())
         manifest = json.dumps({**(details or {}), "source": source}, indent=1, default=str)
@@ -107,10 +106,17 @@ def withdraw(home: Home, batch: Batch) -> None:
             batch.folder.rename(scratch / "duplicate")
 
 
-def _validated(part: str, rows: pl.DataFrame) -> pl.DataFrame:
-    if part in SCHEMAS:
-        rows = conform(rows, SCHEMAS[part])
-    for fault, condition in _RULES.get(part, {}).items():
-        if count := rows.select(condition.sum()).item():
-            raise PhishError(f"{count:,} rows of {part} {fault}. Nothing was stored.")
-    return rows
+def _write(part: str, rows: pl.LazyFrame, path: Path) -> bool:
+    """Leaves no file, and returns False, if there are no rows."""
+    if not rows.collect_schema():
+        return False
+    typed = conform(rows, SCHEMAS[part]) if part in SCHEMAS else rows
+    typed.sink_parquet(path, compression_level=1, row_group_size=125_000)
+    rules = {fault: condition.sum() for fault, condition in _RULES.get(part, {}).items()}
+    counts = pl.scan_parquet(path, glob=False).select(pl.len(), **rules).collect().row(0, named=True)
+    for fault in rules:
+        if counts[fault]:
+            raise PhishError(f"{counts[fault]:,} rows of {part} {fault}. Nothing was stored.")
+    if not counts["len"]:
+        path.unlink()
+    return bool(counts["len"])

@@ -6,6 +6,7 @@ from datetime import date
 import polars as pl
 
 from phish_assets.errors import PhishError
+from phish_assets.spill import Spill
 from phish_assets.store.home import Home
 from phish_assets.store.landing import Batch, landed
 from phish_assets.store.locks import locked
@@ -26,10 +27,10 @@ def load(home: Home, crawl_date: date, skip: Collection[str] = ()) -> int:
             return 0
         kept = {key: batch for key, batch in present.items() if key in loaded}
         changed = _holding_transactions(added | removed)
-        remerged = _remerge(changed, _holding_transactions(kept | added)) if changed else None
+        to_merge = _copies_to_merge(changed, _holding_transactions(kept | added)) if changed else None
         with writing(home) as connection:
-            if remerged:
-                _replace_senders(connection, *remerged)
+            if to_merge:
+                _replace_senders(connection, *to_merge)
             for batch_id, part in removed:
                 connection.execute("DELETE FROM loaded_facts WHERE batch = ? AND part = ?", [batch_id, part])
                 if part != "transactions":
@@ -60,18 +61,25 @@ def _scan(batches: list[Batch]) -> pl.LazyFrame:
     )
 
 
-def _remerge(changed: list[Batch], current: list[Batch]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The senders that changed, and all versions of their transactions. Copies always share their sender."""
+def _copies_to_merge(changed: list[Batch], current: list[Batch]) -> tuple[pl.DataFrame, Spill]:
+    """The senders that changed, and all copies of their transactions. Copies always share their sender."""
     senders = _scan(changed).select("from_address").unique().collect()
-    copies = _scan(current) if current else _scan(changed).clear()
-    return senders, merge_copies(copies.join(senders.lazy(), on="from_address", how="semi").collect())
+    fresh = set(changed)
+    copies = Spill(pl.col("from_address"))
+    for is_fresh in (True, False):
+        if batches := [batch for batch in current if (batch in fresh) == is_fresh]:
+            rows = _scan(batches) if is_fresh else _scan(batches).join(senders.lazy(), on="from_address", how="semi")
+            for chunk in rows.collect_batches():
+                copies.add(chunk)
+    return senders, copies
 
 
-def _replace_senders(connection: Connection, senders: pl.DataFrame, versions: pl.DataFrame) -> None:
+def _replace_senders(connection: Connection, senders: pl.DataFrame, copies: Spill) -> None:
     connection.register("senders", senders.to_arrow())
-    connection.register("versions", versions.to_arrow())
     connection.execute("DELETE FROM transaction_versions WHERE from_address IN (FROM senders)")
-    connection.execute("INSERT INTO transaction_versions BY NAME FROM versions")
+    for part in copies.parts():
+        connection.register("versions", merge_copies(part).to_arrow())
+        connection.execute("INSERT INTO transaction_versions BY NAME FROM versions")
 
 
 def _append(connection: Connection, batch: Batch, part: str) -> None:

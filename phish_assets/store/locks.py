@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -29,3 +30,19 @@ def locked(home: Home, name: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+@cache
+def hold_for_life(path: Path) -> FileLock:
+    """Take a lock, and keep it until this process ends."""
+    lock = FileLock(path, thread_local=False)
+    lock.acquire()
+    return lock
+
+
+def is_free(path: Path) -> bool:
+    try:
+        with FileLock(path, timeout=0):
+            return True
+    except Timeout:
+        return False

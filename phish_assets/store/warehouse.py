@@ -10,6 +10,7 @@ import duckdb
 import polars as pl
 
 from phish_assets.errors import PhishError
+from phish_assets.files import atomic_file
 from phish_assets.store.home import Home
 from phish_assets.store.locks import locked
 
@@ -18,6 +19,8 @@ Connection = duckdb.DuckDBPyConnection
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries `sql/` inside the package; a checkout has it beside the package.
 SQL = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parent / "sql"
+# Past its memory limit DuckDB works through temporary files beside the store.
+_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "memory_limit": "2GB"}
 
 
 def migrations() -> dict[int, Path]:
@@ -82,7 +85,7 @@ def replace_table(home: Home, table: str, crawl_date: date, rows: pl.DataFrame) 
 
 def _connect(path: Path, read_only: bool) -> Connection:
     try:
-        connection = duckdb.connect(path, read_only=read_only, config={"autoinstall_known_extensions": False})
+        connection = duckdb.connect(path, read_only=read_only, config=_CONFIG)
     except duckdb.IOException as error:
         raise PhishError(f"Cannot open the store {path}: {error}") from error
     connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
@@ -90,13 +93,15 @@ def _connect(path: Path, read_only: bool) -> Connection:
 
 
 def _open_current(home: Home, read_only: bool) -> Connection:
-    scripts, version = migrations(), 0
-    if home.warehouse.exists():
-        connection = _connect(home.warehouse, read_only)
-        version = _format_version(connection)
-        if version == max(scripts):
-            return connection
-        connection.close()
+    scripts = migrations()
+    if not home.warehouse.exists():
+        with atomic_file(home.warehouse) as draft:  # DuckDB cannot open a file whose creation was interrupted
+            _connect(draft, read_only=False).close()
+    connection = _connect(home.warehouse, read_only)
+    version = _format_version(connection)
+    if version == max(scripts):
+        return connection
+    connection.close()
     if version > max(scripts):
         raise PhishError(
             f"The store {home.warehouse} has format version {version}, newer than this phish_assets, which "

@@ -15,7 +15,7 @@ from phish_assets.evaluation.metrics import classification_metrics
 from phish_assets.evaluation.splits import Split
 from phish_assets.models.detector import Detector
 from phish_assets.store.dataset import Dataset
-from phish_assets.store.snapshots import open_folder
+from phish_assets.store.snapshots import open_dataset
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Runner:
 
 
 def run_trial(folder: Path, trial: Trial) -> None:
-    _result(open_folder(folder), trial)
+    _result(open_dataset(folder), trial)
 
 
 def _result(dataset: Dataset, trial: Trial) -> pl.DataFrame:

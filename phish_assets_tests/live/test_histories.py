@@ -10,11 +10,11 @@ from polars.testing import assert_frame_equal
 
 from phish_assets.sources.files import read_paths
 from phish_assets.sources.live.paging import whole_blocks
+from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
 from phish_assets.store.imports import land_import
 from phish_assets.store.landing import landed
 from phish_assets.store.load import load
-from phish_assets.store.snapshots import read_dataset
 from phish_assets.store.warehouse import query
 from phish_assets_tests.helpers import DAY1, DAY2, DAY3, address
 from phish_assets_tests.live.servers import complaint

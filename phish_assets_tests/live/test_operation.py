@@ -18,7 +18,7 @@ from phish_assets.sources.live.meter import Meter
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.crawl import top_up
 from phish_assets.store.crawl.health import stale_crawl
-from phish_assets.store.snapshots import read_dataset
+from phish_assets.store.histories import read_dataset
 from phish_assets_tests.helpers import DAY1, DAY2, address, phish, phish_rows
 from phish_assets_tests.live.servers import KEY, Reply
 from phish_assets_tests.live.steps import addresses, column, night, watch

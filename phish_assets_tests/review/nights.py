@@ -9,7 +9,7 @@ import polars as pl
 from typer.testing import CliRunner
 
 from phish_assets.alerts.flagging import raise_alerts
-from phish_assets.alerts.stored import score_night
+from phish_assets.alerts.stored import score_snapshot
 from phish_assets.cli import app
 from phish_assets.models.package import BUNDLED, Model, export_champion
 from phish_assets.store.landing import land
@@ -69,9 +69,9 @@ def land_names(home, day, names, service=False):
 def run_night(home, day):
     export_champion(home.champion, MODEL)
     replace_date(home, "champions", day, pl.DataFrame({"version": [MODEL.version]}))
-    dataset = take_snapshot(home, day)
-    replace_date(home, "scores", day, score_night(home, day))
-    raise_alerts(home, day, dataset, MODEL)
+    snapshot = take_snapshot(home, day)
+    replace_date(home, "scores", day, score_snapshot(snapshot, MODEL))
+    raise_alerts(snapshot, day, MODEL)
 
 
 def flag(home, day, scores):

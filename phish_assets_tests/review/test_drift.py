@@ -6,7 +6,7 @@ import pytest
 from phish_assets.alerts import drift
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.profile import Profile
-from phish_assets.store.snapshots import read_dataset
+from phish_assets.store.snapshots import take_snapshot
 from phish_assets.store.warehouse import replace_date
 from phish_assets_tests.helpers import DAY1, DAY2
 from phish_assets_tests.review.nights import MODEL, flag, land_histories, land_list, scam
@@ -34,13 +34,13 @@ def test_score_drift_is_the_share_that_moved(home, moved, passed):
 
 def test_inputs_drift_from_other_accounts_but_not_from_themselves(home):
     land_histories(home, DAY1, {n: scam(n, victims=10 + n) for n in range(1, 61)})
-    dataset = read_dataset(home, DAY1)
+    snapshot = take_snapshot(home, DAY1)
 
-    def against(usual, accounts=dataset):
+    def against(usual, accounts=snapshot):
         replace_date(home, "feature_drift", DAY1, drift.feature_distances(accounts, usual))
         return drift.input_drift(home, DAY1)
 
-    assert against(Profile.of(behaviour_features(dataset), np.ones(60))).value == 0
+    assert against(Profile.of(snapshot.table(behaviour_features), np.ones(60))).value == 0
     assert not against(MODEL.usual).passed
     land_list(home, DAY1, "darklist", "phishing", *range(1, 61))
-    assert against(MODEL.usual, read_dataset(home, DAY1)).value is None
+    assert against(MODEL.usual, take_snapshot(home, DAY1)).value is None

@@ -3,7 +3,7 @@ import pytest
 from phish_assets.alerts.explanation import score_growth
 from phish_assets.errors import PhishError
 from phish_assets.store.dataset import Dataset
-from phish_assets.store.snapshots import read_dataset
+from phish_assets.store.histories import read_dataset
 from phish_assets_tests.helpers import DAY1, DAY2, address, transactions, tx
 from phish_assets_tests.review.nights import MODEL, USER, command, csv_of, land_histories, rows_of, scam
 

@@ -4,8 +4,8 @@ import pytest
 
 from phish_assets.errors import PhishError
 from phish_assets.settings import today
+from phish_assets.store.histories import read_dataset
 from phish_assets.store.load import load
-from phish_assets.store.snapshots import read_dataset
 from phish_assets.store.warehouse import user_query
 from phish_assets_tests.helpers import DAY2, address
 from phish_assets_tests.review.nights import AWKWARD, command, copy_home, csv_of, land_list, numbers, rows_of, run_night

@@ -150,4 +150,4 @@ def test_a_night_that_was_not_run_is_an_error_and_an_empty_one_is_not(home):
 def test_stale_scores_raise_no_alerts(reviewed):
     land_histories(reviewed, DAY1, {4: scam(4)})
     with pytest.raises(PhishError, match="missing or out of date"):
-        raise_alerts(reviewed, DAY1, take_snapshot(reviewed, DAY1), MODEL)
+        raise_alerts(take_snapshot(reviewed, DAY1), DAY1, MODEL)

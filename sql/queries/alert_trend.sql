@@ -23,4 +23,4 @@ SELECT
     crawl_date, model, scored, judged,
     coalesce(flagged, 0) AS flagged, coalesce(finds, 0) AS finds, coalesce(new_finds, 0) AS new_finds
 FROM nights LEFT JOIN counted USING (crawl_date)
-ORDER BY crawl_date;
+ORDER BY crawl_date

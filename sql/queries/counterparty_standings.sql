@@ -9,4 +9,4 @@ SELECT
         WHEN address IN (SELECT address FROM flagged_accounts WHERE crawl_date = $night) THEN 'flagged'
     END AS suspicion
 FROM (SELECT unnest($addresses::VARCHAR[]) AS address)
-LEFT JOIN standings_on($lists_as_of) USING (address);
+LEFT JOIN standings_on($lists_as_of) USING (address)

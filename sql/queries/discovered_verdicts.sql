@@ -3,4 +3,4 @@ SELECT address, scores.verdict, scores.score, senders, phishing_senders, phishin
 FROM candidates
 LEFT JOIN scores USING (address, crawl_date)
 WHERE crawl_date = $day
-ORDER BY scores.score DESC NULLS LAST, address;
+ORDER BY scores.score DESC NULLS LAST, address

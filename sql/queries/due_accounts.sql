@@ -19,4 +19,4 @@ WHERE is_new
     OR urgency = 0
     OR address IN (SELECT unnest($seen_active::VARCHAR[]))
     OR days_unasked >= CASE WHEN days_dormant < 14 THEN 0 WHEN days_dormant < 180 THEN 7 ELSE 30 END
-ORDER BY tier, CASE WHEN tier = 2 THEN priority END DESC, checked_at NULLS FIRST, address;
+ORDER BY tier, CASE WHEN tier = 2 THEN priority END DESC, checked_at NULLS FIRST, address

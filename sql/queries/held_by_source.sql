@@ -6,4 +6,4 @@ SELECT
     max(until) AS until
 FROM coverage_on($day)
 GROUP BY source
-ORDER BY accounts DESC, source;
+ORDER BY accounts DESC, source

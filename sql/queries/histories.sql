@@ -11,4 +11,4 @@ UNION ALL
 SELECT account, received.* EXCLUDE (crawl_date)
 FROM transactions_on($crawl_date) AS received
 JOIN held ON account = coalesce(to_address, created_address) AND block_time BETWEEN since AND until
-WHERE account <> from_address;
+WHERE account <> from_address

@@ -7,4 +7,4 @@ WHERE verdict <> 'too_little_history' AND known_label IS DISTINCT FROM 'phishing
 UNION ALL
 SELECT crawl_date, score
 FROM scores
-WHERE verdict <> 'too_little_history' AND known_label IS DISTINCT FROM 'phishing' AND crawl_date = $day;
+WHERE verdict <> 'too_little_history' AND known_label IS DISTINCT FROM 'phishing' AND crawl_date = $day

@@ -3,4 +3,4 @@ SELECT address, until_block, transactions, last_active
 FROM (SELECT DISTINCT unnest($addresses::VARCHAR[]) AS address)
 LEFT JOIN checkpoints USING (address)
 WHERE coalesce(transactions, 0) <= $max_transactions AND (state IS DISTINCT FROM 'whole' OR checked_at < $fresh_since)
-ORDER BY address;
+ORDER BY address

@@ -2,4 +2,4 @@ SELECT id, address, score, reasons
 FROM alerts
 WHERE standing = 'find' AND status <> 'cleared'
 ORDER BY score DESC, address
-LIMIT 5;
+LIMIT 5

@@ -7,4 +7,4 @@ SELECT
     count(*) - count(DISTINCT hash)
         - count(DISTINCT (block_time, from_address, to_address, value_wei, occurrence)) FILTER (hash IS NULL)
         AS "repeated keys"
-FROM transactions_on($day);
+FROM transactions_on($day)

@@ -16,4 +16,4 @@ activity AS (
 SELECT address, arg_min(block_time, hash(address, block_time))::DATE AS active_day
 FROM activity
 GROUP BY address
-ORDER BY address;
+ORDER BY address

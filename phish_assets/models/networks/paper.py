@@ -12,7 +12,7 @@ from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.models.graph_classifier import batches
 from phish_assets.models.networks.layers import LAYERS, Neighbourhood, with_self_loops
 from phish_assets.models.networks.training import GraphNetwork
-from phish_assets.store.dataset import Arrays
+from phish_assets.store.derived_files import Arrays
 
 
 class PaperNetwork(GraphNetwork):

@@ -11,7 +11,7 @@ from torch import nn
 from phish_assets.features.flows import Floats
 from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.models.graph_classifier import GraphClassifier, batches
-from phish_assets.store.dataset import Arrays
+from phish_assets.store.derived_files import Arrays
 
 
 class GraphNetwork(nn.Module):

@@ -1,13 +1,17 @@
 """Tells Parquet, JSON, YAML and delimited text apart by their content, since file names often lie."""
 
+import math
 import re
-from io import BytesIO
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
 
 import polars as pl
 
-from phish_assets.sources.files.delimited import delimited_table
+from phish_assets import spill
+from phish_assets.sources.files.delimited import delimited_tables
 from phish_assets.sources.files.documents import json_table, yaml_table
-from phish_assets.sources.files.inputs import Input
+from phish_assets.sources.files.inputs import Input, joined
 from phish_assets.sources.files.report import Unreadable, Unwanted
 from phish_assets.sources.files.table import Table, frame_table
 
@@ -22,21 +26,39 @@ _NOT_READ = {
 
 
 def open_table(file: Input) -> Table:
-    data = file.content()
+    """A whole file at once, as suits a list."""
+    tables = list(open_tables(file))
+    return replace(tables[0], cells=pl.concat(table.cells for table in tables))
+
+
+def open_tables(file: Input) -> Iterator[Table]:
+    """One table, or for a large file several that follow each other."""
+    rest = file.blocks()
+    data = next(rest)
+    blocks = chain([data], rest)
     if re.fullmatch(_START, data):
         # ethereum-etl writes an empty file for a range without transactions; an account's export is never empty.
         raise (Unreadable if "0x" in file.path.name else Unwanted)("is empty.")
     for start, what in _NOT_READ.items():
         if re.match(start, data):
             raise Unreadable(what)
-    if data.startswith(b"PAR1"):
-        try:
-            return frame_table(pl.scan_parquet(BytesIO(data)))
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise Unreadable(f"is damaged Parquet: {str(error).splitlines()[0]}") from error
     suffixes = {suffix.lower() for suffix in file.path.suffixes[-2:]}
-    if suffixes & {".yaml", ".yml"} or re.match(rb"---\s+- ", data):
-        return yaml_table(data)
-    if re.match(_START + rb'(\{|\[\s*[\[\]{"])', data) or suffixes & {".json", ".jsonl", ".ndjson"}:
-        return json_table(data)
-    return delimited_table(data)
+    if data.startswith(b"PAR1"):
+        yield from _parquet_tables(joined(blocks))
+    elif suffixes & {".yaml", ".yml"} or re.match(rb"---\s+- ", data):
+        yield yaml_table(joined(blocks))
+    elif re.match(_START + rb'(\{|\[\s*[\[\]{"])', data) or suffixes & {".json", ".jsonl", ".ndjson"}:
+        yield json_table(joined(blocks))
+    else:
+        yield from delimited_tables(blocks)
+
+
+def _parquet_tables(data: bytes) -> Iterator[Table]:
+    try:
+        scan = pl.scan_parquet(data)
+        rows = scan.select(pl.len()).collect().item() or 1
+        step = math.ceil(rows / math.ceil(rows / spill.PART_ROWS))
+        for start in range(0, rows, step):
+            yield frame_table(scan.slice(start, step)).further_down(start)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise Unreadable(f"is damaged Parquet: {str(error).splitlines()[0]}") from error

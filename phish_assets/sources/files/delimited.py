@@ -20,6 +20,19 @@ _TOO_WIDE = "it has more cells than the header has names. Look for an unquoted s
 _CUT_OFF = "the file ends in the middle of this row."
 
 
+def delimited_tables(blocks: Iterator[bytes]) -> Iterator[Table]:
+    """Each later block is read as a file of its own, below the first one's header."""
+    previous = next(blocks)
+    yield (first := delimited_table(previous))
+    above = first.cells["line"][0] - 1 if first.cells.height else 1
+    header = b"".join(previous[:65_536].splitlines(keepends=True)[:above])
+    lines = -above
+    for block in blocks:
+        lines += previous.count(b"\n") or previous.count(b"\r")
+        yield delimited_table(header + block).further_down(lines)
+        previous = block
+
+
 def delimited_table(data: bytes) -> Table:
     # Files that were joined have a byte order mark and a kind of line end each.
     if BOM_UTF8[:1] in data:  # a search for one byte is many times faster

@@ -61,28 +61,33 @@ def with_occurrences(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(rows["occurrence"].scatter(creations, rows[creations].select(number).to_series()))
 
 
-def coverage(rows: pl.DataFrame, cut_short: Collection[int], empty: Collection[str]) -> pl.DataFrame:
-    """A row per account. `rows` includes blank and refused ones; `empty` accounts are held even without a row.
+def spans(rows: pl.DataFrame) -> pl.DataFrame:
+    """What each file holds of each account. `rows` includes blank and refused ones."""
+    sound, time = pl.col("cause").is_null(), pl.col("block_time")
+    read = rows.lazy().with_columns(pl.when(sound).then(pl.col("block_time", "block_number")))
+    measured = {"since": time.min(), "until": time.max(), "until_block": pl.col("block_number").max()}
+    by_file = read.group_by("file", "account").agg(**measured, any_sound=sound.any(), all_sound=sound.all())
+    return by_file.collect(engine="in-memory")
+
+
+def coverage(spans: pl.DataFrame, cut_short: Collection[int], empty: Collection[str]) -> pl.DataFrame:
+    """A row per account. `empty` accounts are held even without a row.
 
     A history is whole unless a row of it was refused, or the file that reaches furthest was `cut_short`.
     """
-    refused, time = pl.col("cause").is_not_null(), pl.col("block_time")
-    flawed = _ACCOUNT.is_null() & refused
-    damaged = rows.filter(flawed)["file"].unique().to_list() if rows["cause"].count() else []
-    read = rows.lazy().with_columns(pl.when(~refused).then(pl.col("block_time", "block_number")))
-    complete = ~(refused | pl.col("file").is_in(damaged)).any()
+    damaged, until = spans.filter(_ACCOUNT.is_null(), all_sound=False)["file"].to_list(), pl.col("until")
+    complete = (pl.col("all_sound") & ~pl.col("file").is_in(damaged)).all()
     if cut_short:
-        complete &= (~pl.col("file").is_in(list(cut_short))).filter(time.eq_missing(time.max())).any()
-    spans = (
-        read.group_by(address="account")
-        .agg(since=time.min(), until=time.max(), until_block=pl.col("block_number").max(), complete=complete)
-        .filter(pl.col("address") != ZERO_ADDRESS)
-        .collect(engine="in-memory")
+        complete &= (~pl.col("file").is_in(list(cut_short))).filter(until.eq_missing(until.max())).any()
+    held = (
+        spans.filter(_ACCOUNT != ZERO_ADDRESS)
+        .group_by(address="account")
+        .agg(pl.col("since").min(), until.max(), pl.col("until_block").max(), complete=complete)
     )
-    if absent := set(empty) - set(spans["address"]) - {ZERO_ADDRESS}:
+    if absent := set(empty) - set(held["address"]) - {ZERO_ADDRESS}:
         unseen = pl.DataFrame([{"address": address, "complete": not damaged} for address in absent], COVERAGE)
-        spans = pl.concat([spans, unseen])
-    return spans.sort("address")
+        held = pl.concat([held, unseen])
+    return held.sort("address")
 
 
 def common_party(rows: pl.DataFrame) -> str | None:

@@ -10,13 +10,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from io import BytesIO
+from io import BufferedReader, BytesIO
 from pathlib import Path, PurePath
 
 from phish_assets.errors import PhishError
 from phish_assets.sources.files.report import Unreadable, Unwanted
 
-MAX_BYTES = 2 * 2**30  # of one file or archive, unpacked
+MAX_BYTES = 2 * 2**30  # of a file or archive that is read whole, unpacked
+BLOCK_BYTES = 96 * 2**20
 ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.(gz|xz|bz2))$", re.IGNORECASE)
 _NOT_DATA = re.compile(
     r"^(readme|licen[cs]e|_success|thumbs\.db|desktop\.ini)|\.(md|pdf|png|jpe?g|html?|py|ipynb|sql)$"
@@ -28,17 +29,38 @@ _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipf
 class Input:
     path: PurePath  # a member of an archive stands below the archive's path
     in_folder: bool
-    load: Callable[[], bytes]
+    open: Callable[[], BufferedReader]
 
-    def content(self) -> bytes:
+    def blocks(self) -> Iterator[bytes]:
+        """The content, unpacked, in at least one block. A block ends where a row of delimited text would."""
         if self.in_folder and _NOT_DATA.search(self.path.name.lower()):
             raise Unwanted("is not a data file.")
-        with _naming_damage():
-            data = self.load()
-            if data.startswith(b"\x1f\x8b"):
-                data = gzip.GzipFile(fileobj=BytesIO(data)).read(MAX_BYTES + 1)
-        check_size(len(data))
-        return data
+        with _naming_damage(), self.open() as packed:
+            file = gzip.GzipFile(fileobj=packed) if packed.peek(2).startswith(b"\x1f\x8b") else packed
+            block = file.read(BLOCK_BYTES)
+            while len(ahead := file.read(BLOCK_BYTES)) == BLOCK_BYTES:
+                check_size(len(block))
+                if end := _end_of_rows(block):
+                    yield block[:end]
+                block = block[end:] + ahead
+            # A short rest stays with its block: alone, it might not show its unit or the order of its dates.
+            check_size(len(block))
+            yield block + ahead
+
+
+def joined(blocks: Iterable[bytes]) -> bytes:
+    """For the kinds of file that can only be read whole."""
+    whole = BytesIO()
+    for block in blocks:
+        whole.write(block)
+        check_size(whole.tell())
+    return whole.getvalue()
+
+
+def _end_of_rows(block: bytes) -> int:
+    """Just past the last line end, unless that is inside quotation marks."""
+    end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+    return 0 if b'"' in block and block.count(b'"', 0, end) % 2 else end
 
 
 def find_inputs(paths: Iterable[Path], leave_out: Iterable[Path] = ()) -> list[Input]:
@@ -58,11 +80,7 @@ def find_inputs(paths: Iterable[Path], leave_out: Iterable[Path] = ()) -> list[I
 
 
 def plain_file(path: Path, in_folder: bool = False) -> Input:
-    def load() -> bytes:
-        check_size(path.stat().st_size)
-        return path.read_bytes()
-
-    return Input(path, in_folder, load)
+    return Input(path, in_folder, lambda: path.open("rb"))
 
 
 def check_size(size: int, limit: int | None = None) -> None:
@@ -94,7 +112,7 @@ def _members(archive: Path) -> list[Input]:
     except Unreadable as error:
         return [Input(archive, False, partial(_fail, error))]
     return [
-        Input(archive / name, True, partial(bytes, data))
+        Input(archive / name, True, partial(_opened, data))
         for name, data in members
         if not any(map(_is_hidden, name.parts))
     ]
@@ -113,7 +131,11 @@ def _unpack(archive: Path) -> Iterator[tuple[str, bytes]]:
                 yield member.name, file.read()
 
 
-def _fail(error: Unreadable) -> bytes:
+def _opened(data: bytes) -> BufferedReader:
+    return BufferedReader(BytesIO(data))
+
+
+def _fail(error: Unreadable) -> BufferedReader:
     raise error
 
 

@@ -1,19 +1,22 @@
 """The one reader: tables in, facts and a report out."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Unpack
 
 import polars as pl
 
+from phish_assets import spill
 from phish_assets.sources.facts import COVERAGE, LABELS, NAMES, TRANSACTIONS
 from phish_assets.sources.files import histories, label_lists, remarks
 from phish_assets.sources.files.addresses import parse_addresses
 from phish_assets.sources.files.cells import Parsed, parse_cells
-from phish_assets.sources.files.containers import open_table
+from phish_assets.sources.files.containers import open_tables
 from phish_assets.sources.files.documents import NO_TRANSACTIONS
-from phish_assets.sources.files.formats import SUBGRAPH
+from phish_assets.sources.files.formats import SUBGRAPH, Layout
 from phish_assets.sources.files.inputs import find_inputs, plain_file
 from phish_assets.sources.files.options import Options
 from phish_assets.sources.files.report import REFUSED, FileReport, Reading, Unreadable, Unwanted, raise_for_problems
@@ -42,7 +45,7 @@ def read_paths(
     reader = _Reader(options, accounts)
     for number, file in enumerate(inputs):
         report = FileReport(str(file.path), file.in_folder)
-        reader.add(report, Path(file.path).absolute(), lambda: open_table(file), number < len(label_files))  # noqa: B023
+        reader.add(report, Path(file.path).absolute(), partial(open_tables, file), number < len(label_files))
         if on_file:
             on_file(number + 1, len(inputs))
     return reader.finish()
@@ -53,7 +56,7 @@ def read_frame(frame: pl.DataFrame, *, accounts: Sequence[str] | None = None, **
     if not frame.width:
         frame = pl.DataFrame(schema=dict.fromkeys(NO_TRANSACTIONS, pl.String))
     reader = _Reader(options, accounts)
-    reader.add(FileReport("The table"), PurePath(), lambda: frame_table(frame))
+    reader.add(FileReport("The table"), PurePath(), lambda: [frame_table(frame)])
     return reader.finish()
 
 
@@ -75,63 +78,73 @@ class _Opened:
 
 @dataclass
 class _Reader:
-    """Files of one layout are parsed together: thousands of small ones then cost no more than one large one."""
+    """Files of one layout are parsed together: thousands of small ones then cost no more than one large one.
+
+    Transactions are parsed as they pile up, and wait on disk if they are many. Then they are checked part by part.
+    """
 
     options: Options
     accounts: Sequence[str] | None
     reports: list[FileReport] = field(default_factory=list)
     opened: list[_Opened] = field(default_factory=list)
-    batches: dict[object, dict[int, Table]] = field(default_factory=dict)
+    unparsed: dict[object, list[tuple[int, Table]]] = field(default_factory=dict)
+    unparsed_rows: int = 0
+    parsed: dict[object, tuple[Layout, spill.Spill]] = field(default_factory=dict)
     refused: list[pl.DataFrame] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if unknown := self.options.keys() - Options.__annotations__.keys():
             raise TypeError(f"Unknown options: {', '.join(sorted(unknown))}")
 
-    def add(self, report: FileReport, path: PurePath, load: Callable[[], Table], as_labels: bool = False) -> None:
-        number, opened = len(self.reports), _Opened()
+    def add(
+        self, report: FileReport, path: PurePath, load: Callable[[], Iterable[Table]], as_labels: bool = False
+    ) -> None:
+        number = len(self.reports)
         self.reports.append(report)
-        self.opened.append(opened)
+        self.opened.append(_Opened())
         try:
-            table = load()
-            layout, format = table.layout, table.layout.format
-            if format.holds == "labels":
-                opened.implied_label = label_lists.implied_label(layout, path, self.options.get("label"), as_labels)
-                opened.names_accounts = as_labels or "label" in layout.positions
-            elif as_labels:
-                raise Unreadable(f"holds {format.holds}, not labels." if table.cells.height else "holds no labels.")
-            elif format.holds == "transactions":
-                opened.named_account, opened.folder_label = (
-                    histories.named_account(path),
-                    label_lists.folder_label(path),
-                )
-                if format is SUBGRAPH and opened.named_account:
-                    table = table.of_account(opened.named_account)
+            for table in load():
+                self._add_table(number, path, table, as_labels)
         except Unreadable as error:
             report.give_up(error)
-            return
+
+    def _add_table(self, number: int, path: PurePath, table: Table, as_labels: bool) -> None:
+        report, opened, layout, format = self.reports[number], self.opened[number], table.layout, table.layout.format
+        if format.holds == "labels":
+            opened.implied_label = label_lists.implied_label(layout, path, self.options.get("label"), as_labels)
+            opened.names_accounts = as_labels or "label" in layout.positions
+        elif as_labels:
+            raise Unreadable(f"holds {format.holds}, not labels." if table.cells.height else "holds no labels.")
+        elif format.holds == "transactions":
+            opened.named_account, opened.folder_label = histories.named_account(path), label_lists.folder_label(path)
+            if format is SUBGRAPH and opened.named_account:
+                table = table.of_account(opened.named_account)
         opened.row_limits = format.row_limits
         report.format, report.holds, report.tolerant = format.name, format.holds, format.tolerant
         report.counted_in, report.notes = table.counted_in, list(table.notes)
         if opened.implied_label and not format.tolerant and not self.options.get("label"):
             report.notes.append(f"every address in it was taken as {opened.implied_label} (see --label).")
         alike = (format, *layout.headings.items(), *table.cells.schema.items())
-        self.batches.setdefault(alike, {})[number] = table
+        self.unparsed.setdefault(alike, []).append((number, table))
+        self.unparsed_rows += table.cells.height
+        if self.unparsed_rows > spill.PART_ROWS // 3:
+            self._parse()
 
     def finish(self) -> Reading:
+        self._parse()
         implied = [file.implied_label for file in self.opened]
-        statements = self._sound([label_lists.statement_rows(parsed, implied) for parsed in self._parsed("labels")])
-        receipts = self._sound([receipt_rows(parsed) for parsed in self._parsed("receipts")])
-        parts = [transaction_rows(parsed, receipts) for parsed in self._parsed("transactions")]
-        transactions, coverage = _HISTORIES.to_frame(), COVERAGE.to_frame()
-        if parts:
-            rows, coverage = self._histories(parts, statements)
-            statements = self._with_folder_labels(statements, rows)
-            rows = rows.filter(~pl.col("blank")) if rows["blank"].any() else rows
-            remarks.remark_on_transactions(rows, self.reports)
-            transactions = histories.with_occurrences(rows).select(*_HISTORIES)
+        statements = self._sound([label_lists.statement_rows(parsed, implied) for parsed in self._parts("labels")])
+        receipts = self._sound([receipt_rows(parsed) for parsed in self._parts("receipts")])
+        parts = (transaction_rows(parsed, receipts) for parsed in self._parts("transactions"))
+        transactions, coverage = (
+            spill.Spill(pl.col("account").fill_null(pl.col("hash")), _HISTORIES),
+            COVERAGE.to_frame(),
+        )
+        if any(layout.format.holds == "transactions" for layout, _ in self.parsed.values()):
+            spans, coverage = self._histories(parts, statements, transactions)
+            statements = self._with_folder_labels(statements, spans.filter("any_sound"))
         if receipts is not None:
-            self._account_for_receipts(receipts, transactions)
+            self._account_for_receipts(receipts, transactions.scan())
         labels, names = LABELS.to_frame(), NAMES.to_frame()
         if statements is not None:
             remarks.remark_on_statements(statements, self.reports)
@@ -143,17 +156,25 @@ class _Reader:
         raise_for_problems(self.reports, refused, self.options.get("skip_bad", False))
         return Reading(transactions, coverage, labels, names, self.reports, refused)
 
-    def _parsed(self, holds: str) -> Iterator[Parsed]:
-        for alike, tables in list(self.batches.items()):
-            layout = next(iter(tables.values())).layout
+    def _parse(self) -> None:
+        while self.unparsed:
+            tables = self.unparsed.pop(alike := next(iter(self.unparsed)))
+            layout = tables[0][1].layout
+            cells = pl.concat([table.cells for _, table in tables], rechunk=len(tables) > 1)
+            files = [pl.Series("file", [n], pl.UInt32).new_from_index(0, table.cells.height) for n, table in tables]
+            # Rows that are checked against each other have the same hash, or none and the same sender.
+            key = pl.coalesce(*(name for name in ("hash", "sender") if name in layout.positions), pl.lit(""))
+            _, rows = self.parsed.setdefault(alike, (layout, spill.Spill(key)))
+            rows.add(parse_cells(cells.hstack([pl.concat(files, rechunk=True)]), layout, self.options).rows)
+        self.unparsed_rows = 0
+
+    def _parts(self, holds: str) -> Iterator[Parsed]:
+        """Without the first rows of a file that proved unreadable further down."""
+        given_up = [number for number, report in enumerate(self.reports) if report.problem and report.format]
+        for alike, (layout, _) in list(self.parsed.items()):
             if layout.format.holds == holds:
-                del self.batches[alike]
-                cells = pl.concat([table.cells for table in tables.values()], rechunk=len(tables) > 1)
-                files = [
-                    pl.Series("file", [number], pl.UInt32).new_from_index(0, table.cells.height)
-                    for number, table in tables.items()
-                ]
-                yield parse_cells(cells.hstack([pl.concat(files, rechunk=True)]), layout, self.options)
+                for rows in self.parsed.pop(alike)[1].parts():
+                    yield Parsed(rows.remove(pl.col("file").is_in(given_up)) if given_up else rows, layout)
 
     def _sound(self, parts: list[pl.DataFrame]) -> pl.DataFrame | None:
         """The rows that were not refused."""
@@ -165,35 +186,49 @@ class _Reader:
 
     def _count(self, rows: pl.DataFrame) -> None:
         for number, count in rows["file"].value_counts().iter_rows():
-            self.reports[number].rows = count
+            self.reports[number].rows += count
         if rows["cause"].count():
             self.refused.append(rows.drop_nulls("cause").select(*REFUSED))
             for number, count in self.refused[-1]["file"].value_counts().iter_rows():
-                self.reports[number].refused = count
+                self.reports[number].refused += count
 
     def _histories(
-        self, parts: list[pl.DataFrame], statements: pl.DataFrame | None
+        self, parts: Iterable[pl.DataFrame], statements: pl.DataFrame | None, transactions: spill.Spill
     ) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The sound and the blank rows with their accounts, and the coverage."""
-        rows = parts[0] if len(parts) == 1 else pl.concat(parts).sort("file", maintain_order=True)
-        rows = histories.with_declared_accounts(rows, [file.named_account for file in self.opened])
-        self._count(rows.select("file", "line", "cause").filter(~rows["blank"]))
+        """Add the sound rows, with their accounts, to `transactions`. Returns the spans and the coverage."""
         asked = parse_addresses(list(self.accounts)) if self.accounts else []
-        undeclared = rows["account"].has_nulls() and not rows["blank"].filter(rows["account"].is_null()).all()
-        empty = set(asked if undeclared else [])
-        declaring = set(rows.filter("blank").drop_nulls("account")["file"]) if rows["blank"].any() else set()
-        cut_short = []
+        listed, undeclared = asked or self._labelled(statements), False
+        declared, spans, findings = [], [], []
+        for frames in spill.filling(parts, len, spill.PART_ROWS):
+            rows = frames.pop() if len(frames) == 1 else pl.concat(frames).sort("file", maintain_order=True)
+            rows = histories.with_declared_accounts(rows, [file.named_account for file in self.opened])
+            self._count(rows.select("file", "line", "cause").filter(~rows["blank"]))
+            spans.append(histories.spans(rows))
+            declared.append(spans[-1].select("file", "account").drop_nulls())
+            if rows["account"].has_nulls():
+                undeclared |= not rows["blank"].filter(rows["account"].is_null()).all()
+                rows = histories.with_listed_accounts(rows, listed)
+                spans[-1] = histories.spans(rows)
+            if rows["cause"].count() or rows["blank"].any():
+                rows = rows.filter(pl.col("cause").is_null(), blank=False)
+            findings.append(remarks.findings(rows))
+            transactions.add(histories.with_occurrences(rows).select(*_HISTORIES))
+        cut_short, empty = self._short_files(pl.concat(declared).unique()["file"], asked)
+        remarks.remark_on_transactions(findings, self.reports)
+        return pl.concat(spans), histories.coverage(pl.concat(spans), cut_short, empty + asked * undeclared)
+
+    def _short_files(self, declared: pl.Series, asked: list[str]) -> tuple[list[int], list[str]]:
+        """The files that were cut short, and the accounts of empty ones. `declared` has a file once per account."""
+        accounts_in, cut_short, empty = Counter(declared), [], []
         for number, (report, file) in enumerate(zip(self.reports, self.opened, strict=True)):
-            if report.holds == "transactions" and not report.rows and number not in declaring:
-                empty.update(owners := [file.named_account] if file.named_account else asked)
+            if report.holds == "transactions" and not (report.rows or report.problem or accounts_in[number]):
+                empty += (owners := [file.named_account] if file.named_account else asked)
                 if not owners:
                     report.give_up(Unwanted("holds no rows, and its name does not say whose empty history that is."))
-            if report.rows in file.row_limits and rows.filter(file=number)["account"].drop_nulls().n_unique() <= 1:
+            if report.rows in file.row_limits and accounts_in[number] <= 1:
                 cut_short.append(number)
                 report.notes.append(f"it has exactly {report.rows:,} rows, where exports stop: marked as cut short.")
-        rows = histories.with_listed_accounts(rows, asked or self._labelled(statements))
-        coverage = histories.coverage(rows, cut_short, empty)
-        return (rows.filter(pl.col("cause").is_null()) if rows["cause"].count() else rows), coverage
+        return cut_short, empty
 
     def _labelled(self, statements: pl.DataFrame | None) -> list[str]:
         if statements is None:
@@ -203,7 +238,11 @@ class _Reader:
 
     def _with_folder_labels(self, statements: pl.DataFrame | None, rows: pl.DataFrame) -> pl.DataFrame | None:
         """A folder's class goes to the accounts of its files, unless a label file speaks of them."""
-        classed = {number: file for number, file in enumerate(self.opened) if file.folder_label}
+        classed = {
+            number: file
+            for number, file in enumerate(self.opened)
+            if file.folder_label and not self.reports[number].problem
+        }
         if not classed:
             return statements
         held = set(rows.filter(pl.col("file").is_in(list(classed))).select("file", "account").unique().iter_rows())
@@ -217,8 +256,9 @@ class _Reader:
         from_folders = pl.DataFrame(labels, {"file": pl.UInt32(), **LABELS, **NAMES})
         return from_folders if statements is None else pl.concat([statements, from_folders], how="diagonal")
 
-    def _account_for_receipts(self, receipts: pl.DataFrame, transactions: pl.DataFrame) -> None:
-        for number, count in receipts.join(transactions, on="hash", how="anti")["file"].value_counts().iter_rows():
+    def _account_for_receipts(self, receipts: pl.DataFrame, transactions: pl.LazyFrame) -> None:
+        spare = receipts.lazy().join(transactions, on="hash", how="anti").collect()
+        for number, count in spare["file"].value_counts().iter_rows():
             report = self.reports[number]
             if count == report.rows:
                 report.give_up(Unwanted("holds receipts, which add nothing without their transactions."))

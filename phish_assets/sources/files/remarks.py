@@ -10,9 +10,10 @@ _GENESIS_TIME = 1_438_269_973
 _FASTEST_BLOCKS = 10  # seconds; mainnet has never averaged under 12
 
 
-def remark_on_transactions(rows: pl.DataFrame, files: list[FileReport]) -> None:
+def findings(rows: pl.DataFrame) -> pl.DataFrame:
+    """A row per file, on those of its transactions that are given."""
     age = pl.col("block_time").dt.epoch("s") - _GENESIS_TIME
-    findings = rows.group_by("file").agg(
+    found = rows.group_by("file").agg(
         pl.col("unit").first(),
         unowned=pl.col("account").null_count(),
         rows=pl.len(),
@@ -20,8 +21,26 @@ def remark_on_transactions(rows: pl.DataFrame, files: list[FileReport]) -> None:
         too_high=(pl.col("block_number") > age // _FASTEST_BLOCKS + 1).any(),
         minutes=((age + _GENESIS_TIME) % 60 == 0).all() & (pl.col("block_time").min() < pl.col("block_time").max()),
     )
-    hints = 0
-    for number, unit, unowned, count, rounded, too_high, minutes in findings.sort("file").iter_rows():
+    # Looking for the likely owner takes a pass over all rows, so only the first few files get the hint.
+    ownerless = found.filter(pl.col("unowned") == pl.col("rows"))["file"].sort().head(5)
+    parties = {number: common_party(rows.filter(file=number)) for number in ownerless}
+    return found.with_columns(party=pl.Series(map(parties.get, found["file"]), dtype=pl.String))
+
+
+def remark_on_transactions(found: list[pl.DataFrame], files: list[FileReport]) -> None:
+    """From the `findings` on each part of the rows."""
+    merged = (
+        pl.concat(found)
+        .group_by("file")
+        .agg(
+            pl.col("unit").first(),
+            pl.col("unowned", "rows").sum(),
+            pl.col("rounded", "too_high").any(),
+            pl.col("minutes").all(),
+            pl.when(pl.col("party").n_unique() == 1).then(pl.col("party").first()),
+        )
+    )
+    for number, unit, unowned, count, rounded, too_high, minutes, party in merged.sort("file").iter_rows():
         notes = files[number].notes
         if unit:
             notes.append(f"amounts were read as {'ETH' if unit == 'eth' else unit}, going by their size (see --unit).")
@@ -32,8 +51,6 @@ def remark_on_transactions(rows: pl.DataFrame, files: list[FileReport]) -> None:
         if minutes and count >= 5:
             notes.append("its times have no seconds, as after a spreadsheet. The original export is better.")
         if unowned == count:
-            # Looking for the likely owner takes a pass over all rows, so only the first few files get the hint.
-            party = common_party(rows.filter(file=number)) if (hints := hints + 1) <= 5 else None
             hint = f" Every row involves {party}." if party else ""
             notes.append(f"nothing says whose history it is, so it scores no account. Pass --accounts.{hint}")
         elif unowned:

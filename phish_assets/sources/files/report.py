@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from phish_assets.errors import PhishError
+from phish_assets.spill import Spill
 
 REFUSED = pl.Schema({"file": pl.UInt32(), "line": pl.UInt32(), "cause": pl.String()})
 SHOWN = 20
@@ -47,17 +48,23 @@ class FileReport:
 
 @dataclass(frozen=True)
 class Reading:
-    """`transactions` has the columns of `facts.TRANSACTIONS` and `account`: whose history the row belongs to.
+    """`rows` has the columns of `facts.TRANSACTIONS` and `account`: whose history the row belongs to. Each of
+    its parts holds whole histories.
 
     `refused` has a row per refused row: `file` (its position in `files`), `line` and `cause`.
     """
 
-    transactions: pl.DataFrame
+    rows: Spill
     coverage: pl.DataFrame
     labels: pl.DataFrame
     names: pl.DataFrame
     files: list[FileReport]
     refused: pl.DataFrame
+
+    @property
+    def transactions(self) -> pl.DataFrame:
+        """All rows at once."""
+        return self.rows.scan().collect(engine="in-memory")
 
     @property
     def messages(self) -> list[str]:

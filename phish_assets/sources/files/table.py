@@ -17,6 +17,9 @@ class Table:
     counted_in: str = "line"
     notes: list[str] = field(default_factory=list)
 
+    def further_down(self, lines: int) -> "Table":
+        return replace(self, cells=self.cells.with_columns(pl.col("line") + lines))
+
     def of_account(self, address: str) -> "Table":
         others = pl.col("account").str.strip_chars().str.to_lowercase() != address
         own = self.cells.remove(others)

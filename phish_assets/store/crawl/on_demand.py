@@ -13,9 +13,9 @@ from phish_assets.store.crawl.checkpoints import Checkpoint, State
 from phish_assets.store.crawl.histories import Histories
 from phish_assets.store.crawl.ledger import now
 from phish_assets.store.crawl.services import connect
+from phish_assets.store.histories import held_accounts
 from phish_assets.store.home import Home
 from phish_assets.store.load import load
-from phish_assets.store.snapshots import held_accounts
 from phish_assets.store.warehouse import named_query, query
 
 STALE_AFTER = timedelta(minutes=15)  # about the time that a block takes to finalize

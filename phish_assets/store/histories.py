@@ -1,0 +1,26 @@
+"""Reads held accounts and their histories from the warehouse, as known by a crawl date."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import polars as pl
+
+from phish_assets.store.dataset import ACCOUNTS, Dataset
+from phish_assets.store.home import Home
+from phish_assets.store.warehouse import named_query, query
+
+
+def held_accounts(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> pl.DataFrame:
+    """The accounts whose history is held by a date, with their labels and `history_until`."""
+    return query(home, named_query("held_accounts"), crawl_date=crawl_date, addresses=addresses)
+
+
+def read_transactions(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> pl.DataFrame:
+    """Their transactions, each with the `account` in whose history it stands."""
+    return query(home, named_query("histories"), crawl_date=crawl_date, addresses=addresses)
+
+
+def read_dataset(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> Dataset:
+    """The held accounts, or those of them in `addresses`, all in memory."""
+    accounts = held_accounts(home, crawl_date, addresses).select(ACCOUNTS.names())
+    return Dataset.of(accounts, read_transactions(home, crawl_date, addresses))

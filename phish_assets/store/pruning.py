@@ -1,0 +1,54 @@
+"""Keeps the home from growing with the number of nights. Only what can be derived again is deleted."""
+
+import shutil
+import time
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+
+from phish_assets.store.derived_files import UNREADABLE, read_table
+from phish_assets.store.home import Home
+from phish_assets.store.locks import locked
+from phish_assets.store.warehouse import named_query, writing
+
+GRACE_SECONDS = 12 * 3600  # a backfill or a study may still be using what was touched this recently
+
+
+def prune_datasets(home: Home, keep_dates: int) -> int:
+    """Delete the folders that none of the newest dates uses, and what killed processes left. Returns how many."""
+    with locked(home, "datasets"):
+        dated = list(home.datasets.glob("[0-9]*.*"))
+        newest = sorted({path.stem for path in dated})[-keep_dates:]
+        wanted: set[str] = set()
+        for path in dated:
+            if path.stem not in newest and _is_idle(path):
+                path.unlink()
+            else:
+                wanted |= _folders_named_in(path)
+        unwanted = {folder for folder in home.datasets.glob("*/") if folder.name not in wanted}
+        for parent in (home.root, home.landing, home.withdrawn, home.champion, home.reports, *home.datasets.glob("*/")):
+            unwanted.update(parent.glob(".partial-*"))
+        stale = [folder for folder in unwanted if _is_idle(folder)]
+        for folder in stale:
+            shutil.rmtree(folder, ignore_errors=True)
+    return len(stale)
+
+
+def prune_tables(home: Home, keep_dates: int, spare: date) -> None:
+    """Delete the per-account rows of all but the newest dates and one other."""
+    with writing(home) as connection:
+        for statement in connection.extract_statements(named_query("prune_tables")):
+            parameters = {"keep_dates": keep_dates, "spare": spare}
+            connection.execute(statement, {name: parameters[name] for name in statement.named_parameters})
+
+
+def _is_idle(path: Path) -> bool:
+    with suppress(FileNotFoundError):
+        return path.stat().st_mtime < time.time() - GRACE_SECONDS
+    return False
+
+
+def _folders_named_in(path: Path) -> set[str]:
+    with suppress(*UNREADABLE):
+        return set(read_table(path)["shard"]) if path.suffix == ".parquet" else {path.read_text()}
+    return set()

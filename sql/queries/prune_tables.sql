@@ -1,0 +1,14 @@
+CREATE TEMPORARY TABLE old AS
+SELECT crawl_date
+FROM (SELECT DISTINCT crawl_date FROM account_features ORDER BY crawl_date DESC OFFSET $keep_dates)
+WHERE crawl_date <> $spare;
+
+DELETE FROM account_features WHERE crawl_date IN (FROM old);
+DELETE FROM scores WHERE crawl_date IN (FROM old);
+DELETE FROM feature_drift WHERE crawl_date IN (FROM old);
+DELETE FROM alert_nights WHERE crawl_date IN (FROM old);
+
+-- An account's first alert stays, as it says since when the account has been flagged.
+DELETE FROM flagged_accounts
+WHERE crawl_date IN (FROM old)
+    AND (address, crawl_date) NOT IN (SELECT (address, min(crawl_date)) FROM flagged_accounts GROUP BY address)
