@@ -1,5 +1,7 @@
 """Files and folders that appear whole or not at all."""
 
+import errno
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +16,10 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
     folder = Path(tempfile.mkdtemp(prefix=".partial-", dir=parent))
     try:
         yield folder
+    except Exception as error:
+        if shutil.disk_usage(parent).free < 2**16:  # Polars reports a full disk as a fault in the Parquet format
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(parent)) from error
+        raise
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 

@@ -1,0 +1,69 @@
+"""A full build, and a night with 1% new rows, on copies of an export whose addresses and hashes are renamed.
+
+python benchmarks/scale.py FOLDER [--times 1 10]
+
+FOLDER has transactions.parquet, in txlist's columns with `account`, and labels.csv. The 1% are the newest tenth of
+the rows of one account in ten.
+"""
+
+import argparse
+import os
+import shutil
+import tempfile
+from datetime import timedelta
+from pathlib import Path
+
+import polars as pl
+from timing import PHISH, empty_home, heading, measure, print_steps, step_seconds
+
+from phish_assets.settings import today
+
+
+def renamed(rows: pl.LazyFrame, copy: int) -> pl.LazyFrame:
+    """The copy's number replaces two digits in the middle, which leaves real addresses and hashes distinct."""
+    names = pl.selectors.by_name("account", "hash", "from", "to", "contractAddress", "address", require_all=False)
+    return rows.with_columns(names.str.replace(r"^(0x.{20})..", f"${{1}}{copy:02x}"))
+
+
+def write_copies(export: Path, times: int, folder: Path) -> None:
+    rows = pl.read_parquet(export / "transactions.parquet").sort("account", "timeStamp")
+    is_late = (pl.col("account").hash() % 10 == 0) & (pl.int_range(pl.len()) >= 0.9 * pl.len()).over("account")
+    for name, part in (("first", rows.remove(is_late)), ("later", rows.filter(is_late))):
+        copies = pl.concat(renamed(part.lazy(), copy) for copy in range(times))
+        copies.sink_parquet(folder / name / "transactions.parquet", mkdir=True)
+        print(f"{name}: {part.height * times:,} rows of {part['account'].n_unique() * times:,} accounts")
+    labels = pl.scan_csv(export / "labels.csv")
+    pl.concat(renamed(labels, copy) for copy in range(times)).sink_csv(folder / "first" / "labels.csv")
+
+
+def main(export: Path, times: int, folder: Path, home: Path) -> None:
+    write_copies(export, times, folder)
+    yesterday = today() - timedelta(days=1)
+    heading(f"{times} x {export.name}")
+    full = measure("import", PHISH, "import", folder / "first", "--date", yesterday)
+    full += measure("first night", PHISH, "run", "--date", yesterday)
+    steps = {"first night": step_seconds(home)}
+    night = measure("import 1% more", PHISH, "import", folder / "later")
+    night += measure("second night", PHISH, "run")
+    steps["second night"] = step_seconds(home)
+    measure("score --transactions", PHISH, "score", "--transactions", folder / "first", "--format", "csv")
+    print_steps(steps)
+    print(f"\nThe second night, with its import, takes {night / full:.1%} of the first.")
+    for path in sorted(home.iterdir()):
+        size = sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
+        print(f"{path.name}: {size / 2**20:,.0f} MB")
+    if kept := os.environ.get("KEEP"):
+        shutil.move(home, f"{kept}-{times}")
+        shutil.move(folder, f"{kept}-{times}-in")
+        home.mkdir()
+        folder.mkdir()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--times", type=int, nargs="+", default=[1, 10])
+    arguments = parser.parse_args()
+    for times in arguments.times:
+        with tempfile.TemporaryDirectory() as scratch, empty_home() as home:
+            main(arguments.folder, times, Path(scratch), home)
