@@ -1,4 +1,4 @@
-"""The registry and tracking, against a real MLflow database."""
+"""The registry and tracking, against a real MLflow."""
 
 import polars as pl
 import pytest
@@ -12,6 +12,7 @@ from phish_assets.evaluation.training import train_and_track
 from phish_assets.models.behaviour import BehaviourDetector
 from phish_assets.store.dataset import Dataset
 from phish_assets_tests.helpers import DAY1, DAY2, DAY3, simulated_dataset
+from phish_assets_tests.servers import free_port, running
 
 TAGS = {"crawl_date": str(DAY2), "dagster_run_url": "none"}
 
@@ -20,7 +21,17 @@ def audited(passed, model="behaviour"):
     return pl.DataFrame([("shuffled_labels", model, passed, 0.0, 0.0, "It peeks.")], AUDIT_COLUMNS, orient="row")
 
 
-def test_promotion_needs_audits_and_a_gain_and_a_rollback_sticks(home):
+@pytest.fixture
+def tracking_server(monkeypatch, tmp_path):
+    """A server checks more than the database that the other tests use."""
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    command = ["mlflow", "server", "--workers", 1, "--port", port, "--backend-store-uri", f"sqlite:///{tmp_path}/db"]
+    with running(command, [f"{url}/health"], MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false"):
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", url)
+        yield
+
+
+def test_promotion_needs_audits_and_a_gain_and_a_rollback_sticks(home, tracking_server, tmp_path):
     # With the labels swapped the bundled model is wrong on nearly all, so any candidate beats it.
     simulated = simulated_dataset(accounts_per_day=40)
     swapped = pl.col("label").replace({"phishing": "normal", "normal": "phishing"})
@@ -53,6 +64,11 @@ def test_promotion_needs_audits_and_a_gain_and_a_rollback_sticks(home):
     )
     with pytest.raises(PhishError, match="nothing to roll back"):
         roll_back(tracker)
+
+    train_and_track(tracker, "behaviour", simulated_dataset(), TAGS)
+    models = len(list(tmp_path.glob("mlartifacts/**/trees.txt")))
+    assert tracker.prune_models("behaviour", keep=0) == 1  # and not the former champion
+    assert len(list(tmp_path.glob("mlartifacts/**/trees.txt"))) == models - 1
 
 
 def test_a_run_that_fails_or_is_killed_ends_as_failed(home, monkeypatch):

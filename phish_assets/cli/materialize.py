@@ -39,7 +39,8 @@ def dagster_instance(home: Home) -> dg.DagsterInstance:
                 (draft / "dagster.yaml").write_text(_INSTANCE_SETTINGS)
                 with dg.DagsterInstance.from_config(str(draft)) as created:
                     created.all_instigator_state()
-                publish_folder(draft, home.dagster)
+                if not publish_folder(draft, home.dagster):  # `dagster dev` was here first
+                    (draft / "dagster.yaml").rename(home.dagster / "dagster.yaml")
         instance = dg.DagsterInstance.from_config(str(home.dagster))
         fail_dead_runs(home, instance)
         return instance

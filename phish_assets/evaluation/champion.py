@@ -10,7 +10,7 @@ from mlflow.entities.model_registry import ModelVersion
 from phish_assets.errors import PhishError
 from phish_assets.evaluation.metrics import auprc_gain
 from phish_assets.evaluation.splits import class_counts, held_out
-from phish_assets.evaluation.tracking import Tracker
+from phish_assets.evaluation.tracking import Tracker, logged_model_id
 from phish_assets.evaluation.training import model_version
 from phish_assets.models.package import BUNDLED, Model, export_champion, read_card
 from phish_assets.models.registry import RECIPES
@@ -138,7 +138,8 @@ def _crown(tracker: Tracker, run_tags: Mapping[str, str], run_id: str, replaced:
         client.create_registered_model(REGISTERED_MODEL)
     origin = {"replaced": str(replaced.version)} if replaced else {"bundled": "true"}
     tags = {"model_version": run_tags["model_version"], **origin}
-    registered = client.create_model_version(REGISTERED_MODEL, run_tags["model_uri"], run_id, tags)
+    uri = run_tags["model_uri"]
+    registered = client.create_model_version(REGISTERED_MODEL, uri, run_id, tags, model_id=logged_model_id(uri))
     client.set_registered_model_alias(REGISTERED_MODEL, ALIAS, registered.version)
     return registered
 

@@ -137,7 +137,7 @@ class Tracker:
         registered = {version.run_id for version in self.client.search_model_versions()} if old else set()
         old = [run for run in old if run.info.run_id not in registered]
         for run in old:
-            logged = self.client.get_logged_model(run.data.tags["model_uri"].removeprefix("models:/"))
+            logged = self.client.get_logged_model(logged_model_id(run.data.tags["model_uri"]))
             self.client.delete_tag(run.info.run_id, "model_version")
             self.client.delete_tag(run.info.run_id, "model_uri")
             get_artifact_repository(logged.artifact_location).delete_artifacts()
@@ -149,6 +149,10 @@ class Tracker:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(mlflow.artifacts.download_artifacts(uri, dst_path=scratch))
             return Model.load(folder / "artifacts" / "model")
+
+
+def logged_model_id(uri: str) -> str:
+    return uri.removeprefix("models:/")
 
 
 def _create_database(target: Path) -> None:
