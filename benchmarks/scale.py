@@ -22,7 +22,7 @@ from phish_assets.settings import today
 def renamed(rows: pl.LazyFrame, copy: int) -> pl.LazyFrame:
     """The copy's number replaces two digits in the middle, which leaves real addresses and hashes distinct."""
     names = pl.selectors.by_name("account", "hash", "from", "to", "contractAddress", "address", require_all=False)
-    return rows.with_columns(names.str.replace(r"^(0x.{20})..", f"${{1}}{copy:02x}"))
+    return rows.with_columns(names.str.replace(r"^(.{22})..", f"${{1}}{copy:02x}"))
 
 
 def write_copies(export: Path, times: int, folder: Path) -> None:
