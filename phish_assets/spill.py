@@ -5,13 +5,15 @@ import os
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import IO, TypeVar
 
 import polars as pl
 
 T = TypeVar("T")
+R = TypeVar("R")
 PART_ROWS = 1_500_000
-_BUCKETS = 256
+_BUCKETS = 128
 
 
 class Spill:
@@ -29,7 +31,7 @@ class Spill:
     def add(self, rows: pl.DataFrame) -> None:
         self.height += rows.height
         self._held.append(rows)
-        if self.height > PART_ROWS and sum(map(len, self._held)) > PART_ROWS // 4:
+        if self.height > PART_ROWS and sum(map(len, self._held)) > PART_ROWS // 2:
             self._write_held()
 
     def parts(self, rows: int | None = None) -> Iterator[pl.DataFrame]:
@@ -38,7 +40,8 @@ class Spill:
         if self._file is not None:
             self._write_held()
             for buckets in filling(sorted(self._heights), self._heights.__getitem__, rows):
-                yield _joined([self._read(*piece) for bucket in buckets for piece in self._pieces[bucket]], True)
+                pieces = [piece for bucket in buckets for piece in self._pieces[bucket]]
+                yield _joined(_in_threads(self._read, pieces), rechunk=True)
         elif self.height > rows:
             yield from self._split(math.ceil(self.height / rows)).values()
         elif self._held:
@@ -61,18 +64,18 @@ class Spill:
         return keyed.partition_by("_bucket", include_key=False, as_dict=True)
 
     def _write_held(self) -> None:
-        self._file = self._file or tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 (closed with this object)
+        self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115 (closed with this object)
         if not self._held:
             return
         pieces, self._held = self._split(_BUCKETS), []
-        for (bucket,), piece in pieces.items():
-            start = self._file.tell()
-            piece.write_ipc(self._file, compression="lz4")
-            self._pieces[bucket].append((start, self._file.tell() - start))
+        for ((bucket,), piece), packed in zip(pieces.items(), _in_threads(_packed, pieces.values()), strict=True):
+            self._pieces[bucket].append((self._file.tell(), self._file.write(packed)))
             self._heights[bucket] += piece.height
+        self._file.flush()
 
-    def _read(self, offset: int, length: int) -> pl.DataFrame:
+    def _read(self, piece: tuple[int, int]) -> pl.DataFrame:
         assert self._file is not None
+        offset, length = piece
         return pl.read_ipc(os.pread(self._file.fileno(), length, offset))
 
 
@@ -88,6 +91,15 @@ def filling(items: Iterable[T], size: Callable[[T], int], most: int) -> Iterator
         total += size(item)
     if run:
         yield run
+
+
+def _packed(rows: pl.DataFrame) -> bytes:
+    return rows.write_ipc(None, compression="lz4").getvalue()
+
+
+def _in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+        return list(threads.map(function, items))
 
 
 def _joined(frames: list[pl.DataFrame], rechunk: bool = False) -> pl.DataFrame:

@@ -1,10 +1,12 @@
+import tempfile
 from datetime import timedelta
 from itertools import permutations
+from pathlib import Path
 
 import duckdb
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -16,7 +18,7 @@ from phish_assets.store.landing import land, landed, withdraw
 from phish_assets.store.load import load
 from phish_assets.store.locks import locked
 from phish_assets.store.merge import merge_copies
-from phish_assets.store.warehouse import migrations, query, user_query
+from phish_assets.store.warehouse import migrations, named_query, query, user_query, writing
 from phish_assets_tests.helpers import (
     DAY1,
     DAY2,
@@ -97,6 +99,34 @@ def test_merging_recovers_the_true_transactions_and_ignores_later_dates(data):
     assert_frame_equal(current.select(facts), truth.select(facts), check_row_order=False)
     early = merge_copies(copies.filter(crawl_date=DAY1)).drop("valid_until")
     assert_frame_equal(merged.filter(valid_from=DAY1).drop("valid_until"), early, check_row_order=False)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from([None, 1, 2, 3]), st.integers(0, 2)), max_size=9))
+@settings(max_examples=15)
+def test_loading_batch_by_batch_equals_merging_all_at_once(copies):
+    """A hash links slots, as when a spreadsheet cut one copy's seconds, and a slot links rows without a hash."""
+    with tempfile.TemporaryDirectory() as folder:
+        home = Home(Path(folder))
+        for batch in range(4):
+            rows = [
+                tx(1, 2, 5, second, hash=hash and f"0x{hash:064x}") for part, hash, second in copies if part == batch
+            ]
+            land_rows(home, DAY1, [*rows, tx(1, 3, 1, 9, hash=HASH)], source=f"file {batch}")
+            load(home, DAY1)
+        withdraw(home, landed(home)[0])
+        load(home, DAY1)
+        kept = pl.concat(pl.read_parquet(batch.path("transactions")) for batch in landed(home))
+        whole = merge_copies(kept.with_columns(crawl_date=DAY1))
+        assert_frame_equal(versions(home), whole, check_row_order=False, check_column_order=False)
+
+
+def test_a_repeated_key_is_counted(home):
+    land_rows(home, DAY1, [tx(1, 2, 5, 0), tx(1, 2, 5, 1, hash=None), tx(1, 2, 5, 2)])
+    load(home, DAY1)
+    assert query(home, named_query("transaction_counts"), day=DAY1)["repeated keys"].item() == 0
+    with writing(home) as connection:
+        connection.execute("INSERT INTO transaction_versions FROM transaction_versions ORDER BY block_time LIMIT 2")
+    assert query(home, named_query("transaction_counts"), day=DAY1)["repeated keys"].item() == 2
 
 
 def test_withdrawing_a_batch_leaves_the_store_as_if_it_had_never_come(home):
