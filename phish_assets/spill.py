@@ -17,8 +17,8 @@ _BUCKETS = 128
 
 
 class Spill:
-    """Rows with the same `key` come back in the same part. Past `PART_ROWS` they wait in a temporary file, which
-    has no name, so that a killed process leaves nothing behind."""
+    """Rows with the same `key` come back in the same part. Past twice `PART_ROWS` they wait in a temporary file,
+    which has no name, so that a killed process leaves nothing behind."""
 
     def __init__(self, key: pl.Expr, schema: pl.Schema | None = None) -> None:
         self.height = 0
@@ -31,7 +31,7 @@ class Spill:
     def add(self, rows: pl.DataFrame) -> None:
         self.height += rows.height
         self._held.append(rows)
-        if self.height > PART_ROWS and sum(map(len, self._held)) > PART_ROWS // 2:
+        if self.height > 2 * PART_ROWS and sum(map(len, self._held)) > PART_ROWS // 2:
             self._write_held()
 
     def parts(self, rows: int | None = None) -> Iterator[pl.DataFrame]:
