@@ -2,7 +2,8 @@
 
 python benchmarks/commands.py [PATH...]
 
-Each PATH is one `phish import`. Without any, it times the demo and what starts up.
+Each PATH is one `phish import`. Without any, it times the demo and what starts up. With both papers' sets among
+them, it also times the forward test and the studies.
 """
 
 import subprocess
@@ -29,6 +30,9 @@ def main(paths: list[Path], home: Path) -> None:
     for command in ("score", "score ADDRESS", "alerts", "explain ADDRESS", "label ADDRESS normal", "watch ADDRESS"):
         measure(command, PHISH, *command.replace("ADDRESS", address).split())
     measure("sql", PHISH, "sql", "SELECT count(*) FROM transactions")
+    if {"xblock", "crawl-2022"} <= {path.name.split(".")[0] for path in paths}:
+        for command in ("evaluate", "study atgraph --source xblock", "study t2a2vec --source crawl-2022"):
+            measure(command, PHISH, *command.split())
     print_steps(steps)
     print(flush=True)
     subprocess.run([PHISH, "sql", "FROM model_comparison WHERE crawl_date = current_date"], check=True)

@@ -7,8 +7,6 @@ the rows of one account in ten.
 """
 
 import argparse
-import os
-import shutil
 import tempfile
 from datetime import timedelta
 from pathlib import Path
@@ -52,11 +50,6 @@ def main(export: Path, times: int, folder: Path, home: Path) -> None:
     for path in sorted(home.iterdir()):
         size = sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
         print(f"{path.name}: {size / 2**20:,.0f} MB")
-    if kept := os.environ.get("KEEP"):
-        shutil.move(home, f"{kept}-{times}")
-        shutil.move(folder, f"{kept}-{times}-in")
-        home.mkdir()
-        folder.mkdir()
 
 
 if __name__ == "__main__":

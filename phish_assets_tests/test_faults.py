@@ -30,7 +30,7 @@ class Undisturbed:
 
     def assert_like(self, home):
         assert_same_tables(all_tables(home), self.tables)
-        assert all(map(is_free, (home.root / "locks").rglob("*.lock")))
+        assert all(map(is_free, home.root.rglob("*.lock")))
         with dagster_instance(home) as instance:
             assert not [run for run in instance.get_runs() if run.status.value == "STARTED"]
         tracker = Tracker(home)

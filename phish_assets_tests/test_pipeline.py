@@ -1,6 +1,8 @@
 """Whole nights, through Dagster, on a small simulated chain."""
 
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from functools import partial
 
 import dagster as dg
 import polars as pl
@@ -10,7 +12,8 @@ from dagster._core.test_utils import create_run_for_test
 import phish_assets
 from phish_assets.cli.materialize import dagster_instance, materialize
 from phish_assets.definitions import defs
-from phish_assets.defs.housekeeping import dead_runs
+from phish_assets.defs import dead_runs
+from phish_assets.defs.schedules import NIGHTLY_TAGS
 from phish_assets.errors import PhishError
 from phish_assets.evaluation.retraining import training_set
 from phish_assets.evaluation.tracking import Tracker
@@ -19,7 +22,6 @@ from phish_assets.models.registry import RECIPES
 from phish_assets.store.histories import read_transactions
 from phish_assets.store.home import Home
 from phish_assets.store.landing import land
-from phish_assets.store.locks import hold_for_life
 from phish_assets.store.warehouse import query
 from phish_assets_tests.helpers import (
     DAY1,
@@ -88,6 +90,7 @@ def test_runs_hold_their_evidence_and_link_to_dagster_both_ways(nights):
         assert tracker.load_model(run.data.tags["model_uri"]).name == name
         with dagster_instance(home) as instance:
             records = instance.fetch_materializations(dg.AssetKey(f"{name}_model"), 10).records
+            assert instance.get_run_by_id(run.data.tags["dagster_run_id"]).tags.items() >= NIGHTLY_TAGS.items()
         (made,) = (record for record in records if record.run_id == run.data.tags["dagster_run_id"])
         assert made.asset_materialization.metadata["mlflow"].value.endswith(run.info.run_id)
 
@@ -161,14 +164,28 @@ def test_a_feature_that_is_not_finite_blocks_the_models(home, monkeypatch):
         assert instance.get_latest_materialization_event(dg.AssetKey("t2a2vec_model")) is None
 
 
-def test_a_run_is_ended_only_if_its_process_is_gone(home):
+def test_a_run_is_ended_only_if_it_is_ours_and_its_process_is_gone(home, monkeypatch):
+    def statuses():
+        dead_runs.dead_runs(dg.build_sensor_context(instance))
+        return [instance.get_run_by_id(run.run_id).status.value for run in runs]
+
     with dagster_instance(home) as instance:
-        alive, dead, starting = (create_run_for_test(instance, status=dg.DagsterRunStatus.STARTED) for _ in range(3))
-        hold_for_life(home.run_locks / f"{alive.run_id}.lock")
-        (home.run_locks / f"{dead.run_id}.lock").touch()
-        dead_runs(dg.build_sensor_context(instance))
-        statuses = [instance.get_run_by_id(run.run_id).status.value for run in (alive, dead, starting)]
-    assert statuses == ["STARTED", "FAILURE", "STARTED"]
+        started = partial(create_run_for_test, instance, status=dg.DagsterRunStatus.STARTED)
+        runs = alive, dead, _unclaimed, _foreign = [started(tags=tags) for tags in [NIGHTLY_TAGS, {}, NIGHTLY_TAGS, {}]]
+        dead_runs.claim_run(instance, alive.run_id)
+        dead_runs.run_lock(instance, dead.run_id).touch()
+        assert statuses() == ["STARTED", "FAILURE", "STARTED", "STARTED"]
+        monkeypatch.setattr(dead_runs, "TIME_TO_START", timedelta(minutes=-1))
+        assert statuses() == ["STARTED", "FAILURE", "FAILURE", "STARTED"]
+
+
+def test_only_our_own_old_runs_are_pruned(home, monkeypatch):
+    with dagster_instance(home) as instance:
+        ours, foreign = (create_run_for_test(instance, job_name="nightly", tags=tags) for tags in (NIGHTLY_TAGS, {}))
+        assert metadata(materialize(home, DAY1, ["pruned_home"]), "pruned_home")["runs"] == 0
+        monkeypatch.setattr("phish_assets.defs.pruning.timedelta", lambda days: timedelta(days=-1))
+        materialize(home, DAY1, ["pruned_home"])
+        assert [instance.has_run(run.run_id) for run in (ours, foreign)] == [False, True]
 
 
 @pytest.mark.parametrize(

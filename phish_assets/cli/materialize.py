@@ -8,7 +8,7 @@ import dagster as dg
 
 from phish_assets.cli.output import progress_bar, say
 from phish_assets.definitions import defs
-from phish_assets.defs.housekeeping import fail_dead_runs
+from phish_assets.defs.dead_runs import claim_run, fail_dead_runs
 from phish_assets.defs.shared import PROGRESS
 from phish_assets.errors import PhishError
 from phish_assets.files import publish_folder, scratch_folder
@@ -42,7 +42,7 @@ def dagster_instance(home: Home) -> dg.DagsterInstance:
                 if not publish_folder(draft, home.dagster):  # `dagster dev` was here first
                     (draft / "dagster.yaml").rename(home.dagster / "dagster.yaml")
         instance = dg.DagsterInstance.from_config(str(home.dagster))
-        fail_dead_runs(home, instance)
+        fail_dead_runs(instance)
         return instance
 
 
@@ -80,6 +80,7 @@ def materialize(
                 bar.update(task, description=f"{crawl_date} {entry.step_key}: {entry.user_message[len(PROGRESS) :]}")
 
         run_id = str(uuid.uuid4())
+        claim_run(instance, run_id)
         instance.add_event_listener(run_id, advance)
         outcome = job.execute_in_process(
             run_config, instance, crawl_date.isoformat(), raise_on_error=False, run_id=run_id

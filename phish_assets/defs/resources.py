@@ -10,12 +10,12 @@ import dagster as dg
 from pydantic import Field
 
 from phish_assets import workers
+from phish_assets.defs.dead_runs import claim_run
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.evaluation.retraining import training_set
 from phish_assets.settings import Settings
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.home import Home
-from phish_assets.store.locks import hold_for_life
 from phish_assets.store.snapshots import Map, Snapshot, open_snapshot
 
 if TYPE_CHECKING:
@@ -28,8 +28,8 @@ class Store(dg.ConfigurableResource):
     folder: str | None = Field(default=None, description="Defaults to PHISH_HOME.")
 
     def setup_for_execution(self, context: dg.InitResourceContext) -> None:
-        if context.run:
-            hold_for_life(self.home.run_locks / f"{context.run.run_id}.lock")
+        if context.instance and context.run:
+            claim_run(context.instance, context.run.run_id)
 
     @property
     def home(self) -> Home:

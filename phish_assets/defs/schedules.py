@@ -4,9 +4,12 @@ import dagster as dg
 
 from phish_assets.settings import Settings
 
+NIGHTLY_TAGS = {"phish/job": "nightly"}  # tells our runs from others in a shared Dagster instance
+
 nightly = dg.define_asset_job(
     "nightly",
     selection=dg.AssetSelection.all() - dg.AssetSelection.tag("on_demand", "true"),
+    run_tags=NIGHTLY_TAGS,
     description="One crawl date, from the sources to the alerts and the report.",
 )
 

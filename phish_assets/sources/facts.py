@@ -8,7 +8,6 @@ import polars as pl
 Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 ZERO_ADDRESS = "0x" + "0" * 40
-ADDRESS_PATTERN = r"^0x[0-9a-f]{40}$"
 GENESIS = "genesis"  # the sender of the balances that block 0 allocated
 ANALYST = "analyst"  # the source whose labels beat every other
 WEI = pl.Decimal(38, 0)

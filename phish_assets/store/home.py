@@ -47,10 +47,6 @@ class Home:
         return self.root / "dagster"
 
     @property
-    def run_locks(self) -> Path:
-        return self.root / "locks" / "runs"
-
-    @property
     def artifacts(self) -> Path:
         return self.root / "artifacts"
 

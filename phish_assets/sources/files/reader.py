@@ -13,12 +13,13 @@ from phish_assets import spill
 from phish_assets.sources.facts import COVERAGE, LABELS, NAMES, TRANSACTIONS
 from phish_assets.sources.files import histories, label_lists, remarks
 from phish_assets.sources.files.addresses import parse_addresses
-from phish_assets.sources.files.cells import Parsed, parse_cells
+from phish_assets.sources.files.cells import Parsed
 from phish_assets.sources.files.containers import open_tables
 from phish_assets.sources.files.documents import NO_TRANSACTIONS
-from phish_assets.sources.files.formats import SUBGRAPH, Layout
+from phish_assets.sources.files.formats import SUBGRAPH
 from phish_assets.sources.files.inputs import find_inputs, plain_file
 from phish_assets.sources.files.options import Options
+from phish_assets.sources.files.parser import Parser
 from phish_assets.sources.files.report import REFUSED, FileReport, Reading, Unreadable, Unwanted, raise_for_problems
 from phish_assets.sources.files.table import Table, frame_table
 from phish_assets.sources.files.transactions import receipt_rows, transaction_rows
@@ -78,23 +79,18 @@ class _Opened:
 
 @dataclass
 class _Reader:
-    """Files of one layout are parsed together: thousands of small ones then cost no more than one large one.
-
-    Transactions are parsed as they pile up, and wait on disk if they are many. Then they are checked part by part.
-    """
+    """Gives each row to its account, and accounts for every file and row."""
 
     options: Options
     accounts: Sequence[str] | None
     reports: list[FileReport] = field(default_factory=list)
     opened: list[_Opened] = field(default_factory=list)
-    unparsed: dict[object, list[tuple[int, Table]]] = field(default_factory=dict)
-    unparsed_rows: int = 0
-    parsed: dict[object, tuple[Layout, spill.Spill]] = field(default_factory=dict)
     refused: list[pl.DataFrame] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if unknown := self.options.keys() - Options.__annotations__.keys():
             raise TypeError(f"Unknown options: {', '.join(sorted(unknown))}")
+        self.parser = Parser(self.options)
 
     def add(
         self, report: FileReport, path: PurePath, load: Callable[[], Iterable[Table]], as_labels: bool = False
@@ -124,23 +120,16 @@ class _Reader:
         report.counted_in, report.notes = table.counted_in, list(table.notes)
         if opened.implied_label and not format.tolerant and not self.options.get("label"):
             report.notes.append(f"every address in it was taken as {opened.implied_label} (see --label).")
-        alike = (format, *layout.headings.items(), *table.cells.schema.items())
-        self.unparsed.setdefault(alike, []).append((number, table))
-        self.unparsed_rows += table.cells.height
-        if self.unparsed_rows > spill.PART_ROWS // 3:
-            self._parse()
+        self.parser.add(number, table)
 
     def finish(self) -> Reading:
-        self._parse()
         implied = [file.implied_label for file in self.opened]
         statements = self._sound([label_lists.statement_rows(parsed, implied) for parsed in self._parts("labels")])
         receipts = self._sound([receipt_rows(parsed) for parsed in self._parts("receipts")])
         parts = (transaction_rows(parsed, receipts) for parsed in self._parts("transactions"))
-        transactions, coverage = (
-            spill.Spill(pl.col("account").fill_null(pl.col("hash")), _HISTORIES),
-            COVERAGE.to_frame(),
-        )
-        if any(layout.format.holds == "transactions" for layout, _ in self.parsed.values()):
+        transactions = spill.Spill(pl.coalesce("account", "hash", "from_address"), _HISTORIES)
+        coverage = COVERAGE.to_frame()
+        if any(report.holds == "transactions" for report in self.reports):
             spans, coverage = self._histories(parts, statements, transactions)
             statements = self._with_folder_labels(statements, spans.filter("any_sound"))
         if receipts is not None:
@@ -156,25 +145,10 @@ class _Reader:
         raise_for_problems(self.reports, refused, self.options.get("skip_bad", False))
         return Reading(transactions, coverage, labels, names, self.reports, refused)
 
-    def _parse(self) -> None:
-        while self.unparsed:
-            tables = self.unparsed.pop(alike := next(iter(self.unparsed)))
-            layout = tables[0][1].layout
-            cells = pl.concat([table.cells for _, table in tables], rechunk=len(tables) > 1)
-            files = [pl.Series("file", [n], pl.UInt32).new_from_index(0, table.cells.height) for n, table in tables]
-            # Rows that are checked against each other have the same hash, or none and the same sender.
-            key = pl.coalesce(*(name for name in ("hash", "sender") if name in layout.positions), pl.lit(""))
-            _, rows = self.parsed.setdefault(alike, (layout, spill.Spill(key)))
-            rows.add(parse_cells(cells.hstack([pl.concat(files, rechunk=True)]), layout, self.options).rows)
-        self.unparsed_rows = 0
-
     def _parts(self, holds: str) -> Iterator[Parsed]:
         """Without the first rows of a file that proved unreadable further down."""
-        given_up = [number for number, report in enumerate(self.reports) if report.problem and report.format]
-        for alike, (layout, _) in list(self.parsed.items()):
-            if layout.format.holds == holds:
-                for rows in self.parsed.pop(alike)[1].parts():
-                    yield Parsed(rows.remove(pl.col("file").is_in(given_up)) if given_up else rows, layout)
+        broken = [number for number, report in enumerate(self.reports) if report.problem and report.format]
+        return self.parser.take(holds, without=broken)
 
     def _sound(self, parts: list[pl.DataFrame]) -> pl.DataFrame | None:
         """The rows that were not refused."""
