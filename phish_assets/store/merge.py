@@ -6,6 +6,7 @@ import polars as pl
 
 from phish_assets.sources.facts import TRANSACTIONS, rounded_value
 
+SLOT = ["from_address", "block_time"]
 _FIELDS = [name for name in TRANSACTIONS if name != "occurrence"]
 _KEY = {
     "block_time": "key_time",
@@ -21,20 +22,33 @@ def merge_copies(copies: pl.DataFrame, within: Sequence[str] = ()) -> pl.DataFra
     A version depends only on the copies known by its date, and not on their order. Copies that differ in the
     `within` columns are kept apart.
     """
-    slot = pl.struct("block_time", "from_address", *within).hash()
-    unhashed = pl.col("hash").is_null()
-    contested = ~unhashed & pl.struct("hash", *within).hash().is_duplicated()
-    if copies["hash"].has_nulls():
-        contested |= slot.is_duplicated() & unhashed.any().over(slot)
-    # Most transactions come once and need no merging.
-    is_contested = copies.select(contested).to_series()
-    versions = copies.filter(~is_contested).select(
-        *within, *TRANSACTIONS, "crawl_date", valid_from="crawl_date", valid_until=pl.lit(None, pl.Date)
-    )
+    is_contested = contested(copies.lazy(), within)
+    versions = only_versions(copies.filter(~is_contested), within)
     if not is_contested.any():
         return versions
     merged = _versions(_identified(copies.filter(is_contested).lazy(), within).collect().lazy(), within)
     return pl.concat([versions, merged.select(versions.columns).collect()])
+
+
+def merge_keys(within: Sequence[str] = ()) -> list[pl.Expr]:
+    """Copies can only be of one transaction if they share a `hash`, or a `slot`: their sender and time."""
+    hash = pl.when(pl.col("hash").is_not_null()).then(pl.struct("hash", *within).hash())
+    return [hash.alias("hash"), pl.struct(*SLOT, *within).hash().alias("slot")]
+
+
+def contested(copies: pl.LazyFrame, within: Sequence[str] = ()) -> pl.Series:
+    """Which copies may need merging. Most transactions come once, and need none."""
+    keys, unhashed = copies.select(merge_keys(within)).collect(), pl.col("hash").is_null()
+    shares = ~unhashed & pl.col("hash").is_duplicated()
+    if keys["hash"].has_nulls():
+        shares |= pl.col("slot").is_duplicated() & unhashed.any().over("slot")
+    return keys.select(shares).to_series()
+
+
+def only_versions(copies: pl.DataFrame, within: Sequence[str] = ()) -> pl.DataFrame:
+    """Of copies that are not contested."""
+    validity = {"valid_from": pl.col("crawl_date"), "valid_until": pl.lit(None, pl.Date)}
+    return copies.select(*within, *TRANSACTIONS, "crawl_date", **validity)
 
 
 def _identified(copies: pl.LazyFrame, within: Sequence[str]) -> pl.LazyFrame:
