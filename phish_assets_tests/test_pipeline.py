@@ -147,6 +147,14 @@ def test_new_rows_are_scored_with_the_last_models_and_old_models_are_pruned(home
     assert metadata(materialize(home, DAY2), "t2a2vec_model")["status"] == "trained"
 
 
+def test_a_store_past_the_training_limit_is_sampled_and_says_so(home, monkeypatch):
+    monkeypatch.setenv("PHISH_TRAINING_ROWS", "1000")
+    land(home, "export", DAY1, simulated_facts())
+    assets = ["labeled_accounts", "transactions", "account_histories", "training_histories"]
+    assert "a sample of at most 1,000" in metadata(materialize(home, DAY1, assets), "training_histories")["notice"]
+    assert 900 < training_set(home, DAY1).histories.height <= 1000
+
+
 def test_too_little_data_is_said_plainly_and_accounts_are_still_scored(home):
     land(home, "export", DAY1, simulated_facts(accounts_per_day=1, backlog_days=20))
     assert "Too little data to train" in phish("run", "--date", DAY1).stderr

@@ -96,7 +96,7 @@ def evaluation(context: dg.AssetExecutionContext, store: Store, config: ForwardT
         measured = {f"{model}.recall_at_1pct": recall for model, recall in whole}
         tracker.record({"cutoff": split.cutoff, "dataset_digest": dataset.digest}, measured, files.folder)
     metadata = {
-        "notice": f"Tested on phishing accounts first seen from {split.cutoff} on.",
+        "notice": f"{store.sampling_remark(context)}Tested on phishing accounts first seen from {split.cutoff} on.",
         "forward test": preview(readable_forward(forward), limit=50),
         "by group": preview(groups, limit=200),
         "mlflow": dg.MetadataValue.url(tracker.url(run_id)),

@@ -24,6 +24,8 @@ def training_histories(context: dg.AssetExecutionContext, store: Store) -> Resul
     called for training. Until the next such date, every model is reused."""
     dataset, trigger = choose_training_set(store.home, crawl_date(context))
     metadata = {"as of": str(trigger.crawl_date), "trigger": trigger.why, "digest": dataset.digest}
+    if remark := store.sampling_remark(context):
+        metadata["notice"] = f"{remark}Every account is still scored."
     return result(store, metadata | {"accounts": len(dataset), "held accounts": len(store.snapshot(context))})
 
 

@@ -45,11 +45,13 @@ class Store(dg.ConfigurableResource):
 
     def research_set(self, context: dg.AssetExecutionContext) -> Dataset:
         """The running partition's own histories, as many as training may take."""
-        snapshot = self.snapshot(context)
-        sample = snapshot.sample(Settings().training_rows)
-        if len(sample) < len(snapshot):
-            context.log.warning(f"Using {len(sample):,} of {len(snapshot):,} accounts: see PHISH_TRAINING_ROWS.")
-        return sample.dataset()
+        return self.snapshot(context).sample(Settings().training_rows).dataset()
+
+    def sampling_remark(self, context: dg.AssetExecutionContext) -> str:
+        """A sentence if the store is too large to train on whole, or else nothing."""
+        rows, most = self.snapshot(context).accounts["transactions"].sum(), Settings().training_rows
+        remark = f"Of {rows:,} rows, models learn from a sample of at most {most:,} (PHISH_TRAINING_ROWS). "
+        return remark if rows > most else ""
 
     def tracker(self, experiment: str = "nightly") -> "Tracker":
         from phish_assets.evaluation.tracking import Tracker

@@ -37,7 +37,7 @@ def _study(paper: str, description: str) -> dg.AssetsDefinition:
             tracker.record(config.model_dump() | {"dataset_digest": dataset.digest}, findings.metrics(), page.parent)
         main = findings.sections[0]
         metadata = {
-            "notice": f"The report is {page}",
+            "notice": f"{store.sampling_remark(context)}The report is {page}",
             "results": preview(main.table, limit=100),
             "f1": picture(main.picture),
             "mlflow": dg.MetadataValue.url(tracker.url(run_id)),
