@@ -80,11 +80,12 @@ def score_reading(reading: Reading, addresses: Sequence[str] | None, model: Mode
     accounts = _accounts_of_reading(reading, addresses)
     if reading.rows.height <= ROWS_AT_ONCE:
         return score_dataset(*_with_histories(accounts, reading.transactions), model)
-    scores = []
+    scores, idle = [], accounts
     for rows in reading.rows.parts(ROWS_AT_ONCE):
-        members = accounts.join(rows, left_on="address", right_on="account", how="semi")
-        scores.append(score_dataset(*_with_histories(members, rows), model))
-    idle = accounts.join(pl.concat(scores), on="address", how="anti")
+        members = idle.join(rows, left_on="address", right_on="account", how="semi")
+        if members.height:
+            scores.append(score_dataset(*_with_histories(members, rows), model))
+            idle = idle.join(members, on="address", how="anti")
     scores.append(score_dataset(*_with_histories(idle, rows.clear()), model))
     return only(pl.concat(scores), accounts["address"].to_list())
 
