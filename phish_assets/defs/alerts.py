@@ -8,17 +8,13 @@ from phish_assets.alerts.queue import Queue
 from phish_assets.alerts.settings import ReviewSettings
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
-from phish_assets.defs.shared import Result, nightly_asset, preview, result
+from phish_assets.defs.shared import Result, check_specs, nightly_asset, preview, result
 from phish_assets.store.warehouse import replace_date
 
 if TYPE_CHECKING:
     from phish_assets.alerts.drift import Finding
 
 WARN = dg.AssetCheckSeverity.WARN
-
-
-def _specs(asset: str, **descriptions: str) -> list[dg.AssetCheckSpec]:
-    return [dg.AssetCheckSpec(name, asset=asset, description=text) for name, text in descriptions.items()]
 
 
 def _warning(finding: "Finding") -> dg.AssetCheckResult:
@@ -32,7 +28,9 @@ def _warning(finding: "Finding") -> dg.AssetCheckResult:
     "act",
     {"duckdb"},
     deps=["scores"],
-    check_specs=_specs("alerts", alert_spike="The night has not many more new finds than the nights before it."),
+    check_specs=check_specs(
+        "alerts", {"alert_spike": "The night has not many more new finds than the nights before it."}
+    ),
 )
 def alerts(context: dg.AssetExecutionContext, store: Store) -> Result:
     """The flagged accounts, ranked for review, with what is new, changed and cleared since the night before.
@@ -53,10 +51,12 @@ def alerts(context: dg.AssetExecutionContext, store: Store) -> Result:
     "act",
     {"duckdb"},
     deps=["alerts", "behaviour_features"],
-    check_specs=_specs(
+    check_specs=check_specs(
         "feature_drift",
-        score_drift="Scores are spread as on the nights before.",
-        input_drift="The accounts resemble the normal ones that the champion was trained on.",
+        {
+            "score_drift": "Scores are spread as on the nights before.",
+            "input_drift": "The accounts resemble the normal ones that the champion was trained on.",
+        },
     ),
 )
 def feature_drift(context: dg.AssetExecutionContext, store: Store) -> Result:
@@ -75,7 +75,7 @@ def feature_drift(context: dg.AssetExecutionContext, store: Store) -> Result:
     "act",
     {"slack"},
     deps=["alerts"],
-    check_specs=_specs("alert_deliveries", delivered="The webhook accepted every alert that was due."),
+    check_specs=check_specs("alert_deliveries", {"delivered": "The webhook accepted every alert that was due."}),
 )
 def alert_deliveries(context: dg.AssetExecutionContext, store: Store) -> Result:
     """Posts today's alerts to PHISH_WEBHOOK_URL, each account once. What fails is tried again by the next run."""

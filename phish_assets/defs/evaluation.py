@@ -8,7 +8,7 @@ from pydantic import Field
 
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
-from phish_assets.defs.shared import ON_DEMAND, PROGRESS, Result, nightly_asset, preview, result, run_tags
+from phish_assets.defs.shared import ON_DEMAND, PROGRESS, Result, check_specs, nightly_asset, preview, result, run_tags
 from phish_assets.evaluation.report import EvaluationFiles, readable_forward
 from phish_assets.evaluation.splits import shortfall
 from phish_assets.models.registry import RECIPES, recipe
@@ -23,10 +23,6 @@ _AUDITS = {
     "unseen_population": "Each candidate flags few of a normal population that it never saw.",
 }
 _PROMOTABLE = [name for name in RECIPES if RECIPES[name].promotable]
-
-
-def _audit_checks(asset: str) -> list[dg.AssetCheckSpec]:
-    return [dg.AssetCheckSpec(name, asset=asset, description=text) for name, text in _AUDITS.items()]
 
 
 def _check_results(audited: pl.DataFrame) -> list[dg.AssetCheckResult]:
@@ -45,7 +41,9 @@ def _check_results(audited: pl.DataFrame) -> list[dg.AssetCheckResult]:
     return results
 
 
-@nightly_asset("choose", {"duckdb", "scikitlearn"}, deps=["model_comparison"], check_specs=_audit_checks("audits"))
+@nightly_asset(
+    "choose", {"duckdb", "scikitlearn"}, deps=["model_comparison"], check_specs=check_specs("audits", _AUDITS)
+)
 def audits(context: dg.AssetExecutionContext, store: Store) -> Result:
     """Whether the data has a shortcut to the label, and whether the candidates hold up on accounts unlike their
     training data. A candidate is promoted only if all pass."""
@@ -75,7 +73,9 @@ class ForwardTestConfig(dg.Config):
     models: list[str] = Field(default=[], description="Default: all.")
 
 
-@nightly_asset("choose", {"mlflow"}, deps=["account_histories"], check_specs=_audit_checks("evaluation"), **ON_DEMAND)
+@nightly_asset(
+    "choose", {"mlflow"}, deps=["account_histories"], check_specs=check_specs("evaluation", _AUDITS), **ON_DEMAND
+)
 def evaluation(context: dg.AssetExecutionContext, store: Store, config: ForwardTestConfig) -> Result:
     """The forward test and the audits. Each recipe is refitted on earlier phishing accounts and must find the
     later ones within a false-alarm budget that every normal population meets."""

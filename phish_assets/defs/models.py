@@ -6,7 +6,7 @@ import polars as pl
 from phish_assets import plots
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
-from phish_assets.defs.shared import Metadata, Result, nightly_asset, picture, preview, result, run_tags
+from phish_assets.defs.shared import Metadata, Result, check_specs, nightly_asset, picture, preview, result, run_tags
 from phish_assets.evaluation.retraining import choose_training_set
 from phish_assets.evaluation.splits import class_counts, held_out, shortfall
 from phish_assets.models.registry import RECIPES, Recipe
@@ -33,10 +33,7 @@ def training_histories(context: dg.AssetExecutionContext, store: Store) -> Resul
     "models",
     {"polars"},
     deps=["training_histories"],
-    check_specs=[
-        dg.AssetCheckSpec(name, asset="training_split", blocking=True, description=description)
-        for name, description in _TRAINING_CHECKS.items()
-    ],
+    check_specs=check_specs("training_split", _TRAINING_CHECKS, blocking=True),
 )
 def training_split(context: dg.AssetExecutionContext, store: Store) -> Result:
     """The labelled accounts that all models train on, and the one in five, by a hash of the address, that all

@@ -40,6 +40,12 @@ def nightly_asset(group: str, kinds: set[str], **options: Any) -> Callable[[Call
     return decorate
 
 
+def check_specs(asset: str, descriptions: dict[str, str], blocking: bool = False) -> list[dg.AssetCheckSpec]:
+    return [
+        dg.AssetCheckSpec(name, asset=asset, blocking=blocking, description=text) for name, text in descriptions.items()
+    ]
+
+
 def result(store: Store, metadata: Metadata, *checks: dg.AssetCheckResult) -> Result:
     """A materialization, marked if its data is simulated."""
     mark = {"data": "simulated"} if store.home.is_simulated else {}
