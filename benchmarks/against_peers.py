@@ -20,21 +20,21 @@ import torch
 from peers.plain import StockGraphSAGE, dgl_graphs, networkx_atgraph
 from sklearn.model_selection import cross_val_score
 
+from phish_assets.clock import today
 from phish_assets.embeddings import graph2vec, spectral
 from phish_assets.embeddings.skipgram import WalkSettings, embed
-from phish_assets.evaluation.metrics import classification_metrics
-from phish_assets.evaluation.splits import held_out
 from phish_assets.features.flows import moved_value
 from phish_assets.graphs.first_order import atgraphs
 from phish_assets.graphs.multidigraph import multidigraph
 from phish_assets.graphs.neighbours import Neighbours
 from phish_assets.models.atgraph import ATGraphDetector
 from phish_assets.models.classifiers import new_classifier
-from phish_assets.settings import today
+from phish_assets.settings import configured_home
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.histories import read_dataset
-from phish_assets.store.home import Home
 from phish_assets.studies.atgraph import CLASSIFIERS
+from phish_assets.training.metrics import classification_metrics
+from phish_assets.training.splits import held_out
 
 # karateclub's own pins have no wheels for Python 3.11.
 KARATECLUB_NEEDS = "networkx<3 numpy<2 scipy<1.12 gensim pandas scikit-learn tqdm python-louvain pygsp six Levenshtein"
@@ -144,7 +144,7 @@ def main() -> None:
     parser.add_argument("peers", type=Path)
     parser.add_argument("--only", choices=contests, action="append")
     arguments = parser.parse_args()
-    data = read_dataset(Home.configured(), today())
+    data = read_dataset(configured_home(), today())
     print("| Work | Peer | Ours, s | Peer, s | Ratio | Our F1 | Peer's F1 |\n|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.only or contests:

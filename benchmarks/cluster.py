@@ -13,13 +13,13 @@ import polars as pl
 from distributed import LocalCluster
 from timing import PHISH, empty_home
 
-from phish_assets.alerts.scoring import chosen_model
-from phish_assets.alerts.stored import score_snapshot
+from phish_assets.clock import today
+from phish_assets.detectors.scoring import chosen_model
+from phish_assets.detectors.stored import score_snapshot
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.papers import account_features
 from phish_assets.graphs.first_order import atgraphs
 from phish_assets.graphs.graph_set import graph_sizes
-from phish_assets.settings import today
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import Map, take_snapshot
 from phish_assets.workers import cluster

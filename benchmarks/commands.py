@@ -13,7 +13,7 @@ from pathlib import Path
 
 from timing import PHISH, empty_home, heading, measure, print_steps, step_seconds
 
-from phish_assets.settings import today
+from phish_assets.clock import today
 
 
 def main(paths: list[Path], home: Path) -> None:

@@ -13,13 +13,13 @@ from bisect import bisect_left
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from phish_assets.settings import today
+from phish_assets.clock import today
+from phish_assets.crawl.night import crawl
+from phish_assets.crawl.watchlist import set_watched
 from phish_assets.sources.live.settings import LiveSettings
-from phish_assets.store.crawl.night import crawl
-from phish_assets.store.crawl.watchlist import set_watched
 from phish_assets.store.home import Home
+from phish_assets_tests.crawl.servers import KEY, LocalExplorer, TinyChain
 from phish_assets_tests.helpers import address
-from phish_assets_tests.live.servers import KEY, LocalExplorer, TinyChain
 
 
 def serve(pipe: Connection, accounts: int, rate: int, latency: float) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 import polars as pl
 from timing import PHISH, empty_home, heading, measure, print_steps, step_seconds
 
-from phish_assets.settings import today
+from phish_assets.clock import today
 
 
 def renamed(rows: pl.LazyFrame, copy: int) -> pl.LazyFrame:

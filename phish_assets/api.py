@@ -5,9 +5,9 @@ from typing import Unpack
 
 import polars as pl
 
-from phish_assets.alerts.scoring import chosen_model, score_reading
+from phish_assets.detectors.scoring import chosen_model, score_reading
+from phish_assets.settings import configured_home
 from phish_assets.sources.files import Options, parse_address, read_frame
-from phish_assets.store.home import Home
 
 
 def score(
@@ -26,4 +26,4 @@ def score(
         None if accounts is None else [*map(parse_address, [accounts] if isinstance(accounts, str) else accounts)]
     )
     reading = read_frame(transactions, accounts=addresses, **options)
-    return score_reading(reading, addresses, chosen_model(Home.configured(), model))
+    return score_reading(reading, addresses, chosen_model(configured_home(), model))

@@ -4,7 +4,7 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-_DERIVING_STAGES = ("store", "features", "graphs", "embeddings", "models", "evaluation", "alerts")
+_DERIVING_STAGES = ("store", "features", "graphs", "embeddings", "models", "training", "detectors", "review")
 
 
 @cache

@@ -1,13 +1,15 @@
 """Settings, read from the environment and from `.env` in the working directory."""
 
-from datetime import UTC, date, datetime, time
+from datetime import date, time
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from phish_assets.chain.chains import chain_by_id
 from phish_assets.errors import PhishError
+from phish_assets.store.home import Home
 
 
 class PhishSettings(BaseSettings):
@@ -33,6 +35,7 @@ class PhishSettings(BaseSettings):
 
 class Settings(PhishSettings):
     home: Path = Field(Path("~/.phish"), validate_default=True)
+    chain_id: int = Field(1, ge=1)
     first_date: date = date(2025, 1, 1)
     schedule_time: time = time(2, 0)
     keep_dates: int = Field(7, ge=1)
@@ -55,6 +58,8 @@ class Settings(PhishSettings):
         return home.expanduser().resolve()
 
 
-def today() -> date:
-    """The current crawl date."""
-    return datetime.now(UTC).date()
+def configured_home(root: Path | None = None) -> Home:
+    """Return the home at `root`, or else at PHISH_HOME, with the settings that the store needs."""
+    settings = Settings()
+    chain = chain_by_id(settings.chain_id)
+    return Home(root or settings.home, chain, settings.lock_timeout_seconds, settings.mlflow_tracking_uri)

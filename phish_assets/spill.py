@@ -39,7 +39,7 @@ class Spill:
         rows = rows or PART_ROWS
         if self._file is not None:
             self._write_held()
-            for buckets in filling(sorted(self._heights), self._heights.__getitem__, rows):
+            for buckets in batch_by_size(sorted(self._heights), self._heights.__getitem__, rows):
                 pieces = [piece for bucket in buckets for piece in self._pieces[bucket]]
                 yield _joined(_in_threads(self._read, pieces), rechunk=True)
         elif self.height > rows:
@@ -79,7 +79,7 @@ class Spill:
         return pl.read_ipc(os.pread(self._file.fileno(), length, offset))
 
 
-def filling(items: Iterable[T], size: Callable[[T], int], most: int) -> Iterator[list[T]]:
+def batch_by_size(items: Iterable[T], size: Callable[[T], int], most: int) -> Iterator[list[T]]:
     """Runs of items whose sizes add up to at most `most`, or of one larger item."""
     run: list[T] = []
     total = 0

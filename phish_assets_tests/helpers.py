@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 from hypothesis import strategies as st
 
-from phish_assets.sources.facts import TRANSACTIONS, conform
+from phish_assets.chain.facts import TRANSACTIONS, conform
 from phish_assets.sources.simulation import SimulatedChain
 from phish_assets.store.dataset import ACCOUNTS, Dataset
 from phish_assets.store.warehouse import query

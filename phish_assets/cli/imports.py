@@ -54,15 +54,15 @@ def import_files(
     """Add exports of transactions, or label lists, to the store."""
     import polars as pl
 
+    from phish_assets.settings import configured_home
     from phish_assets.store import imports
-    from phish_assets.store.home import Home
     from phish_assets.store.load import load
     from phish_assets.store.locks import locked
 
     given = [*(paths or []), *([labels] if labels else [])]
     if not given:
         raise PhishError("Name a file or a folder to import.")
-    home, day = Home.configured(), chosen_date(date)
+    home, day = configured_home(), chosen_date(date)
     source = imports.checked_source(_folder_name(given[0]) if source is None else source)
     reading = read_with_progress(
         paths or [],
@@ -99,23 +99,23 @@ def import_files(
 @app.command("imports")
 def list_imports(output: FormatOption = Format.table) -> None:
     """List past imports."""
-    from phish_assets.store.home import Home
+    from phish_assets.settings import configured_home
     from phish_assets.store.imports import past_imports
 
-    print_rows(past_imports(Home.configured()), output)
+    print_rows(past_imports(configured_home()), output)
 
 
 @app.command("withdraw")
 def withdraw_import(id: Annotated[str, typer.Argument(help="As `phish imports` lists it.")]) -> None:
     """Take a mistaken import out of the store."""
     from phish_assets.cli.materialize import STORE_ASSETS, materialize
-    from phish_assets.settings import today
-    from phish_assets.store.home import Home
+    from phish_assets.clock import today
+    from phish_assets.settings import configured_home
     from phish_assets.store.imports import find_import
     from phish_assets.store.landing import withdraw
     from phish_assets.store.locks import locked
 
-    home = Home.configured()
+    home = configured_home()
     with locked(home, "import"):
         batch = find_import(home, id.strip())
         withdraw(home, batch)

@@ -31,7 +31,7 @@ def evaluate(
     """Run the forward test and the audits, refitting each model on what the store holds."""
     from phish_assets.cli.materialize import STORE_ASSETS, materialize
     from phish_assets.defs.evaluation import ForwardTestConfig
-    from phish_assets.evaluation.report import EvaluationFiles, readable_forward
+    from phish_assets.training.report import EvaluationFiles, readable_forward
 
     home, day = working_home(), chosen_date(date)
     first, last = (moment.date().isoformat() if moment else None for moment in (cutoff, until))
@@ -49,8 +49,8 @@ def evaluate(
 @app.command()
 def rollback() -> None:
     """Make the previous champion the champion again."""
-    from phish_assets.evaluation.champion import roll_back
-    from phish_assets.evaluation.tracking import Tracker
+    from phish_assets.training.champion import roll_back
+    from phish_assets.training.tracking import Tracker
 
     dethroned, restored = roll_back(Tracker(working_home()))
     say(f"{restored} is the champion again, in place of {dethroned}. `phish run` scores today's accounts with it.")
@@ -59,8 +59,8 @@ def rollback() -> None:
 @app.command()
 def bundle(folder: Annotated[Path | None, typer.Argument(help="Default: the package's own.")] = None) -> None:
     """Rebuild the bundled model from what the store holds."""
-    from phish_assets.evaluation.bundle import build_bundle
     from phish_assets.models.package import BUNDLED
-    from phish_assets.store.home import Home
+    from phish_assets.settings import configured_home
+    from phish_assets.training.bundle import build_bundle
 
-    print_rows(build_bundle(Home.configured(), folder or BUNDLED), Format.table)
+    print_rows(build_bundle(configured_home(), folder or BUNDLED), Format.table)

@@ -25,7 +25,8 @@ DateOption = Annotated[
 
 
 def chosen_date(text: str | None) -> date:
-    from phish_assets.settings import Settings, today
+    from phish_assets.clock import today
+    from phish_assets.settings import Settings
 
     try:
         day = today() if text is None else date.fromisoformat(text)
@@ -41,10 +42,10 @@ def chosen_date(text: str | None) -> date:
 def working_home() -> "Home":
     """PHISH_HOME, or its demo while it has no real data and no source of any. Says so if that is simulated."""
     from phish_assets.cli.output import say
+    from phish_assets.settings import configured_home
     from phish_assets.sources.live.settings import LiveSettings
-    from phish_assets.store.home import Home
 
-    home = Home.configured()
+    home = configured_home()
     if home.demo.is_simulated and not any(home.landing.glob("*/*/batch.json")) and not LiveSettings().any_source:
         home = home.demo
     if home.is_simulated:

@@ -20,13 +20,13 @@ DEMO_NIGHTS = 3
 def demo(output: FormatOption = Format.table) -> None:
     """Run a few nights on a simulated chain, in a home of its own."""
     from phish_assets.cli.materialize import materialize
+    from phish_assets.clock import today
     from phish_assets.files import atomic_file
-    from phish_assets.settings import today
+    from phish_assets.settings import configured_home
     from phish_assets.sources.simulation import SimulatedChain
-    from phish_assets.store.home import Home
     from phish_assets.store.warehouse import named_query, query
 
-    home = Home.configured().demo
+    home = configured_home().demo
     nights = [today() - timedelta(days=ago) for ago in reversed(range(DEMO_NIGHTS))]
     if not home.is_simulated:
         with atomic_file(home.simulation) as path:

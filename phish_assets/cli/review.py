@@ -43,11 +43,11 @@ def alerts(
     """Show the review queue: new, changed and cleared alerts, ranked."""
     import polars as pl
 
-    from phish_assets.alerts.evidence import with_evidence
-    from phish_assets.alerts.export import alert_rows, flattened
-    from phish_assets.alerts.pages import render
-    from phish_assets.alerts.queue import Queue
-    from phish_assets.alerts.settings import ReviewSettings
+    from phish_assets.review.evidence import with_evidence
+    from phish_assets.review.export import alert_rows, flattened
+    from phish_assets.review.pages import render
+    from phish_assets.review.queue import Queue
+    from phish_assets.review.settings import ReviewSettings
 
     home = working_home()
     queue = Queue.of(home, chosen_date(date) if date else None)
@@ -81,8 +81,8 @@ def label(
     """Confirm an alert as phishing, or clear it for good as normal. Without arguments, list your labels."""
     import polars as pl
 
-    from phish_assets.alerts.feedback import analyst_labels, state_labels
-    from phish_assets.store.home import Home
+    from phish_assets.review.feedback import analyst_labels, state_labels
+    from phish_assets.settings import configured_home
 
     targets = [*([str(accounts)] if accounts else []), *(words or [])]
     if not (targets or undo or note):
@@ -96,8 +96,8 @@ def label(
     home = working_home()
     statements = _statements(home, targets, verdict, undo).with_columns(note=pl.coalesce("note", pl.lit(note or None)))
     # The demo stands in for an empty home, but must not swallow the label of a real account.
-    if home != Home.configured() and not _holds(home, statements["address"].to_list()):
-        home = Home.configured()
+    if home != configured_home() and not _holds(home, statements["address"].to_list()):
+        home = configured_home()
         say(f"The demo does not hold all of these accounts, so the labels go to {home.root}.")
     stated = state_labels(home, statements)
     print_rows(stated.select("address", "label", "previous", "lists", "note"), output)
@@ -131,14 +131,14 @@ def explain(
 ) -> None:
     """Explain one account's score, as text and as an HTML page with its timeline and graph."""
     import_lightgbm_alone()
-    from phish_assets.alerts.explanation import Explanation
-    from phish_assets.alerts.export import explanation_row, flattened
-    from phish_assets.alerts.scoring import chosen_model, dataset_of_reading
-    from phish_assets.alerts.stored import dataset_of_store, night_model
-    from phish_assets.store.crawl import top_up
-    from phish_assets.store.home import Home
+    from phish_assets.crawl import top_up
+    from phish_assets.detectors.scoring import chosen_model, dataset_of_reading
+    from phish_assets.detectors.stored import dataset_of_store, night_model
+    from phish_assets.review.explanation import Explanation
+    from phish_assets.review.export import explanation_row, flattened
+    from phish_assets.settings import configured_home
 
-    home, day = Home.configured() if transactions else working_home(), chosen_date(date)
+    home, day = configured_home() if transactions else working_home(), chosen_date(date)
     wanted = _addresses(home, [account])
     model = night_model(home, day) if date else chosen_model(home)
     if transactions:
@@ -162,7 +162,7 @@ def explain(
 
 
 def _addresses(home: "Home", typed: list[str]) -> list[str]:
-    from phish_assets.alerts.queue import addresses_of_alerts
+    from phish_assets.review.queue import addresses_of_alerts
     from phish_assets.sources.files.addresses import parse_addresses
 
     ids = [text for text in typed if _ALERT_ID.fullmatch(text)]
@@ -173,7 +173,7 @@ def _addresses(home: "Home", typed: list[str]) -> list[str]:
 def _statements(home: "Home", targets: list[str], verdict: str | None, undo: bool) -> "pl.DataFrame":
     import polars as pl
 
-    from phish_assets.alerts.feedback import STATEMENTS, read_statements
+    from phish_assets.review.feedback import STATEMENTS, read_statements
     from phish_assets.sources.files import read_addresses
 
     files = [Path(text) for text in targets if Path(text).exists()]
@@ -190,7 +190,7 @@ def _statements(home: "Home", targets: list[str], verdict: str | None, undo: boo
 
 
 def _holds(home: "Home", addresses: list[str]) -> bool:
-    from phish_assets.settings import today
+    from phish_assets.clock import today
     from phish_assets.store.histories import held_accounts
 
     return held_accounts(home, today(), addresses).height == len(set(addresses))

@@ -32,17 +32,17 @@ def score(
 ) -> None:
     """Score accounts, each with a verdict and its reasons. Highest score first."""
     import_lightgbm_alone()
-    from phish_assets.alerts.scoring import chosen_model, score_reading
-    from phish_assets.alerts.stored import score_store, with_known_labels
-    from phish_assets.settings import today
+    from phish_assets.clock import today
+    from phish_assets.crawl import top_up
+    from phish_assets.detectors.scoring import chosen_model, score_reading
+    from phish_assets.detectors.stored import score_store, with_known_labels
+    from phish_assets.settings import configured_home
     from phish_assets.sources.files import parse_address, read_addresses
-    from phish_assets.store.crawl import top_up
-    from phish_assets.store.home import Home
 
     wanted = [*map(parse_address, addresses or []), *(read_addresses(accounts) if accounts else [])] or None
     if accounts and not wanted:
         raise PhishError(f"{accounts} holds no address.")
-    home = Home.configured() if transactions else working_home()
+    home = configured_home() if transactions else working_home()
     scorer = chosen_model(home, model)
     if transactions:
         options = {"unit": unit, "date_order": date_order, "decimal": decimal, "skip_bad": skip_bad}

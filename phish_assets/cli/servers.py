@@ -11,9 +11,9 @@ from contextlib import ExitStack, suppress
 from phish_assets.cli.materialize import dagster_instance
 from phish_assets.cli.output import say
 from phish_assets.errors import PhishError
-from phish_assets.evaluation.tracking import Tracker
 from phish_assets.settings import Settings
 from phish_assets.store.home import Home
+from phish_assets.training.tracking import Tracker
 
 HOST = "127.0.0.1"
 

@@ -20,14 +20,14 @@ def watch(
     output: FormatOption = Format.table,
 ) -> None:
     """Have accounts fetched first, every night. Without any, list those that are watched."""
-    from phish_assets.settings import today
-    from phish_assets.sources.facts import ZERO_ADDRESS
+    from phish_assets.chain.facts import ZERO_ADDRESS
+    from phish_assets.clock import today
+    from phish_assets.crawl.watchlist import set_watched, watchlist
+    from phish_assets.settings import configured_home
     from phish_assets.sources.files import parse_address, read_addresses
     from phish_assets.sources.live.settings import LiveSettings
-    from phish_assets.store.crawl.watchlist import set_watched, watchlist
-    from phish_assets.store.home import Home
 
-    home = Home.configured()  # never the demo's: no crawl would see it there
+    home = configured_home()  # never the demo's: no crawl would see it there
     if not (addresses or accounts or remove):
         print_rows(watchlist(home, today()), output)
         return

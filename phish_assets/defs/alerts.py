@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING
 
 import dagster as dg
 
-from phish_assets.alerts.queue import Queue
-from phish_assets.alerts.settings import ReviewSettings
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
 from phish_assets.defs.shared import Result, check_specs, nightly_asset, preview, result
+from phish_assets.review.queue import Queue
+from phish_assets.review.settings import ReviewSettings
 from phish_assets.store.warehouse import replace_date
 
 if TYPE_CHECKING:
-    from phish_assets.alerts.drift import Finding
+    from phish_assets.review.drift import Finding
 
 WARN = dg.AssetCheckSeverity.WARN
 
@@ -35,9 +35,9 @@ def _warning(finding: "Finding") -> dg.AssetCheckResult:
 def alerts(context: dg.AssetExecutionContext, store: Store) -> Result:
     """The flagged accounts, ranked for review, with what is new, changed and cleared since the night before.
     Listed accounts, known services and those that the analyst has labelled are kept apart."""
-    from phish_assets.alerts.drift import alert_spike
-    from phish_assets.alerts.flagging import raise_alerts
-    from phish_assets.alerts.stored import night_model
+    from phish_assets.detectors.stored import night_model
+    from phish_assets.review.drift import alert_spike
+    from phish_assets.review.flagging import raise_alerts
 
     home, day, budget = store.home, crawl_date(context), ReviewSettings().review_budget
     raise_alerts(store.snapshot(context), day, night_model(home, day))
@@ -61,8 +61,8 @@ def alerts(context: dg.AssetExecutionContext, store: Store) -> Result:
 )
 def feature_drift(context: dg.AssetExecutionContext, store: Store) -> Result:
     """How far each of the champion's inputs lies from what is usual, as a Kolmogorov-Smirnov distance."""
-    from phish_assets.alerts import drift
-    from phish_assets.alerts.stored import night_model
+    from phish_assets.detectors.stored import night_model
+    from phish_assets.review import drift
 
     home, day = store.home, crawl_date(context)
     distances = drift.feature_distances(store.snapshot(context), night_model(home, day).usual)
@@ -79,7 +79,7 @@ def feature_drift(context: dg.AssetExecutionContext, store: Store) -> Result:
 )
 def alert_deliveries(context: dg.AssetExecutionContext, store: Store) -> Result:
     """Posts today's alerts to PHISH_WEBHOOK_URL, each account once. What fails is tried again by the next run."""
-    from phish_assets.alerts.webhook import deliver, why_idle
+    from phish_assets.review.webhook import deliver, why_idle
 
     idle = why_idle(store.home, crawl_date(context))
     sent, problem = deliver(store.home, crawl_date(context))

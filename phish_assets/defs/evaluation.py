@@ -9,10 +9,10 @@ from pydantic import Field
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
 from phish_assets.defs.shared import ON_DEMAND, PROGRESS, Result, check_specs, nightly_asset, preview, result, run_tags
-from phish_assets.evaluation.report import EvaluationFiles, readable_forward
-from phish_assets.evaluation.splits import shortfall
 from phish_assets.models.registry import RECIPES, recipe
 from phish_assets.store.warehouse import query, replace_date
+from phish_assets.training.report import EvaluationFiles, readable_forward
+from phish_assets.training.splits import shortfall
 
 _AUDITS = {
     "date_alone": "The date of an account's first transaction does not give its label away.",
@@ -47,7 +47,7 @@ def _check_results(audited: pl.DataFrame) -> list[dg.AssetCheckResult]:
 def audits(context: dg.AssetExecutionContext, store: Store) -> Result:
     """Whether the data has a shortcut to the label, and whether the candidates hold up on accounts unlike their
     training data. A candidate is promoted only if all pass."""
-    from phish_assets.evaluation.audits import AUDIT_COLUMNS, run_audits
+    from phish_assets.training.audits import AUDIT_COLUMNS, run_audits
 
     dataset = store.training_set(context)
     audited = AUDIT_COLUMNS.to_frame() if shortfall(dataset) else run_audits(dataset, _PROMOTABLE)
@@ -59,7 +59,7 @@ def audits(context: dg.AssetExecutionContext, store: Store) -> Result:
 def champion(context: dg.AssetExecutionContext, store: Store) -> Result:
     """The model that scores: the one that MLflow's alias `champion` names. A candidate takes the alias only if
     its audits pass and it clearly beats the champion on accounts that neither trained on."""
-    from phish_assets.evaluation.champion import decide
+    from phish_assets.training.champion import decide
 
     day = crawl_date(context)
     audited = query(store.home, "FROM audits WHERE crawl_date = $day", day=day)
@@ -79,8 +79,8 @@ class ForwardTestConfig(dg.Config):
 def evaluation(context: dg.AssetExecutionContext, store: Store, config: ForwardTestConfig) -> Result:
     """The forward test and the audits. Each recipe is refitted on earlier phishing accounts and must find the
     later ones within a false-alarm budget that every normal population meets."""
-    from phish_assets.evaluation.audits import run_audits
-    from phish_assets.evaluation.forward import forward_split, forward_test
+    from phish_assets.training.audits import run_audits
+    from phish_assets.training.forward import forward_split, forward_test
 
     dataset, tracker = store.research_set(context), store.tracker("evaluation")
     names = [name for name in dict.fromkeys(config.models or RECIPES) if recipe(name)]

@@ -5,12 +5,13 @@ from dataclasses import asdict
 import dagster as dg
 import polars as pl
 
+from phish_assets.clock import today
+from phish_assets.crawl.health import partial_crawl, stale_crawl
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
 from phish_assets.defs.shared import PROGRESS, Metadata, Result, nightly_asset, preview, result
-from phish_assets.settings import Settings, today
+from phish_assets.settings import Settings
 from phish_assets.sources.live.settings import LiveSettings
-from phish_assets.store.crawl.health import partial_crawl, stale_crawl
 from phish_assets.store.warehouse import named_query, query
 
 
@@ -39,7 +40,7 @@ def label_lists(context: dg.AssetExecutionContext, store: Store) -> Result:
     settings = LiveSettings()
     if idle := _why_idle(context, store, bool(settings.lists)):
         return result(store, idle, _check("lists_read", None))
-    from phish_assets.store.crawl.label_lists import update_lists
+    from phish_assets.crawl.label_lists import update_lists
 
     updates = update_lists(store.home, crawl_date(context), settings)
     problems = " ".join(update.problem for update in updates if update.problem)
@@ -61,7 +62,7 @@ def live_crawl(context: dg.AssetExecutionContext, store: Store) -> Result:
     settings, day = LiveSettings(), crawl_date(context)
     metadata = _why_idle(context, store, settings.has_explorer)
     if not metadata:
-        from phish_assets.store.crawl.night import crawl
+        from phish_assets.crawl.night import crawl
 
         report = crawl(store.home, day, settings, lambda step: context.log.info(PROGRESS + step))
         metadata = {name.replace("_", " "): count for name, count in asdict(report).items() if isinstance(count, int)}

@@ -7,10 +7,10 @@ from phish_assets import plots
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
 from phish_assets.defs.shared import Metadata, Result, check_specs, nightly_asset, picture, preview, result, run_tags
-from phish_assets.evaluation.retraining import choose_training_set
-from phish_assets.evaluation.splits import class_counts, held_out, shortfall
 from phish_assets.models.registry import RECIPES, Recipe
 from phish_assets.store.warehouse import replace_date
+from phish_assets.training.retraining import choose_training_set
+from phish_assets.training.splits import class_counts, held_out, shortfall
 
 _TRAINING_CHECKS = {
     "both_classes": "Enough accounts of each class. If not, no model trains, and the champion still scores.",
@@ -62,7 +62,7 @@ def _model(name: str, recipe: Recipe) -> dg.AssetsDefinition:
         dataset = store.training_set(context)
         if too_few := shortfall(dataset):
             return result(store, {"status": "not trained", "why": too_few})
-        from phish_assets.evaluation.training import train_and_track
+        from phish_assets.training.training import train_and_track
 
         tracker = store.tracker()
         trained = train_and_track(tracker, name, dataset, run_tags(context))
@@ -84,7 +84,7 @@ models = [_model(name, recipe) for name, recipe in RECIPES.items()]
 @nightly_asset("choose", {"duckdb", "mlflow"}, deps=[f"{name}_model" for name in RECIPES])
 def model_comparison(context: dg.AssetExecutionContext, store: Store) -> Result:
     """Every model of the date on the one held-out split."""
-    from phish_assets.evaluation.training import compare_models
+    from phish_assets.training.training import compare_models
 
     compared = compare_models(store.tracker(), store.training_set(context))
     replace_date(store.home, "model_comparison", crawl_date(context), compared)

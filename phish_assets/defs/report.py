@@ -2,17 +2,17 @@
 
 import dagster as dg
 
-from phish_assets.alerts.queue import Queue
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
 from phish_assets.defs.shared import Result, nightly_asset, result, run_tags
+from phish_assets.review.queue import Queue
 
 
 @nightly_asset("act", {"html", "mlflow"}, deps=["alerts", "feature_drift", "model_comparison", "audits"])
 def nightly_report(context: dg.AssetExecutionContext, store: Store) -> Result:
     """One self-contained page: the queue, what changed, crawl health, the models, drift and the trend."""
-    from phish_assets.alerts.report import write_report
-    from phish_assets.alerts.report_run import log_report
+    from phish_assets.review.report import write_report
+    from phish_assets.review.report_run import log_report
 
     queue = Queue.of(store.home, crawl_date(context))
     page = write_report(store.home, queue)

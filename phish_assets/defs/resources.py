@@ -12,14 +12,14 @@ from pydantic import Field
 from phish_assets import workers
 from phish_assets.defs.dead_runs import claim_run
 from phish_assets.defs.partitions import crawl_date
-from phish_assets.evaluation.retraining import training_set
-from phish_assets.settings import Settings
+from phish_assets.settings import Settings, configured_home
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import Map, Snapshot, open_snapshot
+from phish_assets.training.retraining import training_set
 
 if TYPE_CHECKING:
-    from phish_assets.evaluation.tracking import Tracker
+    from phish_assets.training.tracking import Tracker
 
 
 class Store(dg.ConfigurableResource):
@@ -33,7 +33,7 @@ class Store(dg.ConfigurableResource):
 
     @property
     def home(self) -> Home:
-        return Home(Path(self.folder)) if self.folder else Home.configured()
+        return configured_home(Path(self.folder) if self.folder else None)
 
     def snapshot(self, context: dg.AssetExecutionContext) -> Snapshot:
         """Every held account, as of the running partition."""
@@ -54,7 +54,7 @@ class Store(dg.ConfigurableResource):
         return remark if rows > most else ""
 
     def tracker(self, experiment: str = "nightly") -> "Tracker":
-        from phish_assets.evaluation.tracking import Tracker
+        from phish_assets.training.tracking import Tracker
 
         return Tracker(self.home, experiment)
 

@@ -12,7 +12,7 @@ from phish_assets.store.warehouse import replace_date
 @nightly_asset("act", {"duckdb"}, deps=["champion", "behaviour_features", "centred_dataset"])
 def scores(context: dg.AssetExecutionContext, store: Store, compute: Compute) -> Result:
     """The champion's score, verdict and reasons for every account whose history is held."""
-    from phish_assets.alerts.stored import night_model, score_snapshot
+    from phish_assets.detectors.stored import night_model, score_snapshot
 
     with compute.over_shards() as each:
         scored = score_snapshot(store.snapshot(context), night_model(store.home, crawl_date(context)), each)

@@ -33,7 +33,7 @@ def training_examples(dataset: Dataset, rows: Indices, young_weight: float) -> E
     if not young_weight:
         return Examples(dataset, rows, weights)
     young = dataset.first_days(YOUNG_DAYS)
-    differs = (young.is_judged & (young.activity["of_value"] < dataset.activity["of_value"]).to_numpy())[rows]
+    differs = (young.has_enough_history & (young.activity["of_value"] < dataset.activity["of_value"]).to_numpy())[rows]
 
     def both_ages() -> Dataset:
         copies = young.histories.with_columns(pl.col("owner") + len(dataset))
@@ -49,7 +49,7 @@ def training_examples(dataset: Dataset, rows: Indices, young_weight: float) -> E
 def _account_weights(dataset: Dataset, rows: Indices) -> Floats:
     """Small normal populations count more, as each must meet the false-alarm budget on its own. So do the
     newest phishing accounts, as scams change. Accounts too short for a verdict count little."""
-    weights = np.where(dataset.is_judged[rows], 1.0, 0.1)
+    weights = np.where(dataset.has_enough_history[rows], 1.0, 0.1)
     populations = [members[rows] for members in dataset.populations.values() if members[rows].any()]
     largest = max(members.sum() for members in populations)
     for members in populations:

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel
 
-from phish_assets.sources.facts import COVERAGE, LABELS, TIME, TRANSACTIONS, conform
+from phish_assets.chain.facts import COVERAGE, LABELS, TIME, TRANSACTIONS, conform
 
 HOUR, DAY = 1 / 24, 1.0  # the simulation counts time in days
 LONGEST_LIFE = 60

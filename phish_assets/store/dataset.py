@@ -134,7 +134,7 @@ class Dataset:
         return self.table("activity", count)
 
     @cached_property
-    def is_judged(self) -> NDArray[np.bool_]:
+    def has_enough_history(self) -> NDArray[np.bool_]:
         """Whether there is enough history for a verdict."""
         return (self.activity["of_value"] >= LEAST_TRANSACTIONS).to_numpy()
 

@@ -1,19 +1,18 @@
 """The folder that holds all state."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
-from phish_assets.settings import Settings
+from phish_assets.chain.chains import MAINNET, Chain
 
 
 @dataclass(frozen=True)
 class Home:
     root: Path
-
-    @classmethod
-    def configured(cls) -> "Home":
-        return cls(Settings().home)
+    chain: Chain = field(default=MAINNET, compare=False)
+    lock_timeout_seconds: float = field(default=600, compare=False)
+    mlflow_server: str | None = field(default=None, compare=False, repr=False)  # it may hold a password
 
     @property
     def warehouse(self) -> Path:
@@ -57,7 +56,7 @@ class Home:
     @property
     def tracking_uri(self) -> str:
         """Where MLflow keeps runs. Simulated ones never go to a configured server."""
-        configured = None if self.is_simulated else Settings().mlflow_tracking_uri
+        configured = None if self.is_simulated else self.mlflow_server
         return configured or f"sqlite:///{self.mlflow_database}"
 
     @property
@@ -72,4 +71,4 @@ class Home:
     @property
     def demo(self) -> "Home":
         """The home of `phish demo`, which shares nothing with this one."""
-        return self if self.is_simulated else Home(self.root / "demo")
+        return self if self.is_simulated else replace(self, root=self.root / "demo")

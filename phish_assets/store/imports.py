@@ -4,8 +4,8 @@ from datetime import date
 
 import polars as pl
 
+from phish_assets.chain.facts import ANALYST, rounded_value
 from phish_assets.errors import PhishError
-from phish_assets.sources.facts import ANALYST, rounded_value
 from phish_assets.sources.files import Reading
 from phish_assets.store.home import Home
 from phish_assets.store.landing import SIMULATED, Batch, land, landed

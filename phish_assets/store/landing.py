@@ -10,9 +10,9 @@ from typing import Any
 
 import polars as pl
 
+from phish_assets.chain.facts import SCHEMAS, conform
 from phish_assets.errors import PhishError
 from phish_assets.files import publish_folder, scratch_folder
-from phish_assets.sources.facts import SCHEMAS, conform
 from phish_assets.store.home import Home
 
 SIMULATED = "simulated"  # the source name of the simulated chain

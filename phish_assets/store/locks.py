@@ -10,7 +10,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from phish_assets.errors import PhishError
-from phish_assets.settings import Settings
 from phish_assets.store.home import Home
 
 
@@ -20,7 +19,7 @@ def locked(home: Home, name: str) -> Iterator[None]:
     folder = home.root / "locks"
     folder.mkdir(parents=True, exist_ok=True)
     lock, holder = FileLock(folder / f"{name}.lock"), folder / f"{name}.holder"
-    seconds = Settings().lock_timeout_seconds
+    seconds = home.lock_timeout_seconds
     try:
         lock.acquire(timeout=seconds)
     except Timeout:

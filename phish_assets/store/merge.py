@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from phish_assets.sources.facts import TRANSACTIONS, rounded_value
+from phish_assets.chain.facts import TRANSACTIONS, rounded_value
 
 SLOT = ["from_address", "block_time"]
 _FIELDS = [name for name in TRANSACTIONS if name != "occurrence"]

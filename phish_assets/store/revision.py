@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from phish_assets import spill
-from phish_assets.sources.facts import TRANSACTIONS
+from phish_assets.chain.facts import TRANSACTIONS
 from phish_assets.spill import Spill
 from phish_assets.store.landing import Batch
 from phish_assets.store.merge import SLOT, contested, merge_copies, merge_keys, only_versions

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import polars as pl
 
+from phish_assets.chain.facts import conform
 from phish_assets.code_version import code_digest
-from phish_assets.sources.facts import conform
 from phish_assets.spill import Spill
 from phish_assets.store.dataset import ACCOUNTS, Dataset, digest_of
 from phish_assets.store.derived_files import UNREADABLE, read_table

@@ -11,9 +11,9 @@ from typing import Any
 
 import polars as pl
 
+from phish_assets.chain.facts import TRANSACTIONS
 from phish_assets.code_version import code_digest
 from phish_assets.errors import PhishError
-from phish_assets.sources.facts import TRANSACTIONS
 from phish_assets.spill import Spill
 from phish_assets.store import shards
 from phish_assets.store.dataset import ACCOUNTS, Dataset, digest_of

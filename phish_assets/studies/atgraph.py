@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
-from phish_assets.evaluation.splits import Split
 from phish_assets.features.papers import ATGRAPH_FEATURES, atgraph_features
 from phish_assets.graphs.first_order import GRAPH_FORMS
 from phish_assets.models.all_features import AllFeaturesDetector
@@ -19,6 +18,7 @@ from phish_assets.store.dataset import Dataset
 from phish_assets.studies.charts import f1_bars
 from phish_assets.studies.findings import Findings, Section, chosen_methods, studied_rows
 from phish_assets.studies.trials import Runner, Trial, summarised
+from phish_assets.training.splits import Split
 
 OURS = {"all_features": AllFeaturesDetector} | {name: RECIPES[name].new for name in ("behaviour", "centred", "blend")}
 CLASSIFIERS = {"sf": "random_forest", "graph2vec": "mlp"}

@@ -10,11 +10,11 @@ import polars as pl
 from jinja2 import Environment, PackageLoader
 
 from phish_assets.errors import PhishError
-from phish_assets.evaluation.audits import run_audits
-from phish_assets.evaluation.splits import class_counts, shortfall, usable
 from phish_assets.features.flows import Indices
 from phish_assets.files import atomic_file
 from phish_assets.store.dataset import Dataset
+from phish_assets.training.audits import run_audits
+from phish_assets.training.splits import class_counts, shortfall, usable
 
 
 @dataclass(frozen=True)

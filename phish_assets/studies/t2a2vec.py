@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 from sklearn.model_selection import train_test_split
 
-from phish_assets.evaluation.splits import Split
 from phish_assets.features.papers import t2a2vec_features
 from phish_assets.graphs.multidigraph import multidigraph
 from phish_assets.models.classifiers import PAPER_CLASSIFIERS
@@ -21,6 +20,7 @@ from phish_assets.store.dataset import Dataset
 from phish_assets.studies.charts import degree_distributions, f1_bars, f1_lines
 from phish_assets.studies.findings import Findings, Section, chosen_methods, studied_rows
 from phish_assets.studies.trials import Runner, Trial, summarised
+from phish_assets.training.splits import Split
 
 TRAINING_SHARES = {"D1": 0.5, "D2": 0.7, "D3": 0.8}  # nothing is tuned, so all the rest is tested on
 REPEATS, FULL_REPEATS, SWEEP_REPEATS = 2, 10, 2

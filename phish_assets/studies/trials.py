@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from phish_assets.evaluation.metrics import classification_metrics
-from phish_assets.evaluation.splits import Split
 from phish_assets.models.detector import Detector
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.snapshots import open_dataset
+from phish_assets.training.metrics import classification_metrics
+from phish_assets.training.splits import Split
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import shutil
 import polars as pl
 from typer.testing import CliRunner
 
-from phish_assets.alerts.flagging import raise_alerts
-from phish_assets.alerts.stored import score_snapshot
 from phish_assets.cli import app
+from phish_assets.detectors.stored import score_snapshot
 from phish_assets.models.package import BUNDLED, Model, export_champion
+from phish_assets.review.flagging import raise_alerts
 from phish_assets.store.landing import land
 from phish_assets.store.load import load
 from phish_assets.store.snapshots import take_snapshot

@@ -3,9 +3,9 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from phish_assets.alerts import drift
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.profile import Profile
+from phish_assets.review import drift
 from phish_assets.store.snapshots import take_snapshot
 from phish_assets.store.warehouse import replace_date
 from phish_assets_tests.helpers import DAY1, DAY2

@@ -3,13 +3,13 @@ from datetime import date
 import polars as pl
 import pytest
 
-from phish_assets.alerts.evidence import evidence, named_payments
-from phish_assets.alerts.links import Links
-from phish_assets.alerts.measures import TOPICS, against_usual
-from phish_assets.alerts.reasons import sentence
+from phish_assets.chain.facts import conform
+from phish_assets.detectors.measures import TOPICS, against_usual
+from phish_assets.detectors.reasons import sentence
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.features.profile import Profile
-from phish_assets.sources.facts import conform
+from phish_assets.review.evidence import evidence, named_payments
+from phish_assets.review.links import Links
 from phish_assets.store.dataset import ACCOUNTS, Dataset
 from phish_assets_tests.helpers import address, transactions, tx
 from phish_assets_tests.review.nights import DAY, MODEL

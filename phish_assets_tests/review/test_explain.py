@@ -1,7 +1,7 @@
 import pytest
 
-from phish_assets.alerts.explanation import score_growth
 from phish_assets.errors import PhishError
+from phish_assets.review.explanation import score_growth
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.histories import read_dataset
 from phish_assets_tests.helpers import DAY1, DAY2, address, transactions, tx

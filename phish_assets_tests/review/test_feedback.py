@@ -2,8 +2,8 @@ import re
 
 import pytest
 
+from phish_assets.clock import today
 from phish_assets.errors import PhishError
-from phish_assets.settings import today
 from phish_assets.store.histories import read_dataset
 from phish_assets.store.load import load
 from phish_assets.store.warehouse import user_query

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from phish_assets.alerts.flagging import raise_alerts
-from phish_assets.alerts.queue import Queue
 from phish_assets.errors import PhishError
+from phish_assets.review.flagging import raise_alerts
+from phish_assets.review.queue import Queue
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import take_snapshot
 from phish_assets.store.warehouse import query

@@ -2,12 +2,13 @@ from datetime import timedelta
 
 import polars as pl
 
-from phish_assets.alerts.queue import Queue
-from phish_assets.alerts.report import write_report
 from phish_assets.cli.materialize import materialize
-from phish_assets.evaluation.tracking import Tracker
-from phish_assets.store.crawl.ledger import now, record
+from phish_assets.clock import now
+from phish_assets.review.queue import Queue
+from phish_assets.review.report import write_report
+from phish_assets.store.recording import record
 from phish_assets.store.warehouse import query, replace_date
+from phish_assets.training.tracking import Tracker
 from phish_assets_tests.helpers import DAY1, DAY2, DAY3, address, transactions
 from phish_assets_tests.review.nights import (
     AWKWARD,

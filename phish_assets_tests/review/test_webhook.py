@@ -6,10 +6,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from phish_assets.alerts.settings import ReviewSettings
-from phish_assets.alerts.webhook import deliver
+from phish_assets.clock import today
 from phish_assets.errors import PhishError
-from phish_assets.settings import today
+from phish_assets.review.settings import ReviewSettings
+from phish_assets.review.webhook import deliver
 from phish_assets_tests.helpers import DAY1, address
 from phish_assets_tests.review.nights import AWKWARD, LAUNDERER, command, flag, land_names, run_night
 

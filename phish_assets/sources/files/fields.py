@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from phish_assets.sources.facts import GENESIS
+from phish_assets.chain.facts import GENESIS
 from phish_assets.sources.files import numbers, times
 
 Reader = Callable[[pl.Expr], pl.Expr]

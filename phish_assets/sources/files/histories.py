@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 import polars as pl
 
-from phish_assets.sources.facts import COVERAGE, ZERO_ADDRESS, number_repeats, rounded_value
+from phish_assets.chain.facts import COVERAGE, ZERO_ADDRESS, number_repeats, rounded_value
 
 _ADDRESS_IN_NAME = re.compile(r"0x[0-9a-f]{40}(?![0-9a-f])")
 _ACCOUNT, _SENDER = pl.col("account"), pl.col("from_address")

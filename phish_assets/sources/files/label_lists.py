@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 import polars as pl
 
-from phish_assets.sources.facts import LABELS, NAMES, ZERO_ADDRESS, conform
+from phish_assets.chain.facts import LABELS, NAMES, ZERO_ADDRESS, conform
 from phish_assets.sources.files.cells import Parsed
 from phish_assets.sources.files.formats import ADDRESS_LIST, Layout, key
 from phish_assets.sources.files.known_accounts import is_service

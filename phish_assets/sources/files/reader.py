@@ -10,7 +10,7 @@ from typing import Unpack
 import polars as pl
 
 from phish_assets import spill
-from phish_assets.sources.facts import COVERAGE, LABELS, NAMES, TRANSACTIONS
+from phish_assets.chain.facts import COVERAGE, LABELS, NAMES, TRANSACTIONS
 from phish_assets.sources.files import histories, label_lists, remarks
 from phish_assets.sources.files.addresses import parse_addresses
 from phish_assets.sources.files.cells import Parsed
@@ -173,7 +173,7 @@ class _Reader:
         asked = parse_addresses(list(self.accounts)) if self.accounts else []
         listed, undeclared = asked or self._labelled(statements), False
         declared, spans, findings = [], [], []
-        for frames in spill.filling(parts, len, spill.PART_ROWS):
+        for frames in spill.batch_by_size(parts, len, spill.PART_ROWS):
             rows = frames.pop() if len(frames) == 1 else pl.concat(frames).sort("file", maintain_order=True)
             rows = histories.with_declared_accounts(rows, [file.named_account for file in self.opened])
             self._count(rows.select("file", "line", "cause").filter(~rows["blank"]))

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from phish_assets.sources.facts import ZERO_ADDRESS
+from phish_assets.chain.facts import ZERO_ADDRESS
 from phish_assets.sources.files.histories import common_party
 from phish_assets.sources.files.report import FileReport
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from phish_assets.sources.facts import GENESIS, TIME, WEI, rounded_value
+from phish_assets.chain.facts import GENESIS, TIME, WEI, rounded_value
 from phish_assets.sources.files.cells import Parsed
 
 _TYPES: dict[str, type[pl.DataType]] = {

@@ -12,7 +12,14 @@ from urllib.parse import quote_plus, unquote, urlsplit
 import httpx
 import tenacity
 
-from phish_assets.sources.live.failures import OutOfCalls, Passing, Refused, Rejected, SourceError, Stop
+from phish_assets.sources.live.failures import (
+    BadRequest,
+    ConfigurationError,
+    OutOfCalls,
+    SourceError,
+    Stop,
+    TransientError,
+)
 from phish_assets.sources.live.meter import Meter
 from phish_assets.sources.live.settings import LiveSettings
 
@@ -53,7 +60,7 @@ class Endpoint:
 
     def retrying(self, attempt: Callable[[], Answer]) -> Answer:
         return tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(Passing),
+            retry=tenacity.retry_if_exception_type(TransientError),
             stop=tenacity.stop_after_attempt(ATTEMPTS),
             wait=self._pause,
             reraise=True,
@@ -69,7 +76,7 @@ class Endpoint:
         try:
             reply = self._client.request("GET" if body is None else "POST", url, json=body)
         except httpx.RequestError as error:
-            failure: SourceError = self.failure(Passing, f"did not answer ({type(error).__name__}: {error})")
+            failure: SourceError = self.failure(TransientError, f"did not answer ({type(error).__name__}: {error})")
         else:
             if reply.is_success:
                 return reply
@@ -81,10 +88,10 @@ class Endpoint:
         try:
             return reply.json()
         except ValueError:
-            raise self.failure(Passing, "answered with something other than JSON") from None
+            raise self.failure(TransientError, "answered with something other than JSON") from None
 
     @contextmanager
-    def overlapping(self, work: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Iterator[Answer]]:
+    def map_concurrently(self, work: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Iterator[Answer]]:
         """Answers in the items' order, with enough calls under way to fill the rate at two seconds' latency."""
         pool = ThreadPoolExecutor(min(MOST_UNDER_WAY, math.ceil(2 * self._meter.per_second)) if self._meter else 1)
         try:
@@ -94,21 +101,21 @@ class Endpoint:
 
     def _pause(self, state: tenacity.RetryCallState) -> float:
         error = state.outcome.exception() if state.outcome else None
-        asked = error.seconds if isinstance(error, Passing) else 0
+        asked = error.seconds if isinstance(error, TransientError) else 0
         return max(self._backoff(state), min(asked, _LONGEST_PAUSE))
 
     def _status_failure(self, reply: httpx.Response) -> SourceError:
         status, headers = reply.status_code, reply.headers
         what = f"answered HTTP {status} {reply.text if 'json' in headers.get('content-type', '') else ''}"
         if status in (401, 403) or (status == 402 and not self._secrets):
-            return self.failure(Refused, f"wants a valid key: it {what}")
+            return self.failure(ConfigurationError, f"wants a valid key: it {what}")
         if status == 402 or headers.get("x-credits-remaining") == "0" or "monthly capacity" in what.lower():
             return self.failure(OutOfCalls, what)
         if reply.is_redirect:
-            return self.failure(Refused, "redirects elsewhere. Configure the URL that it has moved to")
+            return self.failure(ConfigurationError, "redirects elsewhere. Configure the URL that it has moved to")
         if status < 500 and status not in (408, 429):
-            return self.failure(Rejected, what)
-        passing = self.failure(Passing, what)
+            return self.failure(BadRequest, what)
+        passing = self.failure(TransientError, what)
         if status == 429:
             passing.seconds = max(_whole(headers.get("retry-after")), _whole(headers.get("x-ratelimit-reset")) / 1000)
         return passing

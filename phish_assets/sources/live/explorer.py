@@ -6,10 +6,17 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from phish_assets.sources.live.chain import Block, Chain, quantity, utc
 from phish_assets.sources.live.endpoint import Answer, Endpoint
-from phish_assets.sources.live.failures import OutOfCalls, Passing, QueryTimeout, Refused, Rejected, SourceError
+from phish_assets.sources.live.failures import (
+    BadRequest,
+    ConfigurationError,
+    OutOfCalls,
+    QueryTimeout,
+    SourceError,
+    TransientError,
+)
 from phish_assets.sources.live.meter import Meter
+from phish_assets.sources.live.rpc import Block, RpcClient, quantity, utc
 from phish_assets.sources.live.settings import LiveSettings
 
 PAGE_ROWS = 1_000  # the most that a free Etherscan key gets
@@ -19,10 +26,11 @@ Row = dict[str, Any]
 
 # Errors come under HTTP 200 and are told apart only by their words. The first match counts.
 _FAILURES: dict[str, type[SourceError]] = {
-    "invalid api key|deprecated v1|unsupported chainid|not supported for this chain|api pro endpoint": Refused,
+    "invalid api key|deprecated v1|unsupported chainid": ConfigurationError,
+    "not supported for this chain|api pro endpoint": ConfigurationError,
     "max daily rate limit|community free api limit": OutOfCalls,
     "query timeout": QueryTimeout,
-    "rate limit|too many requests|temporarily unavailable|too busy|try again|unexpected error": Passing,
+    "rate limit|too many requests|temporarily unavailable|too busy|try again|unexpected error": TransientError,
 }
 _PROXY_PARAMETERS = {
     "eth_blockNumber": [],
@@ -31,8 +39,8 @@ _PROXY_PARAMETERS = {
 }
 
 
-class Explorer(Chain):
-    """As a `Chain` it works only if it `has_proxy`, which the first call for the newest block finds out."""
+class Explorer(RpcClient):
+    """As an `RpcClient` it works only if it `has_proxy`, which the first call for the newest block finds out."""
 
     def __init__(self, settings: LiveSettings, meter: Meter) -> None:
         self.endpoint = Endpoint("explorer", settings.explorer_address, settings, meter, settings.explorer_key)
@@ -48,7 +56,7 @@ class Explorer(Chain):
         if self.has_proxy:
             try:
                 return super().newest_number()
-            except Rejected:
+            except BadRequest:
                 self.has_proxy = False
         return self._call(quantity, module="block", action="eth_block_number")
 
@@ -82,12 +90,12 @@ class Explorer(Chain):
             return reply  # JSON-RPC has no envelope
         status, message, result = str(reply["status"]), str(reply.get("message")), reply.get("result")
         if status == "2":
-            raise self.endpoint.failure(Passing, f"has not indexed all of it yet: {message}")
+            raise self.endpoint.failure(TransientError, f"has not indexed all of it yet: {message}")
         text = result if isinstance(result, str) and result else message
         if (status == "1" and not text.startswith("Error!")) or (result == [] and "no transactions" in message.lower()):
             return reply
-        kind = next((kind for words, kind in _FAILURES.items() if re.search(words, text, re.I)), Rejected)
-        advice = ". Check PHISH_EXPLORER_API_KEY" if "api key" in text.lower() and kind is Refused else ""
+        kind = next((kind for words, kind in _FAILURES.items() if re.search(words, text, re.I)), BadRequest)
+        advice = ". Check PHISH_EXPLORER_API_KEY" if "api key" in text.lower() and kind is ConfigurationError else ""
         raise self.endpoint.failure(kind, f"answered: {text.rstrip('.')}{advice}")
 
 

@@ -7,17 +7,17 @@ class SourceError(PhishError):
     """A call failed. The message is one line and holds no key."""
 
 
-class Passing(SourceError):
+class TransientError(SourceError):
     """Worth another try, after at least `seconds`."""
 
     seconds: float = 0
 
 
-class QueryTimeout(Passing):
+class QueryTimeout(TransientError):
     """The explorer gave up on a range of blocks; a narrower one may work."""
 
 
-class Rejected(SourceError):
+class BadRequest(SourceError):
     """This request will never work, though others may."""
 
 
@@ -29,5 +29,5 @@ class OutOfCalls(Stop):
     """The day's calls are spent, by our count or by the service's."""
 
 
-class Refused(Stop):
+class ConfigurationError(Stop):
     """A wrong key, plan, URL or chain. Only the user can mend it."""

@@ -9,7 +9,7 @@ import polars as pl
 from phish_assets.errors import PhishError
 from phish_assets.sources.files import read_label_list
 from phish_assets.sources.live.endpoint import Endpoint
-from phish_assets.sources.live.failures import Rejected
+from phish_assets.sources.live.failures import BadRequest
 from phish_assets.sources.live.settings import LiveSettings, is_url
 
 
@@ -30,7 +30,7 @@ def fetch_list(name: str, settings: LiveSettings) -> tuple[pl.DataFrame, pl.Data
         try:
             return _read(download)
         except PhishError as error:
-            raise endpoint.failure(Rejected, f"cannot be read: {str(error).replace(str(download), 'it')}") from None
+            raise endpoint.failure(BadRequest, f"cannot be read: {str(error).replace(str(download), 'it')}") from None
 
 
 def _read(path: Path) -> tuple[pl.DataFrame, pl.DataFrame]:

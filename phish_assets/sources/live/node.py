@@ -3,16 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from phish_assets.sources.live.chain import Chain, quantity
 from phish_assets.sources.live.endpoint import Answer, Endpoint
-from phish_assets.sources.live.failures import Passing, Rejected
+from phish_assets.sources.live.failures import BadRequest, TransientError
 from phish_assets.sources.live.meter import Meter
+from phish_assets.sources.live.rpc import RpcClient, quantity
 from phish_assets.sources.live.settings import LiveSettings
 
 _LARGEST_BATCH = 10
 
 
-class Node(Chain):
+class Node(RpcClient):
     def __init__(self, settings: LiveSettings, meter: Meter) -> None:
         self.endpoint = Endpoint("node", settings.node_address, settings, meter)
         self.meter = meter
@@ -33,7 +33,7 @@ class Node(Chain):
             for request, reply in zip(unanswered, self._replies(unanswered), strict=True):
                 try:
                     answers[request["id"]] = self._result(reply, read)
-                except Passing as failure:
+                except TransientError as failure:
                     failures.append(failure)
             if failures:
                 raise failures[0]
@@ -46,7 +46,7 @@ class Node(Chain):
         if len(requests) > 1 and self._takes_batches:
             try:
                 replies = self.endpoint.json(body=requests)
-            except Rejected:
+            except BadRequest:
                 replies = None
             if isinstance(replies, list):
                 by_id = {reply.get("id"): reply for reply in replies if isinstance(reply, dict)}

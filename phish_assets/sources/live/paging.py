@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from phish_assets.sources.live.explorer import PAGE_ROWS, Explorer, Row
-from phish_assets.sources.live.failures import QueryTimeout, Rejected
+from phish_assets.sources.live.failures import BadRequest, QueryTimeout
 
 _PAGES_IN_WINDOW = 10  # page times offset may not pass 10,000
 _MOST_HALVINGS = 6
 
 
-class BlockTooFull(Rejected):
+class BlockTooFull(BadRequest):
     """One block holds more of an account's rows than the explorer will list."""
 
 
@@ -35,7 +35,7 @@ def _next_blocks(explorer: Explorer, address: str, first: int, last: int) -> tup
     if len(rows) < PAGE_ROWS:
         return last, [row for row in rows if first <= row["blockNumber"] <= last]
     if blocks != sorted(blocks) or blocks[0] < first or blocks[-1] > last:
-        raise explorer.endpoint.failure(Rejected, "ignored the order or the range of blocks that was asked for")
+        raise explorer.endpoint.failure(BadRequest, "ignored the order or the range of blocks that was asked for")
     if blocks[0] < blocks[-1]:
         # The page may end in the middle of its last block, so the next one starts with that block again.
         return blocks[-1] - 1, rows[: blocks.index(blocks[-1])]

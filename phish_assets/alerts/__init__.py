@@ -1,1 +1,0 @@
-"""What the analyst gets: scores, reasons, alerts and reports."""

@@ -1,0 +1,5 @@
+"""`phish desk`."""
+
+import typer
+
+app = typer.Typer()

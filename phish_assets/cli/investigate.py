@@ -1,0 +1,5 @@
+"""`phish trace`, `campaigns` and `blocklist`."""
+
+import typer
+
+app = typer.Typer()

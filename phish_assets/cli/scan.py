@@ -1,0 +1,5 @@
+"""`phish scan`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,105 @@
+"""Takes one account from its checkpoint to the finalized block, or as far as it can be taken."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+import polars as pl
+
+from phish_assets.chain.facts import TIME, TRANSACTIONS
+from phish_assets.clock import now
+from phish_assets.errors import PhishError
+from phish_assets.sources.files import read_frame
+from phish_assets.sources.live.explorer import Explorer, Row
+from phish_assets.sources.live.failures import BadRequest, Stop
+from phish_assets.sources.live.paging import BlockTooFull, whole_blocks
+from phish_assets.sources.live.rpc import Block
+
+
+class State(StrEnum):
+    whole = "whole"
+    unfinished = "unfinished"  # the crawl stopped first
+    cut_short = "cut_short"  # too large to hold
+    failed = "failed"
+
+
+CHECKPOINTS = pl.Schema(
+    {
+        "address": pl.String(),
+        "until_block": pl.Int64(),
+        "transactions": pl.Int64(),
+        "last_active": TIME,
+        "state": pl.String(),
+        "problem": pl.String(),
+        "checked_at": TIME,
+    }
+)
+_TXLIST_FIELDS = (
+    *("hash", "blockNumber", "timeStamp", "from", "to", "contractAddress"),
+    *("value", "gasPrice", "gasUsed", "input", "isError"),
+)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    address: str
+    until_block: int = -1
+    transactions: int = 0
+    last_active: datetime | None = None
+    state: State = State.unfinished
+    problem: str | None = None
+    checked_at: datetime | None = None
+
+    @classmethod
+    def all_in(cls, rows: pl.DataFrame) -> list["Checkpoint"]:
+        """From a query's rows, in which an account that was never fetched has nulls."""
+        known = rows.select("address", "until_block", "transactions", "last_active").iter_rows(named=True)
+        return [cls(**{name: value for name, value in row.items() if value is not None}) for row in known]
+
+
+@dataclass(frozen=True)
+class Advance:
+    """The new checkpoint, and the transactions between the old one and it."""
+
+    checkpoint: Checkpoint
+    transactions: pl.DataFrame
+
+    def coverage(self, finalized: Block) -> dict[str, Any] | None:
+        """What may now be said of the history held. None if that has not changed."""
+        point = self.checkpoint
+        whole = point.state == State.whole
+        if not whole and self.transactions.is_empty():
+            return None
+        until = max(finalized.time, point.last_active or finalized.time) if whole else point.last_active
+        return {"address": point.address, "until": until, "until_block": point.until_block, "complete": whole}
+
+
+def advance(explorer: Explorer, point: Checkpoint, last_block: int, max_transactions: int) -> Advance:
+    """Never raises for a failed call: the whole blocks that came before it are kept."""
+    pages, state, problem = [TRANSACTIONS.to_frame()], State.whole, None
+    try:
+        for reached, rows in whole_blocks(explorer, point.address, point.until_block + 1, last_block):
+            if rows:
+                pages.append(_transactions(explorer, point.address, rows))
+                point = replace(point, last_active=pages[-1].select(pl.max("block_time")).item())
+            point = replace(point, until_block=reached, transactions=point.transactions + len(rows))
+            if point.transactions > max_transactions:
+                state, problem = State.cut_short, f"It has more than {max_transactions:,} transactions."
+                break
+    except Stop:
+        state = State.unfinished
+    except PhishError as error:
+        state, problem = State.cut_short if isinstance(error, BlockTooFull) else State.failed, str(error)
+    return Advance(replace(point, state=state, problem=problem, checked_at=now()), pl.concat(pages))
+
+
+def _transactions(explorer: Explorer, address: str, rows: list[Row]) -> pl.DataFrame:
+    text = {field: ["" if row.get(field) is None else str(row[field]) for row in rows] for field in _TXLIST_FIELDS}
+    try:
+        transactions = read_frame(pl.DataFrame(text), accounts=[address]).transactions
+    except PhishError as error:
+        raise explorer.endpoint.failure(BadRequest, f"sent rows that cannot be read: {error}") from None
+    if transactions.height != len(rows):
+        raise explorer.endpoint.failure(BadRequest, "sent rows that are repeated, unreadable or another account's")
+    return transactions.select(TRANSACTIONS.names())

@@ -1,0 +1,31 @@
+"""The accounts that the analyst wants fetched first, every night."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import polars as pl
+
+from phish_assets.chain.facts import ANALYST
+from phish_assets.clock import now
+from phish_assets.store.home import Home
+from phish_assets.store.recording import catch_up, record
+from phish_assets.store.warehouse import query
+
+_WATCHLIST = """
+SELECT address, watched.crawl_date AS watched_since, held.until AS history_until, held.complete
+FROM watchlist_on($day) AS watched LEFT JOIN coverage_on($day) AS held USING (address)
+ORDER BY address
+"""
+
+
+def watchlist(home: Home, day: date) -> pl.DataFrame:
+    catch_up(home, day)
+    return query(home, _WATCHLIST, day=day)
+
+
+def set_watched(home: Home, day: date, addresses: Sequence[str], watched: bool) -> int:
+    """Add accounts to the watchlist, or take them off it. Returns how many that changed."""
+    current = set(watchlist(home, day)["address"])
+    changed = pl.DataFrame({"address": sorted(set(addresses) - current if watched else set(addresses) & current)})
+    record(home, ANALYST, day, {"watchlist": changed.with_columns(watched=watched, stated_at=now())})
+    return changed.height

@@ -1,0 +1,1 @@
+"""Facts in, findings out: one file for each kind of phishing."""

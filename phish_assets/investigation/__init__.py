@@ -1,0 +1,1 @@
+"""What follows from findings: campaigns, exposure, traces and decisions."""

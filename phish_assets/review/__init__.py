@@ -1,0 +1,1 @@
+"""What the analyst works with: the queue, labels, pages and exports."""

@@ -1,0 +1,173 @@
+"""The transactions behind each reason, and the counterparties that an analyst would want to hear of.
+
+Evidence is looked up when an alert is shown, so the store does not keep a copy of it for every night.
+"""
+
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from phish_assets.detectors.reasons import counted, eth
+from phish_assets.features.payments import inward, outward, payments, time, value
+from phish_assets.review.links import Links
+from phish_assets.review.queue import Queue
+from phish_assets.store.dataset import DAY, Dataset
+from phish_assets.store.histories import read_dataset
+from phish_assets.store.home import Home
+from phish_assets.store.warehouse import named_query, query
+
+col = pl.col
+
+_largest_receipt = inward & (value == value.filter(inward).max().over("owner"))
+_largest_receipt_time = time.filter(_largest_receipt).min().over("owner")
+_newcomer = inward & col("first_with_peer")
+
+# Per theme: what a payment shows, which payments can show it, and the measure by which the best one is highest.
+_SHOWN_BY: dict[str, list[tuple[str, pl.Expr, pl.Expr]]] = {
+    "senders": [
+        ("largest payment from a one-time sender", inward & (col("peer_payments") == 1), value),
+        ("newest sender", _newcomer, time),
+    ],
+    "regulars": [
+        ("latest payment from a returning sender", inward & ~col("first_with_peer"), time),
+        ("a sender who never came back", inward & (col("peer_payments") == 1), value),
+    ],
+    "burst": [
+        ("first new sender of the busiest day", _newcomer & col("in_peak"), -time),
+        ("last new sender of the busiest day", _newcomer & col("in_peak"), time),
+    ],
+    "roundness": [
+        ("largest round payment", inward & (col("digits") <= 2), value),
+        ("largest payment with over 8 decimals", inward & col("computed"), value),
+    ],
+    "amounts": [
+        ("largest payment", inward, value),
+        ("typical payment", inward, -(value - value.filter(inward).median().over("owner")).abs()),
+    ],
+    "rhythm": [("first payment", inward, -time), ("latest payment", inward, time)],
+    "holding": [
+        ("largest payment", inward, value),
+        ("first send after the largest payment", outward & (time >= _largest_receipt_time), -time),
+    ],
+    "cash_out": [
+        ("largest send that emptied the account", outward & (value > 9 * col("balance")), value),
+        ("first send", outward, -time),
+    ],
+    "recipients": [("largest send", outward, value), ("latest send", outward, time)],
+}
+# For a reason that is about an absence, such as "it has sent no ETH".
+_FAILING_THAT = ("largest transfer", pl.lit(True), value)
+
+
+def with_evidence(home: Home, queue: Queue, alerts: pl.DataFrame) -> list[dict[str, Any]]:
+    """Each of these alerts with its `url`, `evidence` and `flagged_counterparties`, and its `reasons` as a list
+    that ends with the named accounts that it dealt with."""
+    links = Links.of(home)
+    dataset = read_dataset(home, queue.night, alerts["address"].to_list())
+    paid = named_payments(home, dataset, queue.night, queue.lists_as_of)
+    shown = evidence(paid, alerts.select("address", "themes"), links)
+    suspects, named = flagged_counterparties(paid, links), name_remarks(paid)
+    return [
+        alert
+        | {
+            "url": links.account(address := alert["address"]),
+            "reasons": [*alert["reasons"].split("; "), *named.get(address, [])],
+            "evidence": shown.get(address, []),
+            "flagged_counterparties": suspects.get(address, []),
+        }
+        for alert in alerts.iter_rows(named=True)
+    ]
+
+
+def named_payments(home: Home, dataset: Dataset, night: date | None, lists_as_of: date) -> pl.DataFrame:
+    """`payments` with the owner's `address`, the `hash`, the time `at`, and the `counterparty`, its `name` and our
+    `suspicion` of it. A home without a store knows no names, and stays without one."""
+    paid = payments(dataset)
+    paid = paid.hstack(
+        dataset.histories[paid["row"]].select(
+            "hash",
+            at=pl.from_epoch("time"),
+            counterparty=pl.when("received").then("sender").otherwise(pl.coalesce("receiver", "created_address")),
+        )
+    ).with_columns(address=dataset.accounts["address"].gather(paid["owner"]))
+    if not home.warehouse.exists():
+        return paid.with_columns(name=pl.lit(None, pl.String), suspicion=pl.lit(None, pl.String))
+    peers = paid["counterparty"].drop_nulls().unique().to_list()
+    known = query(home, named_query("counterparty_standings"), addresses=peers, night=night, lists_as_of=lists_as_of)
+    return paid.join(known, left_on="counterparty", right_on="address", how="left", maintain_order="left")
+
+
+def evidence(paid: pl.DataFrame, themes: pl.DataFrame, links: Links) -> dict[str, list[dict[str, Any]]]:
+    """By address, the payments that show each of its `themes`, in the order of those. Each stands once."""
+    paid = _with_peak(paid)
+    picks = pl.concat(
+        paid.with_columns(theme=pl.lit(theme), shows=pl.lit(shows), spare=pl.lit(rule is _FAILING_THAT), fit=fit)
+        .filter(eligible)
+        .filter(pl.int_range(pl.len()).over("owner") == col("fit").arg_max().over("owner"))
+        .drop("fit")
+        for theme, rules in _SHOWN_BY.items()
+        for rule in [*rules, _FAILING_THAT]
+        for shows, eligible, fit in [rule]
+    ).filter(col("spare") == col("spare").all().over("owner", "theme"))
+    wanted = themes.explode("themes").rename({"themes": "theme"})
+    chosen = wanted.join(picks, on=["address", "theme"], maintain_order="left_right")
+    merged = chosen.with_columns(
+        themes=col("theme").unique(maintain_order=True).over("row", mapping_strategy="join"),
+        shows=col("shows").unique(maintain_order=True).str.join(", ").over("row"),
+    )
+    rows = merged.unique("row", keep="first", maintain_order=True).select(
+        "address",
+        "themes",
+        "shows",
+        "hash",
+        "counterparty",
+        "name",
+        time="at",
+        direction=pl.when(inward).then(pl.lit("in")).otherwise(pl.lit("out")),
+        eth=value,
+    )
+    return _by_address(rows.with_columns(url=pl.Series(map(links.transaction, rows["hash"]), dtype=pl.String)))
+
+
+def flagged_counterparties(paid: pl.DataFrame, links: Links) -> dict[str, list[dict[str, Any]]]:
+    """By address, the suspects that it dealt with, by amount."""
+    dealings = (
+        paid.drop_nulls("suspicion")
+        .group_by("address", "counterparty", "suspicion", "name")
+        .agg(eth_in=(value * inward).sum().round(6), eth_out=(value * outward).sum().round(6))
+        .sort(-(col("eth_in") + col("eth_out")), "counterparty")
+    )
+    urls = pl.Series(map(links.account, dealings["counterparty"]), dtype=pl.String)
+    return _by_address(dealings.with_columns(url=urls))
+
+
+def name_remarks(paid: pl.DataFrame) -> dict[str, list[str]]:
+    """By address, how much came from accounts that a list names, and how much went to them."""
+    by_name = paid.drop_nulls("name").group_by("address", "inward", "name").agg(value.sum())
+    sides = (
+        by_name.sort(outward, -value, "name")
+        .group_by("address", "inward", maintain_order=True)
+        .agg(value.sum(), col("name").first(), others=pl.len() - 1)
+    )
+
+    def remark(side: dict[str, Any]) -> str:
+        others = f" and {counted(side['others'], 'other named account')}" if side["others"] else ""
+        return f"{eth(side['value'])} {'came from' if side['inward'] else 'went to'} {side['name']}{others}"
+
+    return {address: [*map(remark, both)] for address, both in _by_address(sides).items()}
+
+
+def _with_peak(paid: pl.DataFrame) -> pl.DataFrame:
+    """Marks the 24 hours in which most senders paid for the first time."""
+    windows = paid.filter(_newcomer).rolling("time", period=f"{DAY}i", closed="both", group_by="owner").agg(pl.len())
+    peaks = windows.group_by("owner").agg(peak=time.get(col("len").arg_max()))
+    joined = paid.join(peaks, on="owner", how="left", maintain_order="left")
+    return joined.with_columns(in_peak=time.is_between(col("peak") - DAY, col("peak")))
+
+
+def _by_address(rows: pl.DataFrame) -> dict[str, list[dict[str, Any]]]:
+    grouped: dict[str, list[dict[str, Any]]] = {}
+    for row in rows.iter_rows(named=True):
+        grouped.setdefault(row.pop("address"), []).append(row)
+    return grouped

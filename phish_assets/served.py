@@ -1,0 +1,33 @@
+"""The model as MLflow loads and serves it. It takes transactions in any format that `phish score` reads."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import polars as pl
+from mlflow.exceptions import MlflowException
+from mlflow.models import set_model
+from mlflow.pyfunc.model import PythonModel, PythonModelContext
+
+from phish_assets.detectors.scoring import score_reading
+from phish_assets.errors import PhishError
+from phish_assets.models.package import Model
+from phish_assets.sources.files import read_frame
+
+
+class ServedModel(PythonModel):
+    def load_context(self, context: PythonModelContext) -> None:
+        self.model = Model.load(Path(context.artifacts["model"]))
+
+    def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        # As text, since wei overflows every integer type.
+        transactions = pl.from_pandas(pd.DataFrame(model_input).astype("string"))
+        try:
+            scores = score_reading(read_frame(transactions), None, self.model)
+        except PhishError as error:
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+        plain = scores.with_columns(pl.col("history_until").dt.strftime("%Y-%m-%dT%H:%M:%S"))
+        return pd.DataFrame(plain.to_dicts(), columns=plain.columns, dtype=object)
+
+
+set_model(ServedModel())

@@ -1,0 +1,162 @@
+"""Tests of whether a good score would mean anything."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.tree import DecisionTreeClassifier
+
+from phish_assets.features.behaviour import behaviour_features
+from phish_assets.features.flows import Indices
+from phish_assets.features.papers import account_features
+from phish_assets.features.profile import Profile
+from phish_assets.models.detector import fitted
+from phish_assets.models.package import BUNDLED, read_card, read_profile
+from phish_assets.models.registry import RECIPES
+from phish_assets.store.dataset import Dataset
+from phish_assets.training.metrics import judged_populations, threshold_for
+from phish_assets.training.splits import held_out, usable
+from phish_assets.training.training import model_version, normal_profile
+
+GIVEAWAY_AUROC = 0.98  # above this, one fact all but states the label
+MOST_UNSEEN_FALSE_ALARMS = 0.3  # any model errs more on a new population; one that learnt a shortcut flags most
+MOST_UNFAMILIAR = 0.25
+
+AUDIT_COLUMNS = pl.Schema({"audit": str, "model": str, "passed": bool, "value": float, "limit": float, "finding": str})
+
+
+@dataclass(frozen=True)
+class Audit:
+    """`model` is None for an audit of the data, which bears on every model. It passes if `value <= limit`."""
+
+    audit: str
+    model: str | None
+    value: float
+    limit: float
+    finding: str
+
+
+def run_audits(dataset: Dataset, models: list[str]) -> pl.DataFrame:
+    """The audits of the data, and of each of these models. Each is run once per dataset."""
+
+    def of_data() -> pl.DataFrame:
+        shortcuts = [audit(dataset) for audit in (date_alone, source_alone, best_single_feature)]
+        return _table([*shortcuts, ordinary_normals(dataset, read_profile(BUNDLED))])
+
+    def of_model(name: str) -> pl.DataFrame:
+        def build() -> pl.DataFrame:
+            return _table([shuffled_labels(dataset, name), *unseen_population(dataset, name)])
+
+        return dataset.table(f"audits_{model_version(name, dataset)}", build)
+
+    return pl.concat([dataset.table(f"audits_{read_card(BUNDLED)['version']}", of_data), *map(of_model, models)])
+
+
+def _table(audits: list[Audit]) -> pl.DataFrame:
+    return pl.DataFrame([{**asdict(audit), "passed": audit.value <= audit.limit} for audit in audits], AUDIT_COLUMNS)
+
+
+def date_alone(dataset: Dataset) -> Audit:
+    auroc = _auroc_from(dataset, dataset.activity["first"].to_numpy())
+    finding = f"The date of an account's first transaction alone predicts the label with AUROC {auroc:.3f}."
+    if auroc > 0.8:
+        finding += " The classes were not sampled from the same days, which flatters any model that reads the date."
+    return Audit("date_alone", None, auroc, GIVEAWAY_AUROC, finding)
+
+
+def source_alone(dataset: Dataset) -> Audit:
+    collectors = dataset.accounts["collector"].fill_null("").to_dummies().to_numpy()
+    auroc = _auroc_from(dataset, collectors)
+    finding = f"The source of an account's history alone predicts the label with AUROC {auroc:.3f}."
+    return Audit("source_alone", None, auroc, GIVEAWAY_AUROC, finding)
+
+
+def best_single_feature(dataset: Dataset) -> Audit:
+    rows = np.flatnonzero(usable(dataset))
+    features = pl.concat([account_features(dataset), behaviour_features(dataset)], how="horizontal")[rows]
+    phishing = dataset.is_phishing[rows]
+    # AUROC is the share of (phishing, normal) pairs in the right order, which mean ranks give for all columns.
+    ranks = features.select(pl.all().cast(pl.Float64).fill_null(-np.inf).rank()).filter(phishing).mean().row(0)
+    aurocs = 0.5 + np.abs((np.array(ranks) - (phishing.sum() + 1) / 2) / (~phishing).sum() - 0.5)
+    best = int(aurocs.argmax())
+    finding = f"The best single feature, {features.columns[best]}, predicts the label with AUROC {aurocs[best]:.3f}."
+    return Audit("best_single_feature", None, float(aurocs[best]), GIVEAWAY_AUROC, finding)
+
+
+def ordinary_normals(dataset: Dataset, ordinary: Profile) -> Audit:
+    """A model says nothing sound about accounts outside the range of the normal ones that it saw."""
+    ours = normal_profile(dataset, held_out(dataset).train).percentiles
+    outside = {
+        name: ordinary.share_below(name, ours[name][5]) + ordinary.share_above(name, ours[name][95])
+        for name in ours.keys() & ordinary.percentiles.keys()
+    }
+    worst = max(sorted(outside), key=outside.__getitem__)
+    likeness = "unlike" if outside[worst] > MOST_UNFAMILIAR else "like"
+    finding = (
+        f"This store's normal accounts are {likeness} ordinary ones: {outside[worst]:.0%} of ordinary accounts lie "
+        f"outside their middle 90% in {worst}, the feature that differs most (median {ours[worst][50]:.3g} here, "
+        f"{ordinary.median(worst):.3g} among ordinary accounts)."
+    )
+    return Audit("ordinary_normals", None, outside[worst], MOST_UNFAMILIAR, finding)
+
+
+def shuffled_labels(dataset: Dataset, name: str) -> Audit:
+    """With labels dealt at random, a model that beats chance has seen its test accounts' labels."""
+    split = held_out(dataset)
+
+    def shuffle() -> Dataset:
+        order, rows = np.arange(len(dataset)), np.flatnonzero(usable(dataset))
+        order[rows] = np.random.default_rng(0).permutation(rows)
+        return Dataset(dataset.accounts.with_columns(pl.col("label", "source").gather(order)), dataset.histories)
+
+    shuffled = dataset.remember("shuffled", shuffle)
+    phishing = shuffled.is_phishing[split.test]
+    scores = fitted(RECIPES[name].new(), shuffled, split.train).predict(shuffled, split.test)
+    auroc = float(roc_auc_score(phishing, scores)) if 0 < phishing.sum() < len(phishing) else 0.5
+    noise = np.sqrt((len(phishing) + 1) / (12 * max(1, phishing.sum() * (~phishing).sum())))
+    finding = f"With shuffled labels {name} has AUROC {auroc:.3f}; chance is 0.5, give or take {noise:.3f}."
+    return Audit("shuffled_labels", name, auroc, float(0.5 + 4 * noise), finding)
+
+
+def unseen_population(dataset: Dataset, name: str, budget: float = 0.01) -> list[Audit]:
+    """Leave each normal population wholly out, set the threshold on the others' hold-out, count false alarms."""
+    split, audits = held_out(dataset), []
+    for population, members in _populations_to_leave_out(dataset).items():
+        others = judged_populations(dataset, np.setdiff1d(split.test, members)).values()
+        if not others:
+            continue
+        detector = fitted(RECIPES[name].new(), dataset, np.setdiff1d(split.train, members))
+        threshold = threshold_for(budget, (detector.predict(dataset, rows) for rows in others))
+        judged = members[dataset.has_enough_history[members]]
+        share = float(np.mean(detector.predict(dataset, judged) > threshold))
+        finding = (
+            f"Trained without the normal accounts of {population}, {name} flags {share:.1%} of those {len(judged):,} "
+            f"at a threshold that flags {budget:.0%} of the other normal accounts."
+        )
+        audits.append(Audit("unseen_population", name, share, MOST_UNSEEN_FALSE_ALARMS, finding))
+    return audits
+
+
+def _populations_to_leave_out(dataset: Dataset) -> dict[str, Indices]:
+    populations = judged_populations(dataset, np.arange(len(dataset)))
+    if len(populations) > 1:
+        empty = np.zeros(len(dataset), dtype=bool)  # a merged population has no source of its own
+        return {
+            name: np.union1d(rows, np.flatnonzero(dataset.populations.get(name, empty)))
+            for name, rows in populations.items()
+        }
+    ((name, rows),) = populations.items()
+    by_age = rows[np.argsort(dataset.activity["first"].to_numpy()[rows], kind="stable")]
+    return {f"{name}'s newest third": by_age[-(len(rows) // 3) :]}
+
+
+def _auroc_from(dataset: Dataset, fact: NDArray[np.number]) -> float:
+    rows = np.flatnonzero(usable(dataset))
+    tree = DecisionTreeClassifier(max_leaf_nodes=16, min_samples_leaf=5, random_state=0)
+    features, phishing = fact[rows].reshape(len(rows), -1), dataset.is_phishing[rows]
+    folds = StratifiedKFold(shuffle=True, random_state=0)
+    scores = cross_val_predict(tree, features, phishing, cv=folds, method="predict_proba")[:, 1]
+    return float(roc_auc_score(phishing, scores))

@@ -1,0 +1,178 @@
+"""The forward test: can a recipe find phishing accounts newer than all that it was trained on?
+
+Normal accounts are scored out of fold. One threshold keeps every normal population within the false-alarm
+budget, and recall is averaged over the fold models.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.metrics import average_precision_score
+
+from phish_assets.errors import PhishError
+from phish_assets.features.flows import Floats, Indices
+from phish_assets.features.payments import payments
+from phish_assets.models.detector import fitted
+from phish_assets.models.registry import RECIPES
+from phish_assets.store.dataset import DAY, Dataset
+from phish_assets.training.metrics import RESAMPLES, interval, judged_populations, threshold_for
+from phish_assets.training.splits import FOLDS, LEAST_TO_TRAIN, fold_numbers, usable
+
+EARLY_DAYS = (30, 7, 1)
+BASE_RATE = 1 / 300
+LEAST_LATER = 100  # the default cut-off leaves this many phishing accounts to test on, if it can
+
+
+@dataclass(frozen=True)
+class ForwardSplit:
+    cutoff: date
+    earlier: Indices
+    later: Indices
+    normal: Indices
+
+
+@dataclass(frozen=True)
+class Scored:
+    """`later` has a row per fold model and a column per judged phishing account; `normal` is by population."""
+
+    later: Floats
+    normal: dict[str, Floats]
+
+    def measures(self) -> dict[str, float]:
+        threshold = threshold_for(0.01, self.normal.values())
+        recall = float(np.mean(self.later > threshold))
+        false_alarms = max(float(np.mean(scores > threshold)) for scores in self.normal.values())
+        caught = recall * BASE_RATE
+        scores = np.concatenate([self.later.ravel(), *self.normal.values()])
+        phishing = np.arange(len(scores)) < self.later.size
+        return {
+            "recall_at_1pct": recall,
+            "recall_at_0.1pct": float(np.mean(self.later > threshold_for(0.001, self.normal.values()))),
+            "auprc": float(average_precision_score(phishing, scores, sample_weight=np.where(phishing, 1 / FOLDS, 1))),
+            "precision_at_1_in_300": caught / (caught + false_alarms * (1 - BASE_RATE)) if caught else 0.0,
+        }
+
+    def resampled(self, random: np.random.Generator) -> "Scored":
+        normal = {name: random.choice(scores, len(scores)) for name, scores in self.normal.items()}
+        return Scored(random.choice(self.later, self.later.shape[1], axis=1), normal)
+
+
+def forward_split(dataset: Dataset, cutoff: date | None = None, until: date | None = None) -> ForwardSplit:
+    """Phishing accounts first seen before `cutoff` train; the rest test, unless first seen from `until` on."""
+    first = dataset.activity["first"].fill_null(0).to_numpy()
+    phishing = usable(dataset) & dataset.is_phishing & (first < (_seconds(until) if until else np.inf))
+    normal = np.flatnonzero(usable(dataset) & ~dataset.is_phishing)
+    judged = first[phishing & dataset.has_enough_history]
+    if min(len(judged), normals := dataset.has_enough_history[normal].sum()) < 2 * LEAST_TO_TRAIN:
+        raise PhishError(
+            f"Too little data for a forward test: {len(judged)} phishing and {normals} normal "
+            f"accounts have enough history, and it needs {2 * LEAST_TO_TRAIN} of each."
+        )
+    cutoff = cutoff or _default_cutoff(np.sort(judged))
+    before = int(np.sum(judged < _seconds(cutoff)))
+    if before < LEAST_TO_TRAIN or before == len(judged):
+        raise PhishError(
+            f"The cut-off {cutoff} leaves {before} phishing accounts to train on and {len(judged) - before} to test "
+            f"on. They were first seen from {_day(judged.min())} to {_day(judged.max())}: choose a cut-off between."
+        )
+    late = first >= _seconds(cutoff)
+    return ForwardSplit(cutoff, np.flatnonzero(phishing & ~late), np.flatnonzero(phishing & late), normal)
+
+
+def forward_test(
+    dataset: Dataset, split: ForwardSplit, models: list[str], on_model: Callable[[str], None] = lambda name: None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A row per model and length of history, and the share that each model flags in each group of accounts."""
+    results, groups = [], []
+    for name in models:
+        on_model(name)
+        for history, view, scores in _fold_scores(dataset, split, name):
+            later, populations = (
+                split.later[view.has_enough_history[split.later]],
+                judged_populations(view, split.normal),
+            )
+            row: dict[str, Any] = {"model": name, "history": history}
+            if len(later) and populations:
+                out_of_fold = scores[fold_numbers(dataset), np.arange(len(dataset))]
+                scored = Scored(scores[:, later], {key: out_of_fold[rows] for key, rows in populations.items()})
+                row |= _with_intervals(scored)
+                if view is dataset:
+                    groups.append(
+                        _by_group(dataset, later, populations, scored).insert_column(0, pl.lit(name).alias("model"))
+                    )
+            results.append(row | {"judged": len(later), "too_little_history": len(split.later) - len(later)})
+    return pl.DataFrame(results).with_columns(cutoff=split.cutoff), pl.concat(groups)
+
+
+def _fold_scores(dataset: Dataset, split: ForwardSplit, name: str) -> Iterator[tuple[str, Dataset, Floats]]:
+    recipe, folds = RECIPES[name].new(), fold_numbers(dataset)[split.normal]
+    models = [fitted(recipe, dataset, np.union1d(split.earlier, split.normal[folds != fold])) for fold in range(FOLDS)]
+    views = {"whole": dataset}
+    if recipe.scores_new_accounts:
+        views |= {f"first {days} day{'s' * (days > 1)}": dataset.first_days(days) for days in EARLY_DAYS}
+    for history, view in views.items():
+        scores = np.full((FOLDS, len(dataset)), np.nan)
+        for fold, model in enumerate(models):
+            rows = np.concatenate([split.later, split.normal[folds == fold]])
+            rows = rows[view.has_enough_history[rows]]
+            scores[fold, rows] = model.predict(view, rows)
+        yield history, view, scores
+
+
+def _with_intervals(scored: Scored) -> dict[str, float]:
+    random = np.random.default_rng(0)
+    samples = [scored.resampled(random).measures() for _ in range(RESAMPLES)]
+    row: dict[str, float] = {}
+    for measure, value in scored.measures().items():
+        low, high = interval([sample[measure] for sample in samples])
+        row |= {measure: value, f"{measure}_low": low, f"{measure}_high": high}
+    return row
+
+
+def _by_group(dataset: Dataset, later: Indices, populations: dict[str, Indices], scored: Scored) -> pl.DataFrame:
+    """At the 1% threshold, `flagged` is recall for phishing accounts and the false-alarm rate for normal ones."""
+    threshold = threshold_for(0.01, scored.normal.values())
+    senders = payments(dataset).filter("inward").group_by("owner").agg(senders=pl.col("peer").n_unique())
+    traits = dataset.activity.hstack(dataset.per_account(senders)).select(
+        senders=_band(pl.col("senders").fill_null(0), [5, 15]),
+        transactions=_band(pl.col("of_value"), [10, 50]),
+        age_in_days=_band((pl.col("last") - pl.col("first")) // DAY, [7, 90]),
+    )
+    parts = [("phishing", "later phishing", later, np.mean(scored.later > threshold, axis=0))]
+    parts += [("normal", name, rows, scored.normal[name] > threshold) for name, rows in populations.items()]
+    accounts = pl.concat(
+        traits[rows].with_columns(label=pl.lit(label), population=pl.lit(name), flagged=flagged.astype(float))
+        for label, name, rows, flagged in parts
+    )
+    return (
+        accounts.unpivot(index=["label", "flagged"], variable_name="by", value_name="group")
+        .group_by("by", "group", "label")
+        .agg(accounts=pl.len(), flagged=pl.col("flagged").mean())
+        .sort("by", pl.col("label") == "normal", pl.col("group").str.extract(r"^(\d+)").cast(pl.Int32), "group")
+    )
+
+
+def _band(count: pl.Expr, limits: list[int]) -> pl.Expr:
+    low, high = limits
+    few, some, many = (pl.lit(text) for text in (f"0 to {low}", f"{low + 1} to {high}", f"{high + 1} or more"))
+    return pl.when(count <= low).then(few).when(count <= high).then(some).otherwise(many)
+
+
+def _default_cutoff(first_seen: Indices) -> date:
+    """The last New Year with enough phishing accounts after it and most before it; else the last fifth."""
+    new_year = _day(first_seen[-min(LEAST_LATER, len(first_seen))]).replace(month=1, day=1)
+    if np.mean(first_seen < _seconds(new_year)) >= 0.5:
+        return new_year
+    return _day(first_seen[len(first_seen) * 4 // 5])
+
+
+def _seconds(day: date) -> int:
+    return int(datetime.combine(day, time.min, UTC).timestamp())
+
+
+def _day(seconds: float) -> date:
+    return datetime.fromtimestamp(seconds, UTC).date()

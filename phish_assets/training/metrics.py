@@ -1,0 +1,64 @@
+"""Measures of a detector's scores."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import metrics
+
+from phish_assets.features.flows import Floats, Indices
+from phish_assets.store.dataset import Dataset
+
+Mask = NDArray[np.bool_]
+
+LEAST_POPULATION = 100  # fewer accounts cannot show a false-alarm rate of 1%
+RESAMPLES = 400
+
+
+def classification_metrics(phishing: Mask, scores: Floats) -> dict[str, float]:
+    """The papers' measures, for the phishing class, flagging a score above 0.5."""
+    flagged = scores > 0.5
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+        phishing, flagged, average="binary", zero_division=0
+    )
+    return {
+        "accuracy": float(np.mean(flagged == phishing)),
+        "precision": float(precision),
+        "recall": float(recall),
+        "f1": float(f1),
+        "auroc": float(metrics.roc_auc_score(phishing, scores)),
+        "auprc": float(metrics.average_precision_score(phishing, scores)),
+    }
+
+
+def judged_populations(dataset: Dataset, among: Indices, least: int = LEAST_POPULATION) -> dict[str, Indices]:
+    """The normal accounts with enough history, by source. Small sources join the largest one."""
+    chosen = np.isin(np.arange(len(dataset)), among) & dataset.has_enough_history
+    groups = {name: np.flatnonzero(members & chosen) for name, members in dataset.populations.items()}
+    names = sorted((name for name in groups if len(groups[name])), key=lambda name: -len(groups[name]))
+    merged = [name for name in names if name == names[0] or len(groups[name]) < least]
+    joined = {" + ".join(merged): np.concatenate([groups[name] for name in merged])} if names else {}
+    return joined | {name: groups[name] for name in names if name not in merged}
+
+
+def threshold_for(budget: float, populations: Iterable[Floats]) -> float:
+    """The lowest score above which lies at most the budget's share of each population."""
+    return float(max(np.sort(scores)[-1 - int(budget * len(scores) + 1e-9)] for scores in populations))
+
+
+def interval(samples: Floats | list[float]) -> tuple[float, float]:
+    """The middle 95% of bootstrap samples."""
+    low, high = np.quantile(samples, [0.025, 0.975])
+    return float(low), float(high)
+
+
+def auprc_gain(phishing: Mask, challenger: Floats, champion: Floats) -> tuple[float, float, float]:
+    """The challenger's lead in AUPRC, and its interval from resampling the same accounts for both."""
+
+    def lead(rows: Indices) -> float:
+        ours, theirs = (metrics.average_precision_score(phishing[rows], s[rows]) for s in (challenger, champion))
+        return float(ours - theirs)
+
+    random, classes = np.random.default_rng(0), (np.flatnonzero(phishing), np.flatnonzero(~phishing))
+    samples = [lead(np.concatenate([random.choice(rows, len(rows)) for rows in classes])) for _ in range(RESAMPLES)]
+    return lead(np.arange(len(phishing))), *interval(samples)

@@ -1,0 +1,65 @@
+"""Which accounts train and which test. An address alone decides, so the answer is the same in every store."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phish_assets.features.flows import Indices
+from phish_assets.store.dataset import Dataset
+
+FOLDS = 5
+LEAST_TO_TRAIN, LEAST_TO_TEST = 20, 5  # accounts of each class
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Indices
+    test: Indices
+
+
+def usable(dataset: Dataset) -> NDArray[np.bool_]:
+    """Accounts with a label and at least one transaction."""
+    return (dataset.accounts["label"].is_not_null() & (dataset.activity["transactions"] > 0)).to_numpy()
+
+
+def held_out(dataset: Dataset) -> Split:
+    """One address in five is a test account. No nightly or bundled model trains on it."""
+    test = _address_numbers(dataset) % 5 == 0
+    return Split(np.flatnonzero(usable(dataset) & ~test), np.flatnonzero(usable(dataset) & test))
+
+
+def fold_numbers(dataset: Dataset) -> Indices:
+    """Independent of the hold-out."""
+    return _address_numbers(dataset) // 5 % FOLDS
+
+
+def class_counts(dataset: Dataset, rows: Indices) -> tuple[int, int]:
+    """Phishing, then normal."""
+    phishing = int(dataset.is_phishing[rows].sum())
+    return phishing, len(rows) - phishing
+
+
+def shortfall(dataset: Dataset) -> str | None:
+    """Why there is too little to train on, if there is."""
+    split = held_out(dataset)
+    train, test = (
+        class_counts(dataset, split.train[dataset.has_enough_history[split.train]]),
+        class_counts(dataset, split.test),
+    )
+    if min(train) >= LEAST_TO_TRAIN and min(test) >= LEAST_TO_TEST:
+        return None
+    return (
+        f"Too little data to train: of the labelled accounts whose history is held, {train[0]} phishing and "
+        f"{train[1]} normal ones have enough transactions to learn from, and {test[0]} and {test[1]} are held out. "
+        f"Training needs {LEAST_TO_TRAIN} and {LEAST_TO_TEST} of each class. Add some with `phish import`."
+    )
+
+
+def _address_numbers(dataset: Dataset) -> Indices:
+    def build() -> Indices:
+        digests = (hashlib.sha256(address.encode()).digest() for address in dataset.accounts["address"])
+        return np.array([int.from_bytes(digest[:4]) for digest in digests], dtype=np.int64)
+
+    return dataset.remember("address_numbers", build)

@@ -1,0 +1,164 @@
+"""Runs and models in MLflow."""
+
+import logging
+import os
+import shutil
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib.metadata import version as installed_version
+from pathlib import Path
+from unittest.mock import patch
+from urllib.parse import urlsplit
+
+import mlflow
+from mlflow.entities import Run
+from mlflow.models import ModelSignature
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.types import ColSpec, Schema
+
+from phish_assets.files import atomic_file
+from phish_assets.models.package import Model
+from phish_assets.models.registry import recipe
+from phish_assets.settings import Settings
+from phish_assets.store.home import Home
+from phish_assets.store.locks import locked
+
+_PACKAGE = Path(__file__).parents[1]
+_SERVED_MODEL = _PACKAGE / "served.py"
+_REQUIREMENTS = [
+    "mlflow",
+    "numpy",
+    "polars",
+    "pyarrow",
+    "pydantic-settings",
+    "lightgbm",
+    "scipy",
+    "duckdb",
+    "filelock",
+    "pyyaml",
+]
+_RESEARCH_REQUIREMENTS = ["torch", "dgl", "scikit-learn", "skops"]
+_OUTPUTS = [
+    ColSpec("string", "address"),
+    ColSpec("double", "score", required=False),
+    ColSpec("string", "verdict"),
+    ColSpec("long", "transactions"),
+    ColSpec("string", "history_until", required=False),
+    ColSpec("boolean", "complete"),
+    ColSpec("string", "known_label", required=False),
+    ColSpec("string", "reasons"),
+    ColSpec("string", "model"),
+]
+
+
+class Tracker:
+    """One MLflow experiment."""
+
+    def __init__(self, home: Home, experiment: str = "nightly") -> None:
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        self.home, self.uri = home, home.tracking_uri
+        # These also write the environment, where the next home would take it for the user's setting.
+        with patch.dict(os.environ):
+            mlflow.set_tracking_uri(self.uri)
+            mlflow.set_registry_uri(self.uri)
+        name = f"phish-{experiment}" + ("-simulated" if home.is_simulated else "")
+        with locked(home, "mlflow"):
+            if self.uri == f"sqlite:///{home.mlflow_database}" and not home.mlflow_database.exists():
+                _create_database(home.mlflow_database)
+            self.client = mlflow.MlflowClient()
+            found = self.client.get_experiment_by_name(name)
+            # Left alone, MLflow puts artifacts in the working directory.
+            artifacts = None if self.uri.startswith("http") else (home.artifacts / experiment).as_uri()
+            tags = {"mlflow.experimentKind": "custom_model_development"}
+            self.experiment_id = found.experiment_id if found else self.client.create_experiment(name, artifacts, tags)
+
+    @contextmanager
+    def run(self, name: str, tags: Mapping[str, str]) -> Iterator[str]:
+        """An active run, which ends as FAILED if the block does. Hold `exclusive(name)` around it."""
+        tags = {**tags, "phish.name": name, "phish.home": str(self.home.root)}
+        title = " ".join([name, tags.get("crawl_date", ""), "(simulated)" if self.home.is_simulated else ""])
+        with mlflow.start_run(experiment_id=self.experiment_id, run_name=title.strip(), tags=tags) as active:
+            yield active.info.run_id
+
+    @contextmanager
+    def exclusive(self, name: str) -> Iterator[None]:
+        """Be this home's only process at work on a name. A run of it that is still open was killed, then."""
+        with locked(self.home, f"mlflow-{name}"):
+            for run in self.find(name, "RUNNING"):
+                if run.data.tags["phish.home"] == str(self.home.root):
+                    self.client.set_terminated(run.info.run_id, "FAILED")
+            yield
+
+    def record(self, parameters: Mapping[str, object], metrics: Mapping[str, float], files: Path) -> None:
+        """Log to the active run."""
+        mlflow.log_params(dict(parameters))
+        mlflow.log_metrics(dict(metrics))
+        mlflow.log_artifacts(str(files))
+
+    def find(self, name: str, status: str = "FINISHED", version: str | None = None) -> list[Run]:
+        """Newest first."""
+        condition = f"tags.`phish.name` = '{name}' and attributes.status = '{status}'"
+        if version:
+            condition += f" and tags.model_version = '{version}'"
+        return list(self.client.search_runs([self.experiment_id], condition, max_results=100))
+
+    def url(self, run_id: str) -> str:
+        parts = urlsplit(self.uri)
+        remote = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl().rstrip("/")
+        server = remote if self.uri.startswith("http") else f"http://127.0.0.1:{Settings().mlflow_port}"
+        return f"{server}/#/experiments/{self.experiment_id}/runs/{run_id}"
+
+    def log_model(self, model: Model) -> str:
+        """Log a model to the active run, so that `mlflow models serve` can load it. Returns its id."""
+        needed = _REQUIREMENTS + ([] if recipe(model.name).promotable else _RESEARCH_REQUIREMENTS)
+        with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore", category=UserWarning):
+            model.save(Path(scratch, "model"))
+            # The model carries our source: the package is in no registry from which it could be installed.
+            unneeded = shutil.ignore_patterns("__pycache__", "bundled", "cli", "defs")
+            logged = mlflow.pyfunc.log_model(
+                name=model.name,
+                python_model=str(_SERVED_MODEL),
+                artifacts={"model": str(Path(scratch, "model"))},
+                code_paths=[str(shutil.copytree(_PACKAGE, Path(scratch, _PACKAGE.name), ignore=unneeded))],
+                pip_requirements=[f"{name}=={installed_version(name).partition('+')[0]}" for name in needed],
+                # No input schema: the model reads every format that `phish score` does.
+                signature=ModelSignature(inputs=None, outputs=Schema(list(_OUTPUTS))),
+                tags={"model_version": model.version},
+            )
+        mlflow.set_tags({"model_version": model.version, "model_uri": logged.model_uri})
+        return str(logged.model_id)
+
+    def prune_models(self, name: str, keep: int) -> int:
+        """Delete the models of all but a recipe's newest runs, unless one was ever champion. The runs stay."""
+        ours = [run for run in self.find(name) if run.data.tags["phish.home"] == str(self.home.root)]
+        old = [run for run in ours if "model_uri" in run.data.tags][keep:]
+        registered = {version.run_id for version in self.client.search_model_versions()} if old else set()
+        old = [run for run in old if run.info.run_id not in registered]
+        for run in old:
+            logged = self.client.get_logged_model(logged_model_id(run.data.tags["model_uri"]))
+            self.client.delete_tag(run.info.run_id, "model_version")
+            self.client.delete_tag(run.info.run_id, "model_uri")
+            get_artifact_repository(logged.artifact_location).delete_artifacts()
+            self.client.delete_logged_model(logged.model_id)
+        return len(old)
+
+    def load_model(self, uri: str) -> Model:
+        """Reads the model's data files only, and runs none of the code that was logged with it."""
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(mlflow.artifacts.download_artifacts(uri, dst_path=scratch))
+            return Model.load(folder / "artifacts" / "model")
+
+
+def logged_model_id(uri: str) -> str:
+    return uri.removeprefix("models:/")
+
+
+def _create_database(target: Path) -> None:
+    """Elsewhere first: MLflow cannot open a database whose creation was interrupted."""
+    from mlflow.store.db.utils import _initialize_tables
+    from sqlalchemy import NullPool, create_engine
+
+    with atomic_file(target) as draft:
+        _initialize_tables(create_engine(f"sqlite:///{draft}", poolclass=NullPool))

@@ -1,0 +1,90 @@
+"""`phish ui` for real: the daemon launches the night, and a browser uses both UIs."""
+
+import os
+import re
+import shutil
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import dagster as dg
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from phish_assets.cli.materialize import dagster_instance
+from phish_assets.store.home import Home
+from phish_assets.store.warehouse import query
+from phish_assets.training.tracking import Tracker
+from phish_assets_tests.helpers import simulate
+from phish_assets_tests.servers import answers, eventually, free_port, running
+
+QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+def finished_runs(home):
+    with dagster_instance(home) as instance:
+        return [run for run in instance.get_runs() if run.is_finished]
+
+
+@pytest.fixture(scope="module")
+def ui(tmp_path_factory):
+    """The servers' home and URLs, once the schedule's first run has ended."""
+    tick = (datetime.now(UTC) + timedelta(seconds=100)).replace(second=0)
+    home = simulate(Home(tmp_path_factory.mktemp("ui")), first_date=tick.date())
+    ports = {"PHISH_DAGSTER_PORT": str(free_port()), "PHISH_MLFLOW_PORT": str(free_port())}
+    urls = [f"http://127.0.0.1:{port}" for port in ports.values()]
+    with running(["phish", "ui"], urls, PHISH_HOME=str(home.root), PHISH_SCHEDULE_TIME=f"{tick:%H:%M}", **ports):
+        eventually(lambda: finished_runs(home), seconds=400)
+        yield home, tick.date(), *urls
+    assert not any(map(answers, urls))
+
+
+@pytest.fixture
+def page(request):
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium on PATH")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium, args=QUIET_BROWSER).new_page()
+        page.set_viewport_size({"width": 1700, "height": 1000})
+        page.route(re.compile(r"^https?://(?!127\.0\.0\.1)"), lambda route: route.abort())
+        page.set_default_timeout(60_000)
+        expect.set_options(timeout=60_000)
+        yield page
+        if folder := os.environ.get("PHISH_TEST_SCREENSHOTS"):
+            page.screenshot(path=Path(folder, f"{request.node.name}.png"))
+
+
+def test_the_daemon_launches_tonights_run(ui):
+    home, day, *_ = ui
+    run = finished_runs(home)[-1]
+    assert (run.status, run.tags["dagster/partition"]) == (dg.DagsterRunStatus.SUCCESS, str(day))
+    assert "dagster/schedule_name" in run.tags
+    assert query(home, "SELECT count(*) FROM scores WHERE crawl_date = $day", day=day).item() > 100
+
+
+def test_dagster_shows_the_asset_graph(page, ui):
+    page.goto(f"{ui[2]}/asset-groups")
+    page.get_by_text("embeddings").first.wait_for()
+    page.keyboard.press("Alt+e")  # expands every group
+    for asset in ("transactions", "atgraph_model", "t2a2vec_model", "scores"):
+        expect(page.get_by_text(asset, exact=True).first).to_be_attached()
+
+
+def test_a_click_materializes_a_partition(page, ui):
+    home, day, dagster, _ = ui
+    page.goto(f"{dagster}/assets/account_features")
+    page.get_by_role("button", name="Materialize").first.click()
+    page.get_by_role("dialog").get_by_text("Latest", exact=True).click()
+    page.get_by_role("button", name="Launch 1 run").click()
+    run = eventually(lambda: finished_runs(home)[:-1])[0]
+    assert (run.status, run.tags["dagster/partition"]) == (dg.DagsterRunStatus.SUCCESS, str(day))
+    assert run.asset_selection == {dg.AssetKey("account_features")}
+
+
+def test_mlflow_compares_the_papers_models(page, ui):
+    tracker = Tracker(ui[0])
+    runs = [tracker.find(name)[0] for name in ("atgraph", "t2a2vec")]
+    ids = ",".join(f'"{run.info.run_id}"' for run in runs)
+    page.goto(f'{ui[3]}/#/compare-runs?runs=[{ids}]&experiments=["{tracker.experiment_id}"]')
+    for run in runs:
+        expect(page.get_by_text(run.info.run_name).first).to_be_visible()
+    expect(page.get_by_text("auprc").first).to_be_attached()

@@ -1,0 +1,91 @@
+"""`phish import`, `imports` and `withdraw`."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from phish_assets.cli import app
+from phish_assets.errors import PhishError
+from phish_assets.store.landing import landed
+from phish_assets.store.warehouse import query
+from phish_assets_tests.helpers import DAY1, DAY2, phish
+from phish_assets_tests.sources.files.exports import (
+    COLUMNS,
+    HISTORY,
+    OWNER,
+    PAYER,
+    etherscan,
+    etl,
+    export,
+    saved,
+    txlist,
+)
+
+
+def run(*arguments):
+    """In this process, which spares each call the import of Dagster."""
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def summary(*arguments):
+    rows = json.loads(run("import", *arguments, "--format", "json").stdout)
+    return {row.pop("what"): tuple(row.values()) for row in rows}
+
+
+def tables(home):
+    names = ("transaction_versions", "coverage", "labeled_accounts", "known_accounts")
+    return [query(home, f"FROM {name} ORDER BY ALL").rows() for name in names]
+
+
+def test_an_import_says_what_it_added_and_can_be_withdrawn(home):
+    saved(export(etherscan, HISTORY[:3]), f"monday/phishing/{OWNER}.csv")
+    first = summary("monday", "--date", DAY1)
+    assert first == {"transactions": (3, 3, 0, 0), "histories": (1, 1, 0, 0), "labels": (1, 1, 0, 0)}
+    assert query(home, "SELECT address, source, crawl_date FROM labeled_accounts").rows() == [(OWNER, "monday", DAY1)]
+    before = tables(home)
+
+    labels = saved(f"address,label\n{OWNER},1\n{PAYER},0\n", "labels.csv")
+    second = summary(saved(export(txlist), "tuesday/dump.csv"), "--labels", labels, "--date", DAY2)
+    assert second == {"transactions": (4, 1, 3, 0), "histories": (2, 1, 1, 0), "labels": (2, 1, 1, 0)}
+    assert query(home, "FROM transactions ORDER BY block_time").select(COLUMNS).to_dicts() == HISTORY
+
+    listed = json.loads(run("imports", "--format", "json").stdout)
+    assert [(row["source"], row["transactions"]) for row in listed] == [("monday", 3), ("tuesday", 4)]
+    run("withdraw", listed[1]["id"])
+    assert tables(home) == before
+    assert summary("monday", "--date", DAY1)["transactions"] == (3, 0, 3, 0)
+    assert [batch.id for batch in landed(home)] == [listed[0]["id"]]
+    with pytest.raises(PhishError, match="no import"):
+        run("withdraw", listed[1]["id"])
+
+
+def test_one_bad_row_stops_the_whole_import_unless_skipped(home):
+    saved(export(txlist), f"case/{OWNER}.csv")
+    saved(export(etl).replace(PAYER, "0x12"), "case/dump.csv")
+    message = phish("import", "case", succeeds=False).stderr
+    assert 'dump.csv, line 2: from_address "0x12"' in message
+    assert "--skip-bad" in message
+    assert not landed(home)
+
+    assert summary("case", "--skip-bad", "--accounts", OWNER)["transactions"] == (4, 4, 0, 1)
+    (report,) = home.reports.glob("refused-*")
+    assert "dump.csv, line 2" in report.read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "Name a file"),
+        (["missing.csv"], "does not exist"),
+        (["a.csv", "--source", "Analyst"], "reserved"),
+        (["a.csv", "--labels", "missing.csv"], "missing.csv cannot be read"),
+        (["--labels", "a.csv"], "holds transactions, not labels"),
+        (["a.csv", "--accounts", "0x12"], "not an address"),
+    ],
+)
+def test_mistaken_arguments(home, arguments, cause):
+    saved(export(txlist), "a.csv")
+    with pytest.raises(PhishError, match=cause):
+        run("import", *arguments)
+    assert not landed(home)

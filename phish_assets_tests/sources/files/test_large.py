@@ -1,0 +1,97 @@
+"""Input too large for memory is read in parts. With tiny parts, small files must read as they do whole."""
+
+import gzip
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+from phish_assets import spill
+from phish_assets.detectors import scoring
+from phish_assets.sources.files import inputs, read_paths
+from phish_assets.store.home import Home
+from phish_assets.store.imports import land_import
+from phish_assets.store.load import load
+from phish_assets_tests.helpers import DAY1, address, all_tables, assert_same_tables, simulated_facts
+from phish_assets_tests.review.nights import MODEL
+from phish_assets_tests.sources.files.exports import saved
+
+ROWS = simulated_facts(accounts_per_day=1, backlog_days=30)["transactions"]
+BAD_ROW = 333
+
+
+def in_tiny_parts(monkeypatch):
+    monkeypatch.setattr(spill, "PART_ROWS", 200)
+    monkeypatch.setattr(spill, "_BUCKETS", 16)
+    monkeypatch.setattr(inputs, "BLOCK_BYTES", 20_000)
+    monkeypatch.setattr(scoring, "ROWS_AT_ONCE", 200)
+
+
+def text(rows, **dialect):
+    bad = pl.int_range(pl.len()) == BAD_ROW
+    value = pl.when(bad).then(pl.lit("much")).otherwise(pl.col("value_wei").cast(pl.String))
+    return rows.with_columns(value_wei=value).write_csv(**dialect).encode()
+
+
+def parquet():
+    pl.read_csv(text(ROWS), infer_schema=False).write_parquet("rows.parquet")
+    return "rows.parquet"
+
+
+FILES = {
+    "csv": lambda: saved(text(ROWS), "rows.csv"),
+    "title and crlf": lambda: saved(b"Export\r\n" + text(ROWS, line_terminator="\r\n", separator=";"), "rows.csv"),
+    "cr, gzipped": lambda: saved(gzip.compress(text(ROWS, line_terminator="\r")), "rows.csv.gz"),
+    "line ends in cells": lambda: saved(text(ROWS.with_columns(remark=pl.lit("a\n" * 40))), "rows.csv"),
+    "repeats without a hash": lambda: saved(text(pl.concat([ROWS, ROWS]).drop("hash", "occurrence")), "rows.csv"),
+    "a hash in two far rows": lambda: saved(
+        text(pl.concat([ROWS, ROWS[:1].with_columns(value_wei=pl.col("value_wei") + 10**18)])), "rows.csv"
+    ),
+    "parquet": parquet,
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_parts_give_what_the_whole_gives(kind, monkeypatch, tmp_path):
+    def outcome(name):
+        reading, home = read_paths(path, skip_bad=True), Home(tmp_path / name)
+        land_import(home, "export", DAY1, reading, [])
+        load(home, DAY1)
+        tables = {name: rows.drop("batch", strict=False) for name, rows in all_tables(home).items()}
+        return reading, tables, scoring.score_reading(reading, [*reading.coverage["address"], address(1)], MODEL)
+
+    path = FILES[kind]()
+    whole, tables, scores = outcome("whole")
+    in_tiny_parts(monkeypatch)
+    parted, parted_tables, parted_scores = outcome("parted")
+    assert whole.refused.height and len(list(parted.rows.parts())) > 2
+    assert (parted.files, parted.messages) == (whole.files, whole.messages)
+    assert_frame_equal(parted.transactions, whole.transactions, check_row_order=False)
+    assert_same_tables(parted_tables, tables)
+    assert_frame_equal(parted_scores, scores)
+
+
+def test_a_file_that_breaks_off_far_down_gives_no_row(monkeypatch):
+    in_tiny_parts(monkeypatch)
+    saved(gzip.compress(ROWS.write_csv().encode())[:-30], "folder/broken.csv.gz")
+    saved(ROWS[:3].write_csv().encode(), "folder/sound.csv")
+    reading = read_paths("folder", skip_bad=True)
+    assert reading.transactions.height == 3
+    assert "broken.csv.gz cannot be read" in reading.messages[0]
+
+
+@given(st.lists(st.lists(st.integers(0, 30), max_size=150), max_size=5))
+def test_a_spill_loses_nothing_and_parts_no_key(batches):
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        monkeypatch.setattr(spill, "PART_ROWS", 40)
+        rows = spill.Spill(pl.col("key"), pl.Schema({"key": pl.Int64}))
+        for keys in batches:
+            rows.add(pl.DataFrame({"key": keys}, {"key": pl.Int64}))
+        parts, added = (
+            [part["key"].to_list() for part in rows.parts(25)],
+            sorted(key for keys in batches for key in keys),
+        )
+        assert sorted(key for part in parts for key in part) == rows.scan().collect()["key"].sort().to_list() == added
+        assert sum(len(set(part)) for part in parts) == len(set(added))

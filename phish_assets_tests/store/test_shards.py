@@ -1,0 +1,164 @@
+"""A night works on the histories that changed, and ends as a full rebuild would."""
+
+import os
+import signal
+from contextlib import suppress
+from datetime import timedelta
+from functools import partial
+
+import polars as pl
+import pytest
+from distributed import Client, LocalCluster
+
+from phish_assets.detectors.scoring import score_dataset
+from phish_assets.detectors.stored import score_snapshot
+from phish_assets.errors import PhishError
+from phish_assets.features import behaviour
+from phish_assets.features.behaviour import behaviour_features
+from phish_assets.features.papers import account_features
+from phish_assets.graphs.first_order import atgraphs
+from phish_assets.graphs.graph_set import graph_sizes
+from phish_assets.sources.simulation import SimulatedChain
+from phish_assets.store import pruning, shards
+from phish_assets.store.histories import held_accounts, read_dataset
+from phish_assets.store.landing import land, landed, withdraw
+from phish_assets.store.load import load
+from phish_assets.store.snapshots import open_snapshot, take_snapshot
+from phish_assets.store.warehouse import query, replace_date
+from phish_assets.workers import cluster
+from phish_assets_tests.helpers import DAY1, DAY2, DAY3, address
+from phish_assets_tests.review.nights import MODEL, flag, land_histories, land_list, scam
+
+CHAIN = SimulatedChain(first_date=DAY1, accounts_per_day=3, backlog_days=30)
+
+
+@pytest.fixture(autouse=True)
+def small_shards(monkeypatch):
+    monkeypatch.setattr(shards, "SHARD_ROWS", 300)
+
+
+def crawl(home, day):
+    batch = land(home, "chain", day, CHAIN.crawl(day))
+    load(home, day)
+    return batch
+
+
+def assert_as_rebuilt(home, day, map=map):
+    snapshot, whole = take_snapshot(home, day), read_dataset(home, day)
+    for derive in (account_features, behaviour_features, partial(graph_sizes, build=atgraphs)):
+        assert snapshot.table(derive, map).equals(derive(whole))
+    scores = score_dataset(whole, held_accounts(home, day)["history_until"], MODEL)
+    assert score_snapshot(snapshot, MODEL, map).equals(scores)
+    assert snapshot.dataset().histories.equals(whole.histories)
+    return snapshot
+
+
+def test_each_night_equals_a_full_rebuild_in_any_order_and_after_a_withdrawal(home):
+    batches = [crawl(home, day) for day in (DAY1, DAY2, DAY3)]
+    first, *later = (assert_as_rebuilt(home, day) for day in (DAY2, DAY3, DAY1))
+    assert len(first.shards) > 2 and first.written == len(first)
+    assert all(0 < snapshot.written < len(snapshot) for snapshot in later)
+    withdraw(home, batches[1])
+    load(home, DAY3)
+    assert_as_rebuilt(home, DAY3)
+
+
+def test_only_accounts_with_new_rows_are_computed_and_a_label_is_no_new_row(home, monkeypatch):
+    land_histories(home, DAY1, {n: scam(n) for n in range(1, 21)})
+    score_snapshot(take_snapshot(home, DAY1), MODEL)
+    land_histories(home, DAY2, {3: scam(3, victims=50), 21: scam(21)})
+    land_list(home, DAY2, "darklist", "phishing", 5)
+    computed, build = [], behaviour._build
+    monkeypatch.setattr(behaviour, "_build", lambda shard: computed.extend(shard.accounts["address"]) or build(shard))
+    scores = score_snapshot(take_snapshot(home, DAY2), MODEL)
+    assert sorted(computed) == [address(3), address(21)]
+    assert scores.drop_nulls("known_label")["address"].to_list() == [address(5)]
+
+
+def test_accounts_without_a_transaction_have_a_row(home):
+    land(home, "export", DAY1, {"coverage": pl.DataFrame({"address": [address(99)], "complete": True})})
+    load(home, DAY1)
+    assert assert_as_rebuilt(home, DAY1).accounts["transactions"].to_list() == [0]
+    land_histories(home, DAY2, {1: scam(1)})
+    assert assert_as_rebuilt(home, DAY2).accounts["transactions"].to_list() == [41, 0]
+
+
+@pytest.mark.parametrize("name", ["histories.parquet", "accounts.parquet", "predictions_*.parquet", "centred.npz"])
+def test_one_wrong_byte_in_any_file_changes_no_result(home, name):
+    crawl(home, DAY1)
+    shard = assert_as_rebuilt(home, DAY1).shards[0]
+    for path in (*shard.glob(name), home.datasets / f"{DAY1}.parquet"):
+        content = bytearray(path.read_bytes())
+        content[len(content) // 3] ^= 1
+        path.write_bytes(content)
+    if name == "centred.npz":
+        next(shard.glob("predictions_*.parquet")).unlink()
+    assert_as_rebuilt(home, DAY1)
+
+
+def test_files_do_not_pile_up_with_the_nights(home, monkeypatch):
+    monkeypatch.setattr(shards, "MOST_SMALL_SHARDS", 3)
+    land_histories(home, DAY1, {1: scam(1)})
+    take_snapshot(home, DAY1)
+    (home.landing / ".partial-killed").mkdir()
+    assert pruning.prune_datasets(home, keep_dates=1) == 0  # it may be another process's
+    monkeypatch.setattr(pruning, "GRACE_SECONDS", -1)
+    for night in range(2, 14):
+        land_histories(home, day := DAY1 + timedelta(night), {night: scam(night, victims=5)})
+        take_snapshot(home, day)
+        pruning.prune_datasets(home, keep_dates=1)
+        assert len(list(home.datasets.glob("*/"))) <= 5  # one large, and one too many small
+    assert assert_as_rebuilt(home, day).written == 0
+    assert len(landed(home)) == 13 and not (home.landing / ".partial-killed").exists()
+    with pytest.raises(PhishError, match="missing, pruned or damaged"):
+        open_snapshot(home, DAY1)
+
+
+def test_old_rows_are_pruned_and_an_alert_keeps_its_first_date(home):
+    land_histories(home, DAY1, {1: scam(1)})
+    features = account_features(read_dataset(home, DAY1)).with_columns(address=pl.lit(address(1)))
+    days = [DAY1 + timedelta(night) for night in range(6)]
+    for day in days:
+        replace_date(home, "account_features", day, features)
+        flag(home, day, {1: 0.9, 2: 0.1})
+    pruning.prune_tables(home, keep_dates=2, spare=days[2])
+
+    def dates_in(table):
+        return query(home, f"SELECT DISTINCT crawl_date FROM {table} ORDER BY 1").to_series().to_list()
+
+    assert dates_in("scores") == dates_in("account_features") == dates_in("alert_nights") == [days[2], *days[4:]]
+    assert dates_in("flagged_accounts") == [DAY1, days[2], *days[4:]]
+    assert query(home, "SELECT status, first_flagged FROM alerts").rows() == [("unchanged", DAY1)]
+
+
+def test_a_sample_takes_labelled_accounts_first_and_keeps_a_small_class_whole(home):
+    land_histories(home, DAY1, {n: scam(n, victims=9) for n in range(1, 61)})  # 10 rows each
+    land_list(home, DAY1, "darklist", "phishing", *range(1, 6))
+    land_list(home, DAY1, "users", "normal", *range(6, 41))
+    snapshot = take_snapshot(home, DAY1)
+    assert snapshot.sample(600) is snapshot
+    assert dict(snapshot.sample(250).accounts["label"].value_counts().rows()) == {"phishing": 5, "normal": 20}
+    sample = snapshot.sample(450)
+    assert sample.accounts["label"].null_count() == 5
+    assert sample.dataset().histories.equals(read_dataset(home, DAY1, sample.accounts["address"].to_list()).histories)
+
+
+def die_once(marker, task, shard):
+    """The first worker to finish a shard's work is killed before it can report."""
+    result = task(shard)
+    with suppress(FileExistsError):
+        marker.touch(exist_ok=False)
+        os.kill(os.getpid(), signal.SIGKILL)
+    return result
+
+
+def test_two_workers_give_the_local_results_though_one_is_killed(home, tmp_path):
+    crawl(home, DAY1)
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers,
+        cluster(workers.scheduler_address) as executor,
+        Client(workers, set_as_default=False) as client,
+    ):
+        before = set(client.run(os.getpid).values())
+        assert_as_rebuilt(home, DAY1, lambda task, each: executor.map(partial(die_once, tmp_path / "died", task), each))
+        assert len(before - set(client.run(os.getpid).values())) == 1

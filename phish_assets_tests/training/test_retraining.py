@@ -1,0 +1,56 @@
+from datetime import timedelta
+
+import pytest
+
+from phish_assets.settings import Settings
+from phish_assets.store.landing import land
+from phish_assets.store.load import load
+from phish_assets.store.snapshots import take_snapshot
+from phish_assets.training.retraining import choose_training_set, planned_trigger, training_set
+from phish_assets_tests.helpers import DAY1, DAY2, DAY3, simulated_facts
+from phish_assets_tests.review.nights import land_histories, land_list, scam
+
+
+@pytest.mark.parametrize(
+    ("later", "night", "trained", "why"),
+    [
+        ({}, 6, 0, "the first labels"),
+        ({}, 15, 14, "7 days"),
+        ({1: (12, 0), 3: (8, 0)}, 5, 0, "the first labels"),  # 20 is 2% of 1,000, and not more
+        ({1: (12, 0), 3: (9, 0)}, 5, 3, "21 new labels"),
+        ({1: (12, 0), 3: (9, 0)}, 2, 0, "the first labels"),
+        ({3: (21, 0)}, 10, 10, "7 days"),
+        ({2: (1, 1)}, 4, 2, "analyst"),
+        ({}, -3, -3, "the first labels"),
+    ],
+)
+def test_what_calls_for_training(later, night, trained, why):
+    arrivals = {DAY1 + timedelta(day): counts for day, counts in ({0: (1000, 0)} | later).items()}
+    trigger = planned_trigger(arrivals, DAY1 + timedelta(night), Settings())
+    assert trigger.crawl_date == DAY1 + timedelta(trained) and why in trigger.why
+
+
+def chosen(home, day):
+    load(home, day)
+    take_snapshot(home, day)
+    dataset, trigger = choose_training_set(home, day)
+    assert training_set(home, day).digest == dataset.digest
+    return dataset, trigger
+
+
+def test_new_rows_keep_the_training_set_and_the_analysts_label_joins_it(home):
+    land(home, "export", DAY1, simulated_facts())
+    land_histories(home, DAY2, {1: scam(1)})
+    land_list(home, DAY3, "analyst", "normal", 1)
+    (third, _), (second, trigger), (first, _) = (chosen(home, day) for day in (DAY3, DAY2, DAY1))
+    assert (trigger.crawl_date, second.digest) == (DAY1, first.digest)
+    assert len(third) == len(first) + 1 and third.accounts["source"][0] == "analyst"
+
+
+def test_labelled_accounts_that_behave_otherwise_call_for_training(home):
+    land(home, "export", DAY1, simulated_facts())
+    land_histories(home, DAY1, {n: scam(n, victims=5) for n in range(1, 101)})
+    land_list(home, DAY1, "darklist", "phishing", *range(1, 101))
+    land_histories(home, DAY2, {n: scam(n, victims=90) for n in range(1, 101)})
+    trigger = chosen(home, DAY2)[1]
+    assert trigger.crawl_date == DAY2 and "drift" in trigger.why
