@@ -31,7 +31,6 @@ def score(
     output: FormatOption = Format.table,
 ) -> None:
     """Score accounts, each with a verdict and its reasons. Highest score first."""
-    import_lightgbm_alone()
     from phish_assets.clock import today
     from phish_assets.crawl import top_up
     from phish_assets.detectors.scoring import chosen_model, score_reading

@@ -1,12 +1,14 @@
 """What every detector is given, and what it returns."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 
 import polars as pl
 
 from phish_assets.chain.chains import MAINNET, Chain
-from phish_assets.chain.facts import TIME
+from phish_assets.chain.facts import TIME, conform
+
+MOST_REASONS = 3
 
 # One step of a finding, such as a pull of a victim's tokens.
 EVIDENCE = pl.Struct(
@@ -36,6 +38,10 @@ FINDINGS = pl.Schema(
     }
 )
 
+# A row for each address and piece of evidence. Here `shows` is a predicate of the address: "took tokens that ...".
+_OF_A_STEP = {"address": pl.String(), "role": pl.String(), "score": pl.Float64(), "urgent": pl.Boolean()}
+STEPS = pl.Schema({**_OF_A_STEP, **EVIDENCE.to_schema()})
+
 
 @dataclass(frozen=True)
 class Context:
@@ -44,3 +50,42 @@ class Context:
     chain: Chain = MAINNET
     services: Set[str] = frozenset()  # exchanges and other businesses that a list names
     listed: Set[str] = frozenset()  # on a phishing list, or confirmed by the analyst
+    predictions: pl.DataFrame | None = None  # the payment model's, by `address`; whole blocks have none
+
+
+def findings_of(kind: str, steps: pl.DataFrame) -> pl.DataFrame:
+    """Return a finding for each address of the steps. It depends on the set of its steps, and on nothing else."""
+    return _summarised(conform(steps, STEPS).with_columns(kind=pl.lit(kind)))
+
+
+def combine(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Return one finding for each address and kind, as if the steps of all these findings had been seen at once."""
+    findings = pl.concat([FINDINGS.to_frame(), *(conform(frame, FINDINGS) for frame in frames)])
+    repeated = findings.select("address", "kind").is_duplicated()
+    steps = findings.filter(repeated).select("kind", *_OF_A_STEP, "evidence").explode("evidence").unnest("evidence")
+    return pl.concat([findings.filter(~repeated), _summarised(steps)]).sort("address", "kind")
+
+
+def _summarised(steps: pl.DataFrame) -> pl.DataFrame:
+    if steps.is_empty():
+        return FINDINGS.to_frame()
+    col, key, fields = pl.col, ["address", "kind"], list(EVIDENCE.to_schema())
+    ordered = steps.lazy().sort(*key, "block_time", "hash", *fields[2:])
+    said = ordered.group_by(*key, "shows").agg(times=col("hash").n_unique(), hit=col("victim").drop_nulls().n_unique())
+    victims = pl.when(col("hit") > 0).then(pl.format(", {}", _counted("hit", "victim"))).otherwise(pl.lit(""))
+    reason = pl.format("it {} ({}{})", "shows", _counted("times", "transaction"), victims)
+    commonest = said.sort(-col("times").cast(pl.Int64), "shows").group_by(key)
+    reasons = commonest.agg(reasons=reason.head(MOST_REASONS).str.join("; "))
+    findings = ordered.group_by(key, maintain_order=True).agg(
+        col("score").max(),
+        col("role").filter(col("score") == col("score").max()).min(),
+        col("urgent").fill_null(False).any(),
+        victims=col("victim").drop_nulls().unique(maintain_order=True),
+        transactions=col("hash").drop_nulls().unique(maintain_order=True),
+        evidence=pl.struct(fields).unique(maintain_order=True),
+    )
+    return conform(findings.join(reasons, on=key, maintain_order="left"), FINDINGS).collect()
+
+
+def _counted(column: str, noun: str) -> pl.Expr:
+    return pl.format("{} {}", column, pl.when(pl.col(column) == 1).then(pl.lit(noun)).otherwise(pl.lit(f"{noun}s")))

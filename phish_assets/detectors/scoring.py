@@ -1,93 +1,51 @@
-"""Scores with their verdicts and reasons. The CLI, Python, Dagster and the served model all end up here."""
+"""Assesses the accounts in files, and finds the model to do it with."""
 
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
-from phish_assets.chain.facts import TIME, conform
-from phish_assets.detectors.reasons import EXPLAINED, reasons
+from phish_assets.chain.facts import conform
+from phish_assets.chain.token_facts import Facts
+from phish_assets.detectors.assessment import Assessment, assess
+from phish_assets.detectors.finding import Context
+from phish_assets.detectors.payment_scam import predictions
 from phish_assets.errors import PhishError
-from phish_assets.features.behaviour import behaviour_features
 from phish_assets.models.package import BUNDLED, Model, champion_folder
 from phish_assets.models.registry import RECIPES
 from phish_assets.sources.files import Reading
-from phish_assets.store.dataset import ACCOUNTS, LEAST_TRANSACTIONS, Dataset
+from phish_assets.store.dataset import ACCOUNTS, Dataset
 from phish_assets.store.home import Home
 
 ROWS_AT_ONCE = 250_000
 
 
 def score_dataset(dataset: Dataset, history_until: pl.Series, model: Model) -> pl.DataFrame:
-    """A row per account, in the dataset's order."""
-    return score_rows(dataset.accounts.with_columns(history_until=history_until), predictions(dataset, model), model)
-
-
-def score_rows(accounts: pl.DataFrame, judged: pl.DataFrame, model: Model) -> pl.DataFrame:
-    """The columns of `phish score`."""
-    return judged.hstack(accounts.select("address", "history_until", "complete", "label")).select(
-        "address",
-        "score",
-        "verdict",
-        "transactions",
-        pl.col("history_until").cast(TIME),
-        pl.col("complete").fill_null(False),
-        known_label="label",
-        model=pl.lit(model.version),
-        reasons="reasons",
-    )
-
-
-def predictions(dataset: Dataset, model: Model) -> pl.DataFrame:
-    """What follows from each account's history alone. An account without transactions has no score."""
-    return dataset.table(f"predictions_{model.version}", lambda: _judge(dataset, model))
-
-
-def _judge(dataset: Dataset, model: Model) -> pl.DataFrame:
-    active = np.flatnonzero(dataset.activity["transactions"].to_numpy())
-    scores = np.full(len(dataset), np.nan)
-    if len(active):
-        scores[active] = model.detector.predict(dataset, active)
-    flagged, judged = scores > model.threshold, np.flatnonzero(dataset.has_enough_history)
-    explained = pl.DataFrame(schema={"owner": pl.UInt32, **EXPLAINED})
-    if len(judged) and hasattr(model.detector, "contributions"):
-        contributions = model.detector.contributions(dataset, judged)
-        explained = reasons(behaviour_features(dataset)[judged], contributions, flagged[judged])
-        explained = explained.with_columns(owner=pl.Series(judged, dtype=pl.UInt32))
-    unexplained = (
-        pl.when(pl.lit(dataset.has_enough_history))
-        .then(pl.lit(f"{model.name} gives no reasons"))
-        .when(pl.col("transactions") == 0)
-        .then(pl.lit("no transaction of this account is held"))
-        .otherwise(
-            pl.format(f"a verdict needs {LEAST_TRANSACTIONS} transactions of value, and it has {{}}", "of_value")
-        )
-    )
-    verdicts = np.select([~dataset.has_enough_history, flagged], ["too_little_history", "phishing"], "not_flagged")
-    return dataset.activity.hstack(dataset.per_account(explained)).select(
-        "themes",
-        score=pl.Series(scores, nan_to_null=True),
-        verdict=pl.Series(verdicts, dtype=pl.String),
-        transactions=pl.col("transactions").cast(pl.Int64),
-        reasons=pl.coalesce("reasons", unexplained),
-    )
+    """Return the payment model's verdict on each account, in the dataset's order."""
+    return assess(_predicted(dataset, history_until, model), Facts(), Context()).scores.drop("kinds")
 
 
 def score_reading(reading: Reading, addresses: Sequence[str] | None, model: Model) -> pl.DataFrame:
-    """Score the given addresses, or else every account whose history was read, some histories at a time."""
+    return assess_reading(reading, addresses, model, Context()).scores.drop("kinds")
+
+
+def assess_reading(reading: Reading, addresses: Sequence[str] | None, model: Model, context: Context) -> Assessment:
+    """Assess the given addresses, or else every account whose history was read, some histories at a time."""
     accounts = _accounts_of_reading(reading, addresses)
-    if reading.rows.height <= ROWS_AT_ONCE:
-        return score_dataset(*_with_histories(accounts, reading.transactions), model)
-    scores, idle = [], accounts
+    predicted, idle, rows = [], accounts, reading.rows.scan().clear().collect()
     for rows in reading.rows.parts(ROWS_AT_ONCE):
         members = idle.join(rows, left_on="address", right_on="account", how="semi")
         if members.height:
-            scores.append(score_dataset(*_with_histories(members, rows), model))
+            predicted.append(_predicted(*_with_histories(members, rows), model))
             idle = idle.join(members, on="address", how="anti")
-    scores.append(score_dataset(*_with_histories(idle, rows.clear()), model))
-    return only(pl.concat(scores), accounts["address"].to_list())
+    if idle.height or not predicted:
+        predicted.append(_predicted(*_with_histories(idle, rows.clear()), model))
+    return assess(only(pl.concat(predicted), accounts["address"].to_list()), Facts(coverage=reading.coverage), context)
+
+
+def _predicted(dataset: Dataset, history_until: pl.Series, model: Model) -> pl.DataFrame:
+    return dataset.accounts.with_columns(history_until=history_until).hstack(predictions(dataset, model))
 
 
 def dataset_of_reading(reading: Reading, addresses: Sequence[str]) -> tuple[Dataset, pl.Series]:

@@ -7,7 +7,11 @@ from functools import partial
 import polars as pl
 
 from phish_assets.chain.facts import conform
-from phish_assets.detectors.scoring import chosen_model, only, predictions, score_dataset, score_rows
+from phish_assets.chain.token_facts import Facts
+from phish_assets.detectors.assessment import assess
+from phish_assets.detectors.finding import Context
+from phish_assets.detectors.payment_scam import predictions
+from phish_assets.detectors.scoring import chosen_model, only, score_dataset
 from phish_assets.errors import PhishError
 from phish_assets.models.package import Model
 from phish_assets.store.dataset import ACCOUNTS, Dataset
@@ -37,7 +41,8 @@ def score_store(home: Home, crawl_date: date, addresses: Sequence[str] | None, m
 
 def score_snapshot(snapshot: Snapshot, model: Model, map: Map = map) -> pl.DataFrame:
     """Only the histories that this model has not scored before are read."""
-    return score_rows(snapshot.accounts, snapshot.table(partial(predictions, model=model), map), model)
+    judged = snapshot.table(partial(predictions, model=model), map)
+    return assess(snapshot.accounts.with_columns(judged), Facts(), Context()).scores.drop("kinds")
 
 
 def night_model(home: Home, crawl_date: date) -> Model:

@@ -1,0 +1,111 @@
+"""Accounts that are paid as a scam is: by many strangers, in a burst, and soon emptied. A trained model judges."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from phish_assets.chain.facts import conform
+from phish_assets.chain.token_facts import Facts
+from phish_assets.detectors.finding import EVIDENCE, FINDINGS, MOST_REASONS, Context
+from phish_assets.detectors.themes import THEMES_BY_NAME
+from phish_assets.features.behaviour import THEMES, behaviour_features
+from phish_assets.features.payments import inward, payments, value
+from phish_assets.models.package import Model
+from phish_assets.store.dataset import LEAST_TRANSACTIONS, Dataset
+
+KIND = "payment_scam"
+NEEDS = ()  # the model has read the histories before: see `Context.predictions`
+MOST_EVIDENCE = 10
+
+_EXPLAINED = pl.Schema({"owner": pl.UInt32(), "themes": pl.List(pl.String), "reasons": pl.String()})
+
+
+def detect(facts: Facts, context: Context) -> pl.DataFrame:
+    """Return a finding for each account that the model flags."""
+    if context.predictions is None:
+        return FINDINGS.to_frame()
+    flagged = context.predictions.filter(verdict="phishing").with_columns(pl.col("evidence").fill_null([]))
+    victims, hashes = (
+        pl.col("evidence").list.eval(pl.element().struct[field].drop_nulls().unique(maintain_order=True))
+        for field in ("victim", "hash")
+    )
+    found = flagged.with_columns(victims=victims, transactions=hashes, urgent=False)
+    return conform(found.with_columns(kind=pl.lit(KIND), role=pl.lit("receiver")), FINDINGS)
+
+
+def predictions(dataset: Dataset, model: Model) -> pl.DataFrame:
+    """Return what follows from each account's own payments. An account without transactions has no score."""
+    return dataset.table(f"predictions_{model.version}", lambda: _predict(dataset, model))
+
+
+def _predict(dataset: Dataset, model: Model) -> pl.DataFrame:
+    active = np.flatnonzero(dataset.activity["transactions"].to_numpy())
+    scores = np.full(len(dataset), np.nan)
+    if len(active):
+        scores[active] = model.detector.predict(dataset, active)
+    enough, flagged = dataset.has_enough_history, (scores > model.threshold) & dataset.has_enough_history
+    unexplained = (
+        pl.when(pl.lit(enough))
+        .then(pl.lit(f"{model.name} gives no reasons"))
+        .when(pl.col("transactions") == 0)
+        .then(pl.lit("no transaction of this account is held"))
+        .otherwise(
+            pl.format(f"a verdict needs {LEAST_TRANSACTIONS} transactions of value, and it has {{}}", "of_value")
+        )
+    )
+    details = (dataset.per_account(rows) for rows in (_explained(dataset, model, flagged), _evidence(dataset, flagged)))
+    return pl.concat([dataset.activity, *details], how="horizontal").select(
+        "themes",
+        "evidence",
+        score=pl.Series(scores, nan_to_null=True),
+        verdict=pl.Series(np.select([~enough, flagged], ["too_little_history", "phishing"], "not_flagged"), dtype=str),
+        transactions=pl.col("transactions").cast(pl.Int64),
+        model=pl.lit(model.version),
+        reasons=pl.coalesce("reasons", unexplained),
+    )
+
+
+def _explained(dataset: Dataset, model: Model, flagged: NDArray[np.bool_]) -> pl.DataFrame:
+    """Return the leading `themes` of each account that gets a verdict, and as `reasons` a sentence on each."""
+    judged = np.flatnonzero(dataset.has_enough_history)
+    if not len(judged) or not hasattr(model.detector, "contributions"):
+        return _EXPLAINED.to_frame()
+    contributions = model.detector.contributions(dataset, judged)
+    themes = [*map(leading_themes, theme_weights(contributions), flagged[judged])]
+    reasons = [
+        "; ".join(dict.fromkeys(THEMES_BY_NAME[theme].sentence(account) for theme in leading))
+        for account, leading in zip(behaviour_features(dataset)[judged].iter_rows(named=True), themes, strict=True)
+    ]
+    return pl.DataFrame({"owner": judged, "themes": themes, "reasons": reasons}, _EXPLAINED)
+
+
+def _evidence(dataset: Dataset, flagged: NDArray[np.bool_]) -> pl.DataFrame:
+    """Return each flagged account's largest payments from senders who got nothing back."""
+    if not flagged.any():
+        return pl.DataFrame(schema={"owner": pl.UInt32(), "evidence": pl.List(EVIDENCE)})
+    unreturned = payments(dataset).filter(inward, ~pl.col("both_ways"), pl.lit(flagged).gather(pl.col("owner")))
+    paid = dataset.histories[unreturned["row"]].sort(-value, "time", "hash", "sender")
+    wei = (value * 1e9).round().cast(pl.Decimal(38, 0)) * 10**9
+    step = pl.struct(
+        "hash",
+        block_time=pl.from_epoch("time"),
+        shows=pl.lit("was paid by a sender who got nothing back"),
+        victim="sender",
+        counterparty="receiver",
+        asset=None,
+        amount=wei,
+    )
+    return paid.group_by("owner").agg(evidence=step.cast(EVIDENCE).head(MOST_EVIDENCE))
+
+
+def theme_weights(contributions: pl.DataFrame) -> NDArray[np.float64]:
+    """Return what each theme adds to each account's log-odds: a row per account, a column per entry of `THEMES`."""
+    membership = np.array([[name in names for names in THEMES.values()] for name in contributions.columns])
+    return np.asarray((contributions.to_numpy() @ membership).round(8))
+
+
+def leading_themes(weights: NDArray[np.float64], flagged: bool) -> list[str]:
+    """Return the themes that push one account's score furthest towards its verdict: always at least one."""
+    support, themes = weights if flagged else -weights, list(THEMES)
+    best, *others = np.argsort(-support, kind="stable")[:MOST_REASONS]
+    return [themes[best], *(themes[index] for index in others if support[index] > 0)]
