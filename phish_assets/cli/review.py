@@ -45,15 +45,16 @@ def alerts(
 
     from phish_assets.review.evidence import with_evidence
     from phish_assets.review.export import alert_rows, flattened
+    from phish_assets.review.links import Links
     from phish_assets.review.pages import render
     from phish_assets.review.queue import Queue
     from phish_assets.review.settings import ReviewSettings
 
-    home = working_home()
+    home, settings = working_home(), ReviewSettings()
     queue = Queue.of(home, chosen_date(date) if date else None)
-    limit = ReviewSettings().review_budget if budget is None else budget or queue.alerts.height
+    limit = settings.review_budget if budget is None else budget or queue.alerts.height
     views = ["open", "cleared"] if show == "queue" else [show]
-    shown = with_evidence(home, queue, pl.concat(queue.view(view, limit) for view in views))
+    shown = with_evidence(home, queue, pl.concat(queue.view(view, limit) for view in views), Links.of(home, settings))
     rows = alert_rows(shown, queue.night)
     if output != Format.table:
         print_rows(flattened(rows) if output == Format.csv else rows, output)
@@ -136,6 +137,8 @@ def explain(
     from phish_assets.detectors.stored import dataset_of_store, night_model
     from phish_assets.review.explanation import Explanation
     from phish_assets.review.export import explanation_row, flattened
+    from phish_assets.review.links import Links
+    from phish_assets.review.settings import ReviewSettings
     from phish_assets.settings import configured_home
 
     home, day = configured_home() if transactions else working_home(), chosen_date(date)
@@ -151,8 +154,9 @@ def explain(
     if dataset.histories.is_empty():
         advice = "in these files" if transactions else f"held on {day}. Import its history, or give --transactions"
         raise PhishError(f"No transaction of {wanted[0]} is {advice}.")
-    explanation = Explanation.of(home, dataset, until, model, day)
-    page = explanation.write(home, out)
+    settings = ReviewSettings()
+    explanation = Explanation.of(home, dataset, until, model, day, Links.of(home, settings))
+    page = explanation.write(home, settings.keep_reports, out)
     if output == Format.table:
         print(explanation.text(), end="")
     else:

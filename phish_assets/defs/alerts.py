@@ -9,18 +9,19 @@ from phish_assets.defs.resources import Store
 from phish_assets.defs.shared import Result, check_specs, nightly_asset, preview, result
 from phish_assets.review.queue import Queue
 from phish_assets.review.settings import ReviewSettings
+from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.warehouse import replace_date
 
 if TYPE_CHECKING:
-    from phish_assets.review.drift import Finding
+    from phish_assets.review.drift import Check
 
 WARN = dg.AssetCheckSeverity.WARN
 
 
-def _warning(finding: "Finding") -> dg.AssetCheckResult:
-    measured = {} if finding.value is None else {"value": finding.value, "limit": finding.limit}
+def _warning(check: "Check") -> dg.AssetCheckResult:
+    measured = {} if check.value is None else {"value": check.value, "limit": check.limit}
     return dg.AssetCheckResult(
-        check_name=finding.check, passed=finding.passed, description=finding.text, metadata=measured, severity=WARN
+        check_name=check.name, passed=check.passed, description=check.text, metadata=measured, severity=WARN
     )
 
 
@@ -39,12 +40,13 @@ def alerts(context: dg.AssetExecutionContext, store: Store) -> Result:
     from phish_assets.review.drift import alert_spike
     from phish_assets.review.flagging import raise_alerts
 
-    home, day, budget = store.home, crawl_date(context), ReviewSettings().review_budget
+    home, day, settings = store.home, crawl_date(context), ReviewSettings()
+    budget = settings.review_budget
     raise_alerts(store.snapshot(context), day, night_model(home, day))
     queue = Queue.of(home, day)
     shown = queue.view("open").select("rank", "id", "address", "status", "score", "eth_received", "senders", "reasons")
     metadata = {**queue.counts, "queue": preview(shown, budget), "notice": queue.summary(budget)}
-    return result(store, metadata, _warning(alert_spike(home, day)))
+    return result(store, metadata, _warning(alert_spike(home, day, settings)))
 
 
 @nightly_asset(
@@ -64,11 +66,11 @@ def feature_drift(context: dg.AssetExecutionContext, store: Store) -> Result:
     from phish_assets.detectors.stored import night_model
     from phish_assets.review import drift
 
-    home, day = store.home, crawl_date(context)
+    home, day, settings = store.home, crawl_date(context), ReviewSettings()
     distances = drift.feature_distances(store.snapshot(context), night_model(home, day).usual)
     replace_date(home, "feature_drift", day, distances)
-    findings = drift.score_drift(home, day), drift.input_drift(home, day)
-    return result(store, {"furthest": preview(drift.drifted_features(home, day))}, *map(_warning, findings))
+    checks = drift.score_drift(home, day, settings), drift.input_drift(home, day, settings)
+    return result(store, {"furthest": preview(drift.drifted_features(home, day))}, *map(_warning, checks))
 
 
 @nightly_asset(
@@ -81,8 +83,9 @@ def alert_deliveries(context: dg.AssetExecutionContext, store: Store) -> Result:
     """Posts today's alerts to PHISH_WEBHOOK_URL, each account once. What fails is tried again by the next run."""
     from phish_assets.review.webhook import deliver, why_idle
 
-    idle = why_idle(store.home, crawl_date(context))
-    sent, problem = deliver(store.home, crawl_date(context))
+    home, day, settings = store.home, crawl_date(context), ReviewSettings()
+    idle = why_idle(home, day, settings)
+    sent, problem = deliver(home, day, settings, LiveSettings())
     return result(
         store,
         {"status": f"idle: {idle}"} if idle else {"sent": sent},

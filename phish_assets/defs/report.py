@@ -6,6 +6,7 @@ from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
 from phish_assets.defs.shared import Result, nightly_asset, result, run_tags
 from phish_assets.review.queue import Queue
+from phish_assets.review.settings import ReviewSettings
 
 
 @nightly_asset("act", {"html", "mlflow"}, deps=["alerts", "feature_drift", "model_comparison", "audits"])
@@ -14,10 +15,11 @@ def nightly_report(context: dg.AssetExecutionContext, store: Store) -> Result:
     from phish_assets.review.report import write_report
     from phish_assets.review.report_run import log_report
 
-    queue = Queue.of(store.home, crawl_date(context))
-    page = write_report(store.home, queue)
+    queue, settings = Queue.of(store.home, crawl_date(context)), ReviewSettings()
+    page = write_report(store.home, queue, settings)
+    url = log_report(store.tracker(), page, queue.counts, run_tags(context), settings.keep_reports)
     metadata = {
-        "report": dg.MetadataValue.url(log_report(store.tracker(), page, queue.counts, run_tags(context))),
+        "report": dg.MetadataValue.url(url),
         "file": dg.MetadataValue.path(page),
         "notice": f"The report is {page}",
     }

@@ -25,10 +25,10 @@ _FEATURE_DRIFT = pl.Schema(
 
 
 @dataclass(frozen=True)
-class Finding:
-    """`value` is None if there was too little to check, which passes."""
+class Check:
+    """The outcome of one check. `value` is None if there was too little to check, which passes."""
 
-    check: str
+    name: str
     value: float | None
     limit: float | None
     text: str
@@ -69,18 +69,18 @@ def drifted_features(home: Home, night: date) -> pl.DataFrame:
     return query(home, sql, day=night, least=LEAST_ACCOUNTS).drop("crawl_date")
 
 
-def alert_spike(home: Home, night: date) -> Finding:
+def alert_spike(home: Home, night: date, settings: ReviewSettings) -> Check:
     *earlier, tonight = alert_trend(home, night, RECENT_NIGHTS + 1)["new_finds"]
     if not earlier:
-        return Finding("alert_spike", None, None, "There is no earlier night to compare the number of alerts with.")
+        return Check("alert_spike", None, None, "There is no earlier night to compare the number of alerts with.")
     usual = float(np.median(earlier))
-    limit = max(ReviewSettings().spike_factor * usual, LEAST_SPIKE)
+    limit = max(settings.spike_factor * usual, LEAST_SPIKE)
     verdict = "Alerts spiked" if tonight > limit else "No spike in alerts"
     text = f"{verdict}: {tonight:,} new, against a median of {usual:,g} on earlier nights (limit {limit:,g})."
-    return Finding("alert_spike", tonight, limit, text)
+    return Check("alert_spike", tonight, limit, text)
 
 
-def score_drift(home: Home, night: date) -> Finding:
+def score_drift(home: Home, night: date, settings: ReviewSettings) -> Check:
     from scipy.stats import ks_2samp
 
     tonight, earlier = recent_scores(home, night)
@@ -88,26 +88,26 @@ def score_drift(home: Home, night: date) -> Finding:
     per_night = earlier.height / max(earlier["crawl_date"].n_unique(), 1)
     if min(len(tonight), per_night) < LEAST_ACCOUNTS:
         needs = f"Score drift needs {LEAST_ACCOUNTS} judged accounts, on this night and on earlier ones."
-        return Finding("score_drift", None, None, needs)
+        return Check("score_drift", None, None, needs)
     distance = float(ks_2samp(tonight, earlier["score"], method="asymp").statistic)
     by_chance = 1.63 * math.sqrt(1 / len(tonight) + 1 / per_night)  # exceeded once in a hundred
-    limit = max(ReviewSettings().score_drift_limit, by_chance)
+    limit = max(settings.score_drift_limit, by_chance)
     verdict = "Scores drifted" if distance > limit else "Scores are steady"
     text = f"{verdict}: their distance from earlier nights is {distance:.2f} (limit {limit:.2f})."
     if alert_trend(home, night, RECENT_NIGHTS + 1)["model"].n_unique() > 1:
         text += " The champion changed in that time."
-    return Finding("score_drift", distance, limit, text)
+    return Check("score_drift", distance, limit, text)
 
 
-def input_drift(home: Home, night: date) -> Finding:
+def input_drift(home: Home, night: date, settings: ReviewSettings) -> Check:
     """The median over all inputs, as a few always differ between one set of accounts and another."""
     features = drifted_features(home, night)
     if features.is_empty():
-        return Finding("input_drift", None, None, f"Input drift needs {LEAST_ACCOUNTS} judged accounts.")
-    distance, limit = float(np.median(features["distance"])), ReviewSettings().feature_drift_limit
+        return Check("input_drift", None, None, f"Input drift needs {LEAST_ACCOUNTS} judged accounts.")
+    distance, limit = float(np.median(features["distance"])), settings.feature_drift_limit
     verdict = "Accounts are unlike" if distance > limit else "Accounts resemble"
     text = (
         f"{verdict} the normal ones that the champion was trained on: the median distance of its inputs is "
         f"{distance:.2f} (limit {limit:.2f})."
     )
-    return Finding("input_drift", distance, limit, text)
+    return Check("input_drift", distance, limit, text)

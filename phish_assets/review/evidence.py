@@ -60,10 +60,9 @@ _SHOWN_BY: dict[str, list[tuple[str, pl.Expr, pl.Expr]]] = {
 _FAILING_THAT = ("largest transfer", pl.lit(True), value)
 
 
-def with_evidence(home: Home, queue: Queue, alerts: pl.DataFrame) -> list[dict[str, Any]]:
+def with_evidence(home: Home, queue: Queue, alerts: pl.DataFrame, links: Links) -> list[dict[str, Any]]:
     """Each of these alerts with its `url`, `evidence` and `flagged_counterparties`, and its `reasons` as a list
     that ends with the named accounts that it dealt with."""
-    links = Links.of(home)
     dataset = read_dataset(home, queue.night, alerts["address"].to_list())
     paid = named_payments(home, dataset, queue.night, queue.lists_as_of)
     shown = evidence(paid, alerts.select("address", "themes"), links)

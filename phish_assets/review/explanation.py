@@ -50,10 +50,12 @@ class Explanation:
     is_simulated: bool
 
     @classmethod
-    def of(cls, home: Home, dataset: Dataset, until: pl.Series, model: Model, as_of: date) -> "Explanation":
+    def of(
+        cls, home: Home, dataset: Dataset, until: pl.Series, model: Model, as_of: date, links: Links
+    ) -> "Explanation":
         """Explain the one account of a dataset, with the lists and alerts known by a date."""
         account = score_dataset(dataset, until, model).hstack(takings(dataset)).row(0, named=True)
-        address, links = account["address"], Links.of(home)
+        address = account["address"]
         known, night = _known(home, address, as_of)
         paid = named_payments(home, dataset, night, as_of)
         reasons, shown, weights = [], [], {}
@@ -84,7 +86,7 @@ class Explanation:
     def text(self) -> str:
         return render("explanation.txt", **vars(self))
 
-    def write(self, home: Home, target: Path | None = None) -> Path:
+    def write(self, home: Home, keep: int, target: Path | None = None) -> Path:
         """Write the page to `target`, or else among the home's newest."""
         charts: dict[str, object] = {}
         if self.payments.height:
@@ -95,7 +97,7 @@ class Explanation:
             charts["growth"] = account_charts.growth(self.growth, self.threshold)
         page = target or home.reports / f"account-{self.account['address']}.html"
         write_page(page, render("explanation.html", charts=charts, **vars(self)))
-        prune_pages(sorted(home.reports.glob("account-*.html"), key=lambda path: path.stat().st_mtime), spare=page)
+        prune_pages(sorted(home.reports.glob("account-*.html"), key=lambda path: path.stat().st_mtime), keep, page)
         return page
 
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from phish_assets.review.settings import ReviewSettings
-from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.home import Home
 
 
@@ -12,10 +11,9 @@ class Links:
     site: str | None
 
     @classmethod
-    def of(cls, home: Home) -> "Links":
-        """No explorer knows the simulated chain, and Etherscan's main site knows only mainnet."""
-        default = "https://etherscan.io" if LiveSettings().chain_id == 1 else None
-        return cls(None if home.is_simulated else ReviewSettings().link_url or default)
+    def of(cls, home: Home, settings: ReviewSettings) -> "Links":
+        """Return the links for a home's chain. No explorer knows the simulated one."""
+        return cls(None if home.is_simulated else settings.link_url or home.chain.explorer_site)
 
     def account(self, address: str | None) -> str | None:
         return self._page("address", address)

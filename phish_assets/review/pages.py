@@ -9,7 +9,6 @@ import jinja2
 from phish_assets.detectors.measures import TOPICS
 from phish_assets.detectors.reasons import counted, eth
 from phish_assets.files import atomic_file
-from phish_assets.review.settings import ReviewSettings
 
 
 def _on_one_line(value: Any) -> Any:
@@ -66,7 +65,7 @@ def write_page(target: Path, page: str) -> None:
         path.write_text(page, encoding="utf-8")
 
 
-def prune_pages(oldest_first: list[Path], spare: Path) -> None:
-    for page in oldest_first[: -ReviewSettings().keep_reports]:
+def prune_pages(oldest_first: list[Path], keep: int, spare: Path) -> None:
+    for page in oldest_first[:-keep]:
         if page != spare:
             page.unlink(missing_ok=True)

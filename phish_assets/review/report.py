@@ -16,8 +16,8 @@ from phish_assets.store.warehouse import named_query, query
 TREND_NIGHTS = 60
 
 
-def write_report(home: Home, queue: Queue) -> Path:
-    night, budget = queue.night, ReviewSettings().review_budget
+def write_report(home: Home, queue: Queue, settings: ReviewSettings) -> Path:
+    night, budget, links = queue.night, settings.review_budget, Links.of(home, settings)
 
     def of_night(table: str, order: str) -> pl.DataFrame:
         return query(home, f"FROM {table} WHERE crawl_date = $day ORDER BY {order}", day=night)
@@ -29,13 +29,13 @@ def write_report(home: Home, queue: Queue) -> Path:
         "report.html",
         night=totals,
         is_simulated=home.is_simulated,
-        links=Links.of(home),
+        links=links,
         budget=budget,
         counts=queue.counts,
-        queue=with_evidence(home, queue, queue.view("open", budget)),
+        queue=with_evidence(home, queue, queue.view("open", budget), links),
         views={name: queue.view(name, budget).to_dicts() for name in queue.counts},
         contested=queue.contested.to_dicts(),
-        findings=[check(home, night) for check in (drift.alert_spike, drift.score_drift, drift.input_drift)],
+        checks=[check(home, night, settings) for check in (drift.alert_spike, drift.score_drift, drift.input_drift)],
         features=drift.drifted_features(home, night).head(5).to_dicts(),
         held=query(home, named_query("held_by_source"), day=night).to_dicts(),
         crawls=of_night("crawls", "finished_at").to_dicts(),
@@ -48,5 +48,5 @@ def write_report(home: Home, queue: Queue) -> Path:
     )
     target = home.reports / f"nightly-{night}.html"
     write_page(target, page)
-    prune_pages(sorted(home.reports.glob("nightly-*.html")), spare=target)
+    prune_pages(sorted(home.reports.glob("nightly-*.html")), settings.keep_reports, target)
     return target

@@ -10,6 +10,7 @@ import polars as pl
 
 from phish_assets.clock import now, today
 from phish_assets.review.evidence import with_evidence
+from phish_assets.review.links import Links
 from phish_assets.review.pages import render
 from phish_assets.review.queue import Queue
 from phish_assets.review.settings import ReviewSettings
@@ -24,21 +25,21 @@ from phish_assets.store.warehouse import query
 ALERTS_PER_MESSAGE = 5
 
 
-def why_idle(home: Home, night: date) -> str | None:
-    if not ReviewSettings().webhook_url:
+def why_idle(home: Home, night: date, settings: ReviewSettings) -> str | None:
+    if not settings.webhook_url:
         return "PHISH_WEBHOOK_URL is not set"
     if home.is_simulated:
         return "simulated alerts are never sent"
     return None if night == today() else "only today's alerts are sent"
 
 
-def deliver(home: Home, night: date) -> tuple[int, str | None]:
+def deliver(home: Home, night: date, settings: ReviewSettings, live: LiveSettings) -> tuple[int, str | None]:
     """Send what has not been sent. Returns how many alerts that was, and the problem that stopped it, if any."""
-    url = ReviewSettings().webhook_url
-    if url is None or why_idle(home, night):
+    url = settings.webhook_url
+    if url is None or why_idle(home, night, settings):
         return 0, None
-    with locked(home, "webhook"), closing(Endpoint("webhook", url.get_secret_value(), LiveSettings())) as webhook:
-        alerts = _undelivered(home, night)
+    with locked(home, "webhook"), closing(Endpoint("webhook", url.get_secret_value(), live)) as webhook:
+        alerts = _undelivered(home, night, settings)
         for sent in range(0, len(alerts), ALERTS_PER_MESSAGE):
             batch = alerts[sent : sent + ALERTS_PER_MESSAGE]
             try:
@@ -51,13 +52,14 @@ def deliver(home: Home, night: date) -> tuple[int, str | None]:
         return len(alerts), None
 
 
-def _undelivered(home: Home, night: date) -> list[dict[str, Any]]:
+def _undelivered(home: Home, night: date, settings: ReviewSettings) -> list[dict[str, Any]]:
     """The queue, and the night's new alerts too: a backlog that fills the budget must not silence them."""
     catch_up(home, night)
-    queue, budget = Queue.of(home, night), ReviewSettings().review_budget
+    queue, budget = Queue.of(home, night), settings.review_budget
     due = pl.concat([queue.view("open", budget), queue.view("new", budget)]).unique("address").sort("rank")
     delivered = query(home, "SELECT address FROM deliveries_facts")
-    return with_evidence(home, queue, due.join(delivered, on="address", how="anti", maintain_order="left"))
+    due = due.join(delivered, on="address", how="anti", maintain_order="left")
+    return with_evidence(home, queue, due, Links.of(home, settings))
 
 
 def _message(alerts: list[dict[str, Any]], night: date) -> dict[str, Any]:

@@ -129,7 +129,7 @@ def test_counterparties_are_named_and_flagged(reviewed):
 
 
 def test_links_follow_the_chain_and_are_absent_for_a_simulation(reviewed, monkeypatch):
-    monkeypatch.setenv("PHISH_CHAIN_ID", "10")
+    monkeypatch.setenv("PHISH_CHAIN_ID", "424242")
     assert rows_of("alerts")[0]["url"] is None
     monkeypatch.setenv("PHISH_LINK_URL", "https://explorer.example/")
     assert rows_of("alerts")[0]["url"].startswith("https://explorer.example/address/0x")

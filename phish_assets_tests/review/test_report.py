@@ -1,11 +1,13 @@
 from datetime import timedelta
 
 import polars as pl
+import pytest
 
 from phish_assets.cli.materialize import materialize
 from phish_assets.clock import now
 from phish_assets.review.queue import Queue
 from phish_assets.review.report import write_report
+from phish_assets.review.settings import ReviewSettings
 from phish_assets.store.recording import record
 from phish_assets.store.warehouse import query, replace_date
 from phish_assets.training.tracking import Tracker
@@ -27,6 +29,10 @@ from phish_assets_tests.review.nights import (
 REVIEW_ASSETS = ["alerts", "feature_drift", "alert_deliveries", "nightly_report"]
 
 
+def report_of(home, night):
+    return write_report(home, Queue.of(home, night), ReviewSettings())
+
+
 def opened(browser, path, width=1200):
     """The page, which must load nothing but itself, show every picture and fit the screen."""
     page, requests = browser.new_page(viewport={"width": width, "height": 800}), []
@@ -40,6 +46,7 @@ def opened(browser, path, width=1200):
     return page
 
 
+@pytest.mark.slow
 def test_the_analysts_day(home, tmp_path, browser, monkeypatch):
     monkeypatch.setenv("PHISH_KEEP_REPORTS", "1")
     rows = transactions([*scam(1), *scam(2), *user(USER)])
@@ -75,6 +82,7 @@ def test_the_analysts_day(home, tmp_path, browser, monkeypatch):
     assert kept == [[f"nightly-{DAY2}.html"], []]
 
 
+@pytest.mark.slow
 def test_users_text_stays_text_on_both_pages(reviewed, browser):
     awkward = " ".join([*AWKWARD, "w" * 200])
     land_names(reviewed, DAY1, {LAUNDERER: awkward, 1: awkward})
@@ -83,7 +91,7 @@ def test_users_text_stays_text_on_both_pages(reviewed, browser):
     run_night(reviewed, DAY1)
     command("label", address(2), "normal", f"--note={awkward}")
     command("explain", address(2))
-    report = opened(browser, write_report(reviewed, Queue.of(reviewed, DAY1)), width=360)
+    report = opened(browser, report_of(reviewed, DAY1), width=360)
     explained = opened(browser, reviewed.reports / f"account-{address(2)}.html", width=360)
     for page, part in [(report, "#queue"), (report, "#contested"), (report, "#crawl"), (explained, "main")]:
         assert awkward.replace("\n", " ") in page.inner_text(part)
@@ -99,7 +107,7 @@ def test_the_report_tells_of_spikes_crawls_models_and_simulation(home):
     compared = {"model": "blend", "version": "m", "auprc": 0.987, "held_out_accounts": 60}
     replace_date(home, "model_comparison", DAY2, pl.DataFrame([compared]))
     home.simulation.write_text("{}")
-    page = write_report(home, Queue.of(home, DAY2)).read_text()
+    page = report_of(home, DAY2).read_text()
     for said in [
         '"warning">Alerts spiked: 29 new',
         '"warning">The crawl was not whole: The node did not answer.',
@@ -111,7 +119,7 @@ def test_the_report_tells_of_spikes_crawls_models_and_simulation(home):
     ]:
         assert said in page
     flag(home, DAY3, {})
-    assert f"The last one was on {DAY2}" in write_report(home, Queue.of(home, DAY3)).read_text()
+    assert f"The last one was on {DAY2}" in report_of(home, DAY3).read_text()
 
 
 def test_only_the_newest_reports_and_the_one_just_written_are_kept(home, monkeypatch):
@@ -121,5 +129,5 @@ def test_only_the_newest_reports_and_the_one_just_written_are_kept(home, monkeyp
     for day in days[1:]:
         (home.reports / f"nightly-{day}.html").touch()
     flag(home, DAY1, {})
-    write_report(home, Queue.of(home, DAY1))
+    report_of(home, DAY1)
     assert sorted(page.stem for page in home.reports.iterdir()) == [f"nightly-{days[n]}" for n in (0, 3, 4)]

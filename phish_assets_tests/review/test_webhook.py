@@ -8,8 +8,9 @@ import pytest
 
 from phish_assets.clock import today
 from phish_assets.errors import PhishError
+from phish_assets.review import webhook
 from phish_assets.review.settings import ReviewSettings
-from phish_assets.review.webhook import deliver
+from phish_assets.sources.live.settings import LiveSettings
 from phish_assets_tests.helpers import DAY1, address
 from phish_assets_tests.review.nights import AWKWARD, LAUNDERER, command, flag, land_names, run_night
 
@@ -42,6 +43,10 @@ def channel(monkeypatch):
         monkeypatch.setenv("PHISH_RETRY_SECONDS", "0")
         yield server
         server.shutdown()
+
+
+def deliver(home, night):
+    return webhook.deliver(home, night, ReviewSettings(), LiveSettings())
 
 
 def told(channel):
