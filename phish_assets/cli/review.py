@@ -9,7 +9,6 @@ import typer
 from phish_assets.cli.imports import DateOrderOption, DecimalOption, SkipBadOption, UnitOption, read_with_progress
 from phish_assets.cli.options import Format, FormatOption, chosen_date, working_home
 from phish_assets.cli.output import print_rows, say
-from phish_assets.cli.score import import_lightgbm_alone
 from phish_assets.errors import PhishError
 
 if TYPE_CHECKING:
@@ -131,7 +130,6 @@ def explain(
     output: FormatOption = Format.table,
 ) -> None:
     """Explain one account's score, as text and as an HTML page with its timeline and graph."""
-    import_lightgbm_alone()
     from phish_assets.crawl import top_up
     from phish_assets.detectors.scoring import chosen_model, dataset_of_reading
     from phish_assets.detectors.stored import dataset_of_store, night_model

@@ -6,7 +6,7 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from phish_assets.detectors.measures import TOPICS
+from phish_assets.detectors.themes import THEMES_BY_NAME
 from phish_assets.features.payments import inward, value
 from phish_assets.review.charts import BLUE, GREY, RED, date_axis, embedded, legend_above, new_chart
 
@@ -52,7 +52,9 @@ def weights(by_theme: Mapping[str, float]) -> str:
     figure, axes = new_chart()
     themes = sorted(by_theme, key=by_theme.__getitem__)
     pushes = [by_theme[theme] for theme in themes]
-    axes.barh([TOPICS[theme] for theme in themes], pushes, color=[RED if push > 0 else BLUE for push in pushes])
+    axes.barh(
+        [THEMES_BY_NAME[theme].title for theme in themes], pushes, color=[RED if push > 0 else BLUE for push in pushes]
+    )
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.set(xlabel="log-odds added towards phishing")
     return embedded(figure)

@@ -8,56 +8,20 @@ from typing import Any
 
 import polars as pl
 
-from phish_assets.detectors.reasons import counted, eth
-from phish_assets.features.payments import inward, outward, payments, time, value
+from phish_assets.detectors.themes import THEMES_BY_NAME, with_peak
+from phish_assets.detectors.words import counted, eth
+from phish_assets.features.payments import inward, outward, payments, value
 from phish_assets.review.links import Links
 from phish_assets.review.queue import Queue
-from phish_assets.store.dataset import DAY, Dataset
+from phish_assets.store.dataset import Dataset
 from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import named_query, query
 
 col = pl.col
 
-_largest_receipt = inward & (value == value.filter(inward).max().over("owner"))
-_largest_receipt_time = time.filter(_largest_receipt).min().over("owner")
-_newcomer = inward & col("first_with_peer")
-
-# Per theme: what a payment shows, which payments can show it, and the measure by which the best one is highest.
-_SHOWN_BY: dict[str, list[tuple[str, pl.Expr, pl.Expr]]] = {
-    "senders": [
-        ("largest payment from a one-time sender", inward & (col("peer_payments") == 1), value),
-        ("newest sender", _newcomer, time),
-    ],
-    "regulars": [
-        ("latest payment from a returning sender", inward & ~col("first_with_peer"), time),
-        ("a sender who never came back", inward & (col("peer_payments") == 1), value),
-    ],
-    "burst": [
-        ("first new sender of the busiest day", _newcomer & col("in_peak"), -time),
-        ("last new sender of the busiest day", _newcomer & col("in_peak"), time),
-    ],
-    "roundness": [
-        ("largest round payment", inward & (col("digits") <= 2), value),
-        ("largest payment with over 8 decimals", inward & col("computed"), value),
-    ],
-    "amounts": [
-        ("largest payment", inward, value),
-        ("typical payment", inward, -(value - value.filter(inward).median().over("owner")).abs()),
-    ],
-    "rhythm": [("first payment", inward, -time), ("latest payment", inward, time)],
-    "holding": [
-        ("largest payment", inward, value),
-        ("first send after the largest payment", outward & (time >= _largest_receipt_time), -time),
-    ],
-    "cash_out": [
-        ("largest send that emptied the account", outward & (value > 9 * col("balance")), value),
-        ("first send", outward, -time),
-    ],
-    "recipients": [("largest send", outward, value), ("latest send", outward, time)],
-}
 # For a reason that is about an absence, such as "it has sent no ETH".
-_FAILING_THAT = ("largest transfer", pl.lit(True), value)
+_FALLBACK = ("largest transfer", pl.lit(True), value)
 
 
 def with_evidence(home: Home, queue: Queue, alerts: pl.DataFrame, links: Links) -> list[dict[str, Any]]:
@@ -99,14 +63,14 @@ def named_payments(home: Home, dataset: Dataset, night: date | None, lists_as_of
 
 def evidence(paid: pl.DataFrame, themes: pl.DataFrame, links: Links) -> dict[str, list[dict[str, Any]]]:
     """By address, the payments that show each of its `themes`, in the order of those. Each stands once."""
-    paid = _with_peak(paid)
+    paid = with_peak(paid)
     picks = pl.concat(
-        paid.with_columns(theme=pl.lit(theme), shows=pl.lit(shows), spare=pl.lit(rule is _FAILING_THAT), fit=fit)
+        paid.with_columns(theme=pl.lit(name), shows=pl.lit(shows), spare=pl.lit(rule is _FALLBACK), fit=fit)
         .filter(eligible)
         .filter(pl.int_range(pl.len()).over("owner") == col("fit").arg_max().over("owner"))
         .drop("fit")
-        for theme, rules in _SHOWN_BY.items()
-        for rule in [*rules, _FAILING_THAT]
+        for name, theme in THEMES_BY_NAME.items()
+        for rule in [*theme.shown_by, _FALLBACK]
         for shows, eligible, fit in [rule]
     ).filter(col("spare") == col("spare").all().over("owner", "theme"))
     wanted = themes.explode("themes").rename({"themes": "theme"})
@@ -155,14 +119,6 @@ def name_remarks(paid: pl.DataFrame) -> dict[str, list[str]]:
         return f"{eth(side['value'])} {'came from' if side['inward'] else 'went to'} {side['name']}{others}"
 
     return {address: [*map(remark, both)] for address, both in _by_address(sides).items()}
-
-
-def _with_peak(paid: pl.DataFrame) -> pl.DataFrame:
-    """Marks the 24 hours in which most senders paid for the first time."""
-    windows = paid.filter(_newcomer).rolling("time", period=f"{DAY}i", closed="both", group_by="owner").agg(pl.len())
-    peaks = windows.group_by("owner").agg(peak=time.get(col("len").arg_max()))
-    joined = paid.join(peaks, on="owner", how="left", maintain_order="left")
-    return joined.with_columns(in_peak=time.is_between(col("peak") - DAY, col("peak")))
 
 
 def _by_address(rows: pl.DataFrame) -> dict[str, list[dict[str, Any]]]:

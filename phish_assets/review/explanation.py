@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from phish_assets.detectors.measures import Comparison, against_usual
-from phish_assets.detectors.reasons import leading_themes, sentence, theme_weights
+from phish_assets.detectors.payment_scam import leading_themes, predictions, theme_weights
 from phish_assets.detectors.scoring import score_dataset
+from phish_assets.detectors.themes import THEMES_BY_NAME, Comparison
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.models.package import Model
 from phish_assets.review import account_charts
@@ -66,8 +66,9 @@ class Explanation:
             features = behaviour_features(dataset).row(0, named=True)
             shown = evidence(paid, pl.DataFrame({"address": [address], "themes": [themes]}), links).get(address, [])
             reasons = [
-                Reason(theme, sentence(theme, features), against_usual(theme, features, model.usual))
-                for theme in themes
+                Reason(name, theme.sentence(features), theme.against_usual(features, model.usual))
+                for name in themes
+                for theme in [THEMES_BY_NAME[name]]
             ]
         return cls(
             account | known,
@@ -113,9 +114,9 @@ def score_growth(dataset: Dataset, model: Model) -> pl.DataFrame:
         dataset.histories.filter(pl.col("time") <= moment).with_columns(owner=pl.lit(stage, pl.UInt32))
         for stage, moment in enumerate(moments)
     )
-    scores = score_dataset(Dataset(pl.concat([dataset.accounts] * len(moments)), stages), pl.from_epoch(moments), model)
-    judged = scores.filter(pl.col("verdict") != "too_little_history")
-    return judged.select(pl.col("history_until").alias("time"), "transactions", "score", "verdict")
+    scores = predictions(Dataset(pl.concat([dataset.accounts] * len(moments)), stages), model)
+    dated = scores.select(pl.from_epoch(moments).alias("time"), "transactions", "score", "verdict")
+    return dated.remove(verdict="too_little_history")
 
 
 def _known(home: Home, address: str, as_of: date) -> tuple[dict[str, Any], date | None]:

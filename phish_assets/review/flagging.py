@@ -5,7 +5,7 @@ from functools import partial
 
 import polars as pl
 
-from phish_assets.detectors.scoring import predictions
+from phish_assets.detectors.payment_scam import predictions
 from phish_assets.errors import PhishError
 from phish_assets.features.payments import is_payment, value
 from phish_assets.models.package import Model

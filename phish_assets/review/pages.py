@@ -6,8 +6,8 @@ from typing import Any
 
 import jinja2
 
-from phish_assets.detectors.measures import TOPICS
-from phish_assets.detectors.reasons import counted, eth
+from phish_assets.detectors.themes import THEMES_BY_NAME
+from phish_assets.detectors.words import counted, eth
 from phish_assets.files import atomic_file
 
 
@@ -43,7 +43,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(topics=TOPICS, most_listed=10, now=lambda: datetime.now(UTC))
+_TEMPLATES.globals.update(themes=THEMES_BY_NAME, most_listed=10, now=lambda: datetime.now(UTC))
 _TEMPLATES.filters.update(
     eth=eth,
     counted=counted,

@@ -4,8 +4,7 @@ import polars as pl
 import pytest
 
 from phish_assets.chain.facts import conform
-from phish_assets.detectors.measures import TOPICS, against_usual
-from phish_assets.detectors.reasons import sentence
+from phish_assets.detectors.themes import THEMES_BY_NAME
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.features.profile import Profile
 from phish_assets.review.evidence import evidence, named_payments
@@ -54,13 +53,18 @@ def shown(home, rows, theme):
 @pytest.mark.parametrize("theme", THEMES)
 def test_each_theme_has_its_evidence_and_its_measures(home, theme):
     assert shown(home, HISTORY, theme) == SHOWN[theme]
-    assert theme in TOPICS
-    assert len(against_usual(theme, behaviour_features(dataset_of(HISTORY)).row(0, named=True), MODEL.usual)) == 2
+    assert THEMES_BY_NAME[theme].title
+    assert (
+        len(
+            THEMES_BY_NAME[theme].against_usual(behaviour_features(dataset_of(HISTORY)).row(0, named=True), MODEL.usual)
+        )
+        == 2
+    )
 
 
 def test_amounts_are_described_by_the_shape_that_most_have():
     def said(rows):
-        return sentence("roundness", behaviour_features(dataset_of(rows)).row(0, named=True))
+        return THEMES_BY_NAME["roundness"].sentence(behaviour_features(dataset_of(rows)).row(0, named=True))
 
     assert said(HISTORY[1:4]) == "67% of payments received (74% by value) were round amounts"
     assert said([HISTORY[0], HISTORY[2]]).startswith("50% of payments received (91% by value) had over 8 decimals")
@@ -76,5 +80,5 @@ def test_a_reason_about_an_absence_still_shows_a_payment(home):
 )
 def test_a_value_is_placed_among_normal_accounts(senders, standing):
     usual = Profile({"distinct_senders": [float(n) for n in range(101)]})
-    (one,) = against_usual("senders", {"distinct_senders": senders, "one_time_sender_share": 1.0}, usual)
+    (one,) = THEMES_BY_NAME["senders"].against_usual({"distinct_senders": senders, "one_time_sender_share": 1.0}, usual)
     assert (one.usual, one.usual_range, one.standing) == ("50", "10 to 90", standing)
