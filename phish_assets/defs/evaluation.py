@@ -10,6 +10,9 @@ from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
 from phish_assets.defs.shared import ON_DEMAND, PROGRESS, Result, check_specs, nightly_asset, preview, result, run_tags
 from phish_assets.models.registry import RECIPES, recipe
+from phish_assets.store.derived_files import (
+    dataset_digest,
+)
 from phish_assets.store.warehouse import query, replace_date
 from phish_assets.training.report import EvaluationFiles, readable_forward
 from phish_assets.training.splits import shortfall
@@ -94,7 +97,7 @@ def evaluation(context: dg.AssetExecutionContext, store: Store, config: ForwardT
         files.write(forward=forward, groups=groups, audits=audited)
         whole = forward.filter(history="whole").select("model", "recall_at_1pct").iter_rows()
         measured = {f"{model}.recall_at_1pct": recall for model, recall in whole}
-        tracker.record({"cutoff": split.cutoff, "dataset_digest": dataset.digest}, measured, files.folder)
+        tracker.record({"cutoff": split.cutoff, "dataset_digest": dataset_digest(dataset)}, measured, files.folder)
     metadata = {
         "notice": f"{store.sampling_remark(context)}Tested on phishing accounts first seen from {split.cutoff} on.",
         "forward test": preview(readable_forward(forward), limit=50),

@@ -8,6 +8,9 @@ from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
 from phish_assets.defs.shared import Metadata, Result, check_specs, nightly_asset, picture, preview, result, run_tags
 from phish_assets.models.registry import RECIPES, Recipe
+from phish_assets.store.derived_files import (
+    dataset_digest,
+)
 from phish_assets.store.warehouse import replace_date
 from phish_assets.training.retraining import choose_training_set
 from phish_assets.training.splits import class_counts, held_out, shortfall
@@ -23,7 +26,7 @@ def training_histories(context: dg.AssetExecutionContext, store: Store) -> Resul
     """The histories that the night's models learn from: those of the last date on which new labels, age or drift
     called for training. Until the next such date, every model is reused."""
     dataset, trigger = choose_training_set(store.home, crawl_date(context))
-    metadata = {"as of": str(trigger.crawl_date), "trigger": trigger.why, "digest": dataset.digest}
+    metadata = {"as of": str(trigger.crawl_date), "trigger": trigger.why, "digest": dataset_digest(dataset)}
     if remark := store.sampling_remark(context):
         metadata["notice"] = f"{remark}Every account is still scored."
     return result(store, metadata | {"accounts": len(dataset), "held accounts": len(store.snapshot(context))})

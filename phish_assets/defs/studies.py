@@ -9,6 +9,9 @@ from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Compute, Store
 from phish_assets.defs.shared import ON_DEMAND, PROGRESS, Result, nightly_asset, picture, preview, result, run_tags
 from phish_assets.store.by_source import source_dataset
+from phish_assets.store.derived_files import (
+    dataset_digest,
+)
 
 
 class StudyConfig(dg.Config):
@@ -34,7 +37,9 @@ def _study(paper: str, description: str) -> dg.AssetsDefinition:
                 runner, config.only, config.full, config.literal
             )
             page = findings.write(home.study_reports(paper, day), dataset, data)
-            tracker.record(config.model_dump() | {"dataset_digest": dataset.digest}, findings.metrics(), page.parent)
+            tracker.record(
+                config.model_dump() | {"dataset_digest": dataset_digest(dataset)}, findings.metrics(), page.parent
+            )
         main = findings.sections[0]
         metadata = {
             "notice": f"{store.sampling_remark(context)}The report is {page}",

@@ -8,19 +8,22 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from phish_assets.embeddings.timed import Embedding, Vectors, kept_embedding
+from phish_assets.embeddings.timed import Embedding, Vectors, timed
 from phish_assets.graphs.first_order import GRAPH_FORMS
 from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import (
+    cached_on_disk,
+)
 
 ROUNDS, MIN_COUNT, SAMPLE, EPOCHS = 2, 5, 1e-4, 10
 START_SCALE = 32  # large enough that training refines the start, and does not drown it
 SHORT_EPOCHS = 5  # enough when no word is dropped at random
 
 
+@cached_on_disk
 def graph2vec_embedding(dataset: Dataset, form: str, dimensions: int, literal: bool) -> Embedding:
-    name = f"graph2vec_{form}_{dimensions}_{literal}"
-    return kept_embedding(dataset, name, lambda: GRAPH_FORMS[form](dataset), lambda g: embed(g, dimensions, literal))
+    return timed(embed, GRAPH_FORMS[form](dataset), dimensions, literal)
 
 
 def weisfeiler_lehman(graphs: GraphSet) -> NDArray[np.int64]:

@@ -3,20 +3,21 @@
 import numba
 import numpy as np
 
-from phish_assets.embeddings.timed import Embedding, Vectors, kept_embedding
+from phish_assets.embeddings.timed import Embedding, Vectors, timed
 from phish_assets.features.flows import Indices
 from phish_assets.graphs.neighbours import Neighbours, neighbours
 from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import (
+    cached_on_disk,
+)
 
 NEGATIVES = 5
 LEARNING_RATE = 0.025
 
 
+@cached_on_disk
 def line_embedding(dataset: Dataset, dimensions: int, samples_per_node: int, literal: bool) -> Embedding:
-    name = f"line_{dimensions}_{samples_per_node}_{literal}"
-    return kept_embedding(
-        dataset, name, lambda: neighbours(dataset, leaves=literal), lambda g: _embed(g, dimensions, samples_per_node)
-    )
+    return timed(_embed, neighbours(dataset, leaves=literal), dimensions, samples_per_node)
 
 
 def _embed(graph: Neighbours, dimensions: int, samples_per_node: int) -> Vectors:

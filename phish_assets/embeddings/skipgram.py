@@ -1,16 +1,19 @@
 """Walk embeddings: gensim's skip-gram over random walks."""
 
 import tempfile
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phish_assets.embeddings.timed import Embedding, Vectors, kept_embedding
+from phish_assets.embeddings.timed import Embedding, Vectors, timed
 from phish_assets.graphs.neighbours import Neighbours, neighbours
 from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import (
+    cached_on_disk,
+)
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,10 @@ class WalkSettings:
     seed: int = 0
 
 
+@cached_on_disk
 def walk_embedding(dataset: Dataset, strategy: str, settings: WalkSettings) -> Embedding:
     """A vector per account of the dataset; zero for one that no walk can leave."""
-    name = "_".join(map(str, ["walk", strategy, *astuple(settings)]))
-    return kept_embedding(
-        dataset, name, lambda: neighbours(dataset, settings.literal), lambda walked: embed(walked, strategy, settings)
-    )
+    return timed(embed, neighbours(dataset, settings.literal), strategy, settings)
 
 
 def embed(graph: Neighbours, strategy: str, settings: WalkSettings) -> Vectors:

@@ -10,16 +10,19 @@ from functools import lru_cache
 
 import numpy as np
 
-from phish_assets.embeddings.timed import Embedding, Vectors, kept_embedding
+from phish_assets.embeddings.timed import Embedding, Vectors, timed
 from phish_assets.features.flows import Floats
 from phish_assets.graphs.first_order import GRAPH_FORMS
 from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import (
+    cached_on_disk,
+)
 
 
+@cached_on_disk
 def spectral_embedding(dataset: Dataset, form: str, dimensions: int) -> Embedding:
-    name = f"spectrum_{form}_{dimensions}"
-    return kept_embedding(dataset, name, lambda: GRAPH_FORMS[form](dataset), lambda graphs: spectra(graphs, dimensions))
+    return timed(spectra, GRAPH_FORMS[form](dataset), dimensions)
 
 
 def spectra(graphs: GraphSet, dimensions: int) -> Vectors:

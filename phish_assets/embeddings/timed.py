@@ -1,31 +1,22 @@
-"""Embeddings are computed once per dataset, and remember what that cost."""
+"""An embedding, with the time that it took."""
 
 import time
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phish_assets.store.dataset import Dataset
-from phish_assets.store.derived_files import Arrays
-
 Vectors = NDArray[np.float32]
-Graph = TypeVar("Graph")
 
 
-class Embedding(NamedTuple):
+@dataclass(frozen=True)
+class Embedding:
     vectors: Vectors  # a row per account
     seconds: float
 
 
-def kept_embedding(
-    dataset: Dataset, name: str, graph: Callable[[], Graph], embed: Callable[[Graph], Vectors]
-) -> Embedding:
-    def build() -> Arrays:
-        source = graph()
-        started = time.perf_counter()
-        return {"vectors": embed(source), "seconds": np.array(time.perf_counter() - started)}
-
-    arrays = dataset.arrays(name, build)
-    return Embedding(arrays["vectors"], float(arrays["seconds"]))
+def timed(embed: Callable[..., Vectors], *arguments: Any) -> Embedding:
+    started = time.perf_counter()
+    return Embedding(embed(*arguments), time.perf_counter() - started)

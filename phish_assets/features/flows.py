@@ -8,6 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import (
+    memoize,
+)
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
@@ -86,11 +89,8 @@ def offsets(counts: NDArray[np.integer | np.bool_]) -> Indices:
     return np.concatenate([[0], np.cumsum(counts)]).astype(np.int64)
 
 
+@memoize
 def flows(dataset: Dataset) -> Flows:
-    return dataset.remember("flows", lambda: _build(dataset))
-
-
-def _build(dataset: Dataset) -> Flows:
     rows = dataset.histories
     owner, sent, received = (rows[name].to_numpy() for name in ("owner", "sent", "received"))
     # All of an account's creations lead to one node, that of the empty receiver.

@@ -4,6 +4,9 @@ import polars as pl
 
 from phish_assets.features.flows import flows
 from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import (
+    cached_on_disk,
+)
 
 ATGRAPH_FEATURES = [
     *(
@@ -39,11 +42,6 @@ T2A2VEC_FEATURES = {
 }
 
 
-def account_features(dataset: Dataset) -> pl.DataFrame:
-    """Every quantity of either paper, a row per account. Fees are null unless all of an account's are known."""
-    return dataset.table("account_features", lambda: _build(dataset))
-
-
 def atgraph_features(dataset: Dataset) -> pl.DataFrame:
     return account_features(dataset).select(ATGRAPH_FEATURES)
 
@@ -52,7 +50,9 @@ def t2a2vec_features(dataset: Dataset) -> pl.DataFrame:
     return account_features(dataset).select(**T2A2VEC_FEATURES)
 
 
-def _build(dataset: Dataset) -> pl.DataFrame:
+@cached_on_disk
+def account_features(dataset: Dataset) -> pl.DataFrame:
+    """Return every quantity of either paper, a row per account. Fees are null unless all of an account's are known."""
     graphs = flows(dataset)
     centres = pl.DataFrame({name: column[graphs.centres] for name, column in graphs.statistics.items()})
     fee = pl.col("fee")

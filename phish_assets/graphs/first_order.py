@@ -1,7 +1,5 @@
 """Each account's own graph, in the ATGraph paper's two forms."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,26 +7,9 @@ from phish_assets.features.flows import Flows, flows
 from phish_assets.features.papers import ATGRAPH_FEATURES
 from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.store.dataset import Dataset
-
-
-def homogeneous_graphs(dataset: Dataset) -> GraphSet:
-    """Accounts are nodes with 13 features; each transaction is an edge with its timestamp and value."""
-    return _kept(dataset, "homogeneous", _homogeneous)
-
-
-def atgraphs(dataset: Dataset) -> GraphSet:
-    """Algorithm 1: each transaction is a node between its sender and its receiver.
-
-    A node's features are an account's 13, then a transaction's timestamp and value; zero where they do not apply.
-    """
-    return _kept(dataset, "atgraph", _atgraphs)
-
-
-GRAPH_FORMS = {"atgraph": atgraphs, "homogeneous": homogeneous_graphs}
-
-
-def _kept(dataset: Dataset, name: str, build: Callable[[Flows], GraphSet]) -> GraphSet:
-    return GraphSet(**dataset.arrays(name, lambda: vars(build(flows(dataset)))))
+from phish_assets.store.derived_files import (
+    cached_on_disk,
+)
 
 
 def _columns(*columns: NDArray[np.float64]) -> NDArray[np.float32]:
@@ -39,7 +20,10 @@ def _account_features(graphs: Flows) -> NDArray[np.float32]:
     return _columns(*(graphs.statistics[name] for name in ATGRAPH_FEATURES))
 
 
-def _homogeneous(graphs: Flows) -> GraphSet:
+@cached_on_disk
+def homogeneous_graphs(dataset: Dataset) -> GraphSet:
+    """Return graphs whose nodes are accounts, with 13 features, and whose edges are transactions."""
+    graphs = flows(dataset)
     return GraphSet(
         node_offsets=graphs.node_offsets,
         transaction_offsets=graphs.edge_offsets,
@@ -49,7 +33,13 @@ def _homogeneous(graphs: Flows) -> GraphSet:
     )
 
 
-def _atgraphs(graphs: Flows) -> GraphSet:
+@cached_on_disk
+def atgraphs(dataset: Dataset) -> GraphSet:
+    """Return graphs in which each transaction is a node between its sender and its receiver (Algorithm 1).
+
+    A node's features are an account's 13, then a transaction's timestamp and value; zero where they do not apply.
+    """
+    graphs = flows(dataset)
     # Within a graph the accounts come first, then the transactions.
     account_node = np.arange(graphs.nodes) + np.repeat(graphs.edge_offsets[:-1], np.diff(graphs.node_offsets))
     own_node = np.repeat(graphs.node_offsets[1:], np.diff(graphs.edge_offsets))
@@ -61,3 +51,6 @@ def _atgraphs(graphs: Flows) -> GraphSet:
     features[account_node, :width] = _account_features(graphs)
     features[own_node, width:] = transactions
     return GraphSet(graphs.node_offsets + graphs.edge_offsets, graphs.edge_offsets, paths, features, transactions)
+
+
+GRAPH_FORMS = {"atgraph": atgraphs, "homogeneous": homogeneous_graphs}

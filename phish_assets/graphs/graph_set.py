@@ -1,6 +1,6 @@
 """Many small graphs in a few flat arrays."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from phish_assets.features.flows import Indices, offsets
 from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import (
+    cached_on_disk,
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,17 @@ class GraphSet:
     paths: NDArray[np.integer]
     node_features: NDArray[np.float32]
     transaction_features: NDArray[np.float32]
+
+    @classmethod
+    def concat(cls, sets: Sequence["GraphSet"]) -> "GraphSet":
+        starts = offsets(np.array([graphs.nodes for graphs in sets]))
+        return cls(
+            offsets(np.concatenate([np.diff(graphs.node_offsets) for graphs in sets])),
+            offsets(np.concatenate([np.diff(graphs.transaction_offsets) for graphs in sets])),
+            np.concatenate([graphs.paths + start for graphs, start in zip(sets, starts, strict=False)]),
+            np.concatenate([graphs.node_features for graphs in sets]),
+            np.concatenate([graphs.transaction_features for graphs in sets]),
+        )
 
     def __len__(self) -> int:
         return len(self.node_offsets) - 1
@@ -63,15 +77,12 @@ class GraphSet:
         return GraphSet(renumbered[self.node_offsets], offsets(kept), renumbered[self.paths[transactions]], *features)
 
 
+@cached_on_disk
 def graph_sizes(dataset: Dataset, build: Callable[[Dataset], GraphSet]) -> pl.DataFrame:
-    """Build the graphs, and count each one's nodes, edges and transactions. The counts are quicker to read again."""
-
-    def count() -> pl.DataFrame:
-        graphs = build(dataset)
-        paths, steps = np.diff(graphs.transaction_offsets), graphs.paths.shape[1] - 1
-        return pl.DataFrame({"nodes": np.diff(graphs.node_offsets), "edges": paths * steps, "transactions": paths})
-
-    return dataset.table(f"sizes_of_{build.__name__}", count)
+    """Build the graphs, and return each one's number of nodes, edges and transactions."""
+    graphs = build(dataset)
+    paths, steps = np.diff(graphs.transaction_offsets), graphs.paths.shape[1] - 1
+    return pl.DataFrame({"nodes": np.diff(graphs.node_offsets), "edges": paths * steps, "transactions": paths})
 
 
 def ranges(starts: Indices, lengths: Indices) -> Indices:

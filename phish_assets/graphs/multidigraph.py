@@ -6,6 +6,9 @@ import polars as pl
 
 from phish_assets.features.flows import moved_value
 from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import (
+    cached_on_disk,
+)
 
 TYPE_WEIGHTS = {"transfer": 1, "call": 2, "create": 3}  # an unknown type weighs 1
 
@@ -23,8 +26,7 @@ class Multidigraph:
 
 
 def multidigraph(dataset: Dataset) -> Multidigraph:
-    nodes = dataset.table("multidigraph_nodes", lambda: _nodes(dataset))
-    return Multidigraph(nodes, dataset.table("multidigraph_edges", lambda: _edges(dataset, nodes)), len(dataset))
+    return Multidigraph(network_nodes(dataset), network_edges(dataset), len(dataset))
 
 
 def _receiver() -> pl.Expr:
@@ -32,13 +34,15 @@ def _receiver() -> pl.Expr:
     return pl.coalesce("receiver", "created_address", "created by " + pl.col("sender")).alias("receiver")
 
 
-def _nodes(dataset: Dataset) -> pl.DataFrame:
+@cached_on_disk
+def network_nodes(dataset: Dataset) -> pl.DataFrame:
     seen = pl.concat([dataset.histories["sender"], dataset.histories.select(_receiver()).to_series()])
     return pl.concat([dataset.accounts["address"], seen]).unique(maintain_order=True).to_frame("address")
 
 
-def _edges(dataset: Dataset, nodes: pl.DataFrame) -> pl.DataFrame:
-    numbered = nodes.lazy().with_row_index("node")
+@cached_on_disk
+def network_edges(dataset: Dataset) -> pl.DataFrame:
+    numbered = network_nodes(dataset).lazy().with_row_index("node")
     return (
         dataset.histories.lazy()
         .with_columns(_receiver())

@@ -8,6 +8,9 @@ import polars as pl
 from phish_assets.features.flows import Indices, offsets
 from phish_assets.graphs.multidigraph import Multidigraph, multidigraph
 from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import (
+    memoize,
+)
 
 
 @dataclass(frozen=True)
@@ -53,5 +56,6 @@ class Neighbours:
         return cls(offsets(np.bincount(pairs["node"].to_numpy(), minlength=number[-1])), pairs, graph.held)
 
 
+@memoize
 def neighbours(dataset: Dataset, leaves: bool) -> Neighbours:
-    return dataset.remember(f"neighbours_{leaves}", lambda: Neighbours.of(multidigraph(dataset), leaves))
+    return Neighbours.of(multidigraph(dataset), leaves)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from phish_assets.features.activity import activity
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.flows import Indices
 from phish_assets.features.papers import account_features
@@ -24,7 +25,7 @@ class AllFeaturesDetector(BehaviourDetector):
     lambda_l2: float = 1.0
 
     def inputs(self, dataset: Dataset) -> pl.DataFrame:
-        parts = behaviour_features(dataset), account_features(dataset), dataset.activity.select("first", "last")
+        parts = behaviour_features(dataset), account_features(dataset), activity(dataset).select("first", "last")
         return pl.concat(parts, how="horizontal").cast(pl.Float64)
 
     def examples(self, dataset: Dataset, rows: Indices) -> Examples:

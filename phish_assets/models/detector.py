@@ -1,16 +1,21 @@
 """The interface of every method, whether it runs each night or only in a study."""
 
-import hashlib
+import json
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import (
+    memoize,
+)
 
 
 @dataclass(kw_only=True)
@@ -32,6 +37,10 @@ class Detector(ABC):
     def predict(self, dataset: Dataset, rows: Indices) -> Floats:
         """A score from 0 to 1 for each row; higher is more like phishing."""
 
+    def contributions(self, dataset: Dataset, rows: Indices) -> pl.DataFrame | None:
+        """Return what each behavioural feature adds to each row's log-odds, or None if the model gives no reasons."""
+        return None
+
     def embedding_seconds(self, dataset: Dataset) -> float:
         """Compute the label-free embeddings that all fits share, if there are any, and say how long they took."""
         return 0.0
@@ -52,9 +61,27 @@ D = TypeVar("D", bound=Detector)
 
 
 def fitted(recipe: D, dataset: Dataset, rows: Indices) -> D:
-    """A copy of the recipe, fitted. A blend and its members ask for the same fits, which are made once."""
-    key = f"{recipe!r} on {hashlib.sha256(rows.tobytes()).hexdigest()}"
-    return dataset.remember(key, lambda: replace(recipe).fit(dataset, rows))
+    """Return a fitted copy of the recipe. A blend and its members ask for the same fits, which are made once."""
+    known, key = fits(dataset), (repr(recipe), rows.tobytes())
+    if key not in known:
+        known[key] = replace(recipe).fit(dataset, rows)
+    return cast(D, known[key])
+
+
+@memoize
+def fits(dataset: Dataset) -> dict[tuple[str, bytes], Detector]:
+    """Return the fits that have been made on this dataset, by recipe and rows."""
+    return {}
+
+
+def save_detector(detector: Detector, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    detector.save(folder)
+    (folder / "settings.json").write_text(json.dumps(detector.settings, indent=1) + "\n")
+
+
+def restore_detector(kind: Callable[..., D], folder: Path) -> D:
+    return kind(**json.loads((folder / "settings.json").read_text())).restore(folder)
 
 
 def signed_log(values: NDArray[Any]) -> NDArray[Any]:

@@ -8,6 +8,7 @@ from phish_assets.embeddings.graph2vec import graph2vec_embedding
 from phish_assets.embeddings.skipgram import walk_embedding
 from phish_assets.embeddings.spectral import spectral_embedding
 from phish_assets.embeddings.timed import Embedding
+from phish_assets.features.activity import activity
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.models.classifiers import new_classifier, phishing_scores
 from phish_assets.models.detector import Detector
@@ -78,4 +79,4 @@ class DateAlone(EmbeddingClassifier):
     """No detector: it sees only when an account first appeared, and shows how much of a result that explains."""
 
     def embedding(self, dataset: Dataset) -> Embedding:
-        return Embedding(dataset.activity.select("first").fill_null(0).to_numpy().astype("float32"), 0.0)
+        return Embedding(activity(dataset).select("first").fill_null(0).to_numpy().astype("float32"), 0.0)

@@ -8,7 +8,7 @@ from typing import Any
 from phish_assets.errors import PhishError
 from phish_assets.features.profile import Profile
 from phish_assets.files import atomic_file, publish_folder, scratch_folder
-from phish_assets.models.detector import Detector
+from phish_assets.models.detector import Detector, restore_detector, save_detector
 from phish_assets.models.registry import recipe
 
 FORMAT = 1
@@ -38,14 +38,8 @@ class Model:
         return cls(card["name"], card["version"], detector, card["threshold"], read_profile(folder))
 
 
-def save_detector(detector: Detector, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    detector.save(folder)
-    (folder / "settings.json").write_text(json.dumps(detector.settings, indent=1) + "\n")
-
-
 def load_detector(name: str, folder: Path) -> Any:
-    return recipe(name).new(**json.loads((folder / "settings.json").read_text())).restore(folder)
+    return restore_detector(recipe(name).new, folder)
 
 
 def read_card(folder: Path) -> dict[str, Any]:

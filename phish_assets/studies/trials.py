@@ -1,6 +1,5 @@
 """The unit of a study's work: one method, fitted and tested on one split. Trials run anywhere, in any order."""
 
-import hashlib
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, as_completed
@@ -13,6 +12,11 @@ import polars as pl
 
 from phish_assets.models.detector import Detector
 from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import (
+    StoredDataset,
+    cached_on_disk,
+    derived_file,
+)
 from phish_assets.store.snapshots import open_dataset
 from phish_assets.training.metrics import classification_metrics
 from phish_assets.training.splits import Split
@@ -26,47 +30,38 @@ class Trial:
     split: Split
     labels: dict[str, Any]
 
-    @property
-    def key(self) -> str:
-        identity = repr(self.detector).encode() + self.split.train.tobytes() + b"|" + self.split.test.tobytes()
-        return f"trials/{hashlib.sha256(identity).hexdigest()[:24]}"
-
 
 @dataclass(frozen=True)
 class Runner:
     """Results are kept beside the dataset, so an interrupted study resumes. `on_progress` gets done and total."""
 
-    dataset: Dataset
+    dataset: StoredDataset
     executor: Executor
     on_progress: Callable[[int, int], None]
 
     def run(self, trials: Sequence[Trial]) -> pl.DataFrame:
         """A row per trial: its labels, its metrics, `seconds` and `embed_seconds`."""
-        folder = self.dataset.folder
-        assert folder is not None
-        pending = {trial.key: trial for trial in trials if not (folder / f"{trial.key}.parquet").exists()}
-        futures = [self.executor.submit(run_trial, folder, trial) for trial in pending.values()]
+        files = {derived_file(self.dataset, trial_result, trial.detector, trial.split): trial for trial in trials}
+        pending = [trial for path, trial in files.items() if not path.exists()]
+        futures = [self.executor.submit(run_trial, self.dataset.folder, trial) for trial in pending]
         for done, future in enumerate(as_completed(futures), 1):
             future.result()
             self.on_progress(done, len(futures))
-        results = pl.concat([_result(self.dataset, trial) for trial in trials])
+        results = pl.concat([trial_result(self.dataset, trial.detector, trial.split) for trial in trials])
         return pl.DataFrame([trial.labels for trial in trials], infer_schema_length=None).hstack(results)
 
 
 def run_trial(folder: Path, trial: Trial) -> None:
-    _result(open_dataset(folder), trial)
+    trial_result(open_dataset(folder), trial.detector, trial.split)
 
 
-def _result(dataset: Dataset, trial: Trial) -> pl.DataFrame:
-    def measure() -> pl.DataFrame:
-        detector, test = replace(trial.detector), trial.split.test
-        embedding = detector.embedding_seconds(dataset)
-        started = time.perf_counter()
-        scores = detector.fit(dataset, trial.split.train).predict(dataset, test)
-        seconds = {"seconds": time.perf_counter() - started, "embed_seconds": embedding or np.nan}
-        return pl.DataFrame(classification_metrics(dataset.is_phishing[test], scores) | seconds).fill_nan(None)
-
-    return dataset.table(trial.key, measure)
+@cached_on_disk
+def trial_result(dataset: Dataset, detector: Detector, split: Split) -> pl.DataFrame:
+    embedding = detector.embedding_seconds(dataset)
+    started = time.perf_counter()
+    scores = replace(detector).fit(dataset, split.train).predict(dataset, split.test)
+    seconds = {"seconds": time.perf_counter() - started, "embed_seconds": embedding or np.nan}
+    return pl.DataFrame(classification_metrics(dataset.is_phishing[split.test], scores) | seconds).fill_nan(None)
 
 
 def summarised(results: pl.DataFrame, by: Sequence[str], metrics: Sequence[str]) -> pl.DataFrame:

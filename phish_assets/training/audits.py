@@ -9,17 +9,23 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
 
+from phish_assets.features.activity import activity, has_enough_history
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.flows import Indices
 from phish_assets.features.papers import account_features
 from phish_assets.features.profile import Profile
-from phish_assets.models.detector import fitted
-from phish_assets.models.package import BUNDLED, read_card, read_profile
+from phish_assets.models.detector import Detector, fitted
+from phish_assets.models.package import BUNDLED, read_profile
+from phish_assets.models.populations import judged_populations, populations
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import Dataset
-from phish_assets.training.metrics import judged_populations, threshold_for
+from phish_assets.store.derived_files import (
+    cached_on_disk,
+    memoize,
+)
+from phish_assets.training.metrics import threshold_for
 from phish_assets.training.splits import held_out, usable
-from phish_assets.training.training import model_version, normal_profile
+from phish_assets.training.training import normal_profile
 
 GIVEAWAY_AUROC = 0.98  # above this, one fact all but states the label
 MOST_UNSEEN_FALSE_ALARMS = 0.3  # any model errs more on a new population; one that learnt a shortcut flags most
@@ -41,18 +47,20 @@ class Audit:
 
 def run_audits(dataset: Dataset, models: list[str]) -> pl.DataFrame:
     """The audits of the data, and of each of these models. Each is run once per dataset."""
+    return pl.concat(
+        [_of_data(dataset, read_profile(BUNDLED)), *(_of_model(dataset, name, RECIPES[name].new()) for name in models)]
+    )
 
-    def of_data() -> pl.DataFrame:
-        shortcuts = [audit(dataset) for audit in (date_alone, source_alone, best_single_feature)]
-        return _table([*shortcuts, ordinary_normals(dataset, read_profile(BUNDLED))])
 
-    def of_model(name: str) -> pl.DataFrame:
-        def build() -> pl.DataFrame:
-            return _table([shuffled_labels(dataset, name), *unseen_population(dataset, name)])
+@cached_on_disk
+def _of_data(dataset: Dataset, ordinary: Profile) -> pl.DataFrame:
+    shortcuts = [audit(dataset) for audit in (date_alone, source_alone, best_single_feature)]
+    return _table([*shortcuts, ordinary_normals(dataset, ordinary)])
 
-        return dataset.table(f"audits_{model_version(name, dataset)}", build)
 
-    return pl.concat([dataset.table(f"audits_{read_card(BUNDLED)['version']}", of_data), *map(of_model, models)])
+@cached_on_disk
+def _of_model(dataset: Dataset, name: str, recipe: Detector) -> pl.DataFrame:
+    return _table([shuffled_labels(dataset, name), *unseen_population(dataset, name)])
 
 
 def _table(audits: list[Audit]) -> pl.DataFrame:
@@ -60,7 +68,7 @@ def _table(audits: list[Audit]) -> pl.DataFrame:
 
 
 def date_alone(dataset: Dataset) -> Audit:
-    auroc = _auroc_from(dataset, dataset.activity["first"].to_numpy())
+    auroc = _auroc_from(dataset, activity(dataset)["first"].to_numpy())
     finding = f"The date of an account's first transaction alone predicts the label with AUROC {auroc:.3f}."
     if auroc > 0.8:
         finding += " The classes were not sampled from the same days, which flatters any model that reads the date."
@@ -105,20 +113,22 @@ def ordinary_normals(dataset: Dataset, ordinary: Profile) -> Audit:
 
 def shuffled_labels(dataset: Dataset, name: str) -> Audit:
     """With labels dealt at random, a model that beats chance has seen its test accounts' labels."""
-    split = held_out(dataset)
-
-    def shuffle() -> Dataset:
-        order, rows = np.arange(len(dataset)), np.flatnonzero(usable(dataset))
-        order[rows] = np.random.default_rng(0).permutation(rows)
-        return Dataset(dataset.accounts.with_columns(pl.col("label", "source").gather(order)), dataset.histories)
-
-    shuffled = dataset.remember("shuffled", shuffle)
+    split, shuffled = held_out(dataset), _shuffled(dataset)
     phishing = shuffled.is_phishing[split.test]
     scores = fitted(RECIPES[name].new(), shuffled, split.train).predict(shuffled, split.test)
     auroc = float(roc_auc_score(phishing, scores)) if 0 < phishing.sum() < len(phishing) else 0.5
     noise = np.sqrt((len(phishing) + 1) / (12 * max(1, phishing.sum() * (~phishing).sum())))
     finding = f"With shuffled labels {name} has AUROC {auroc:.3f}; chance is 0.5, give or take {noise:.3f}."
     return Audit("shuffled_labels", name, auroc, float(0.5 + 4 * noise), finding)
+
+
+@memoize
+def _shuffled(dataset: Dataset) -> Dataset:
+    order, rows = np.arange(len(dataset)), np.flatnonzero(usable(dataset))
+    order[rows] = np.random.default_rng(0).permutation(rows)
+    return Dataset(
+        dataset.accounts.with_columns(pl.col("label", "source").gather(order)), dataset.histories, dataset.internal
+    )
 
 
 def unseen_population(dataset: Dataset, name: str, budget: float = 0.01) -> list[Audit]:
@@ -130,7 +140,7 @@ def unseen_population(dataset: Dataset, name: str, budget: float = 0.01) -> list
             continue
         detector = fitted(RECIPES[name].new(), dataset, np.setdiff1d(split.train, members))
         threshold = threshold_for(budget, (detector.predict(dataset, rows) for rows in others))
-        judged = members[dataset.has_enough_history[members]]
+        judged = members[has_enough_history(dataset)[members]]
         share = float(np.mean(detector.predict(dataset, judged) > threshold))
         finding = (
             f"Trained without the normal accounts of {population}, {name} flags {share:.1%} of those {len(judged):,} "
@@ -141,15 +151,15 @@ def unseen_population(dataset: Dataset, name: str, budget: float = 0.01) -> list
 
 
 def _populations_to_leave_out(dataset: Dataset) -> dict[str, Indices]:
-    populations = judged_populations(dataset, np.arange(len(dataset)))
-    if len(populations) > 1:
+    judged = judged_populations(dataset, np.arange(len(dataset)))
+    if len(judged) > 1:
         empty = np.zeros(len(dataset), dtype=bool)  # a merged population has no source of its own
         return {
-            name: np.union1d(rows, np.flatnonzero(dataset.populations.get(name, empty)))
-            for name, rows in populations.items()
+            name: np.union1d(rows, np.flatnonzero(populations(dataset).get(name, empty)))
+            for name, rows in judged.items()
         }
-    ((name, rows),) = populations.items()
-    by_age = rows[np.argsort(dataset.activity["first"].to_numpy()[rows], kind="stable")]
+    ((name, rows),) = judged.items()
+    by_age = rows[np.argsort(activity(dataset)["first"].to_numpy()[rows], kind="stable")]
     return {f"{name}'s newest third": by_age[-(len(rows) // 3) :]}
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from mlflow.entities.model_registry import ModelVersion
 
 from phish_assets.errors import PhishError
+from phish_assets.features.activity import has_enough_history
 from phish_assets.models.package import BUNDLED, Model, export_champion, read_card
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import Dataset
@@ -69,7 +70,7 @@ def obstacles(dataset: Dataset, audits: pl.DataFrame, candidate: Model, champion
     if name not in audits["model"]:
         reasons.append(f"{name} has not been audited.")
     rows = held_out(dataset).test
-    rows = rows[dataset.has_enough_history[rows]]
+    rows = rows[has_enough_history(dataset)[rows]]
     phishing, normal = class_counts(dataset, rows)
     if min(phishing, normal) < LEAST_HELD_OUT:
         few = f"A contest needs {LEAST_HELD_OUT} held-out accounts a class, not {phishing} phishing, {normal} normal."

@@ -14,12 +14,14 @@ import polars as pl
 from sklearn.metrics import average_precision_score
 
 from phish_assets.errors import PhishError
+from phish_assets.features.activity import activity, first_days, has_enough_history
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.features.payments import payments
 from phish_assets.models.detector import fitted
+from phish_assets.models.populations import judged_populations
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import DAY, Dataset
-from phish_assets.training.metrics import RESAMPLES, interval, judged_populations, threshold_for
+from phish_assets.training.metrics import RESAMPLES, interval, threshold_for
 from phish_assets.training.splits import FOLDS, LEAST_TO_TRAIN, fold_numbers, usable
 
 EARLY_DAYS = (30, 7, 1)
@@ -63,11 +65,11 @@ class Scored:
 
 def forward_split(dataset: Dataset, cutoff: date | None = None, until: date | None = None) -> ForwardSplit:
     """Phishing accounts first seen before `cutoff` train; the rest test, unless first seen from `until` on."""
-    first = dataset.activity["first"].fill_null(0).to_numpy()
+    first = activity(dataset)["first"].fill_null(0).to_numpy()
     phishing = usable(dataset) & dataset.is_phishing & (first < (_seconds(until) if until else np.inf))
     normal = np.flatnonzero(usable(dataset) & ~dataset.is_phishing)
-    judged = first[phishing & dataset.has_enough_history]
-    if min(len(judged), normals := dataset.has_enough_history[normal].sum()) < 2 * LEAST_TO_TRAIN:
+    judged = first[phishing & has_enough_history(dataset)]
+    if min(len(judged), normals := has_enough_history(dataset)[normal].sum()) < 2 * LEAST_TO_TRAIN:
         raise PhishError(
             f"Too little data for a forward test: {len(judged)} phishing and {normals} normal "
             f"accounts have enough history, and it needs {2 * LEAST_TO_TRAIN} of each."
@@ -92,7 +94,7 @@ def forward_test(
         on_model(name)
         for history, view, scores in _fold_scores(dataset, split, name):
             later, populations = (
-                split.later[view.has_enough_history[split.later]],
+                split.later[has_enough_history(view)[split.later]],
                 judged_populations(view, split.normal),
             )
             row: dict[str, Any] = {"model": name, "history": history}
@@ -113,12 +115,12 @@ def _fold_scores(dataset: Dataset, split: ForwardSplit, name: str) -> Iterator[t
     models = [fitted(recipe, dataset, np.union1d(split.earlier, split.normal[folds != fold])) for fold in range(FOLDS)]
     views = {"whole": dataset}
     if recipe.scores_new_accounts:
-        views |= {f"first {days} day{'s' * (days > 1)}": dataset.first_days(days) for days in EARLY_DAYS}
+        views |= {f"first {days} day{'s' * (days > 1)}": first_days(dataset, days) for days in EARLY_DAYS}
     for history, view in views.items():
         scores = np.full((FOLDS, len(dataset)), np.nan)
         for fold, model in enumerate(models):
             rows = np.concatenate([split.later, split.normal[folds == fold]])
-            rows = rows[view.has_enough_history[rows]]
+            rows = rows[has_enough_history(view)[rows]]
             scores[fold, rows] = model.predict(view, rows)
         yield history, view, scores
 
@@ -137,10 +139,14 @@ def _by_group(dataset: Dataset, later: Indices, populations: dict[str, Indices],
     """At the 1% threshold, `flagged` is recall for phishing accounts and the false-alarm rate for normal ones."""
     threshold = threshold_for(0.01, scored.normal.values())
     senders = payments(dataset).filter("inward").group_by("owner").agg(senders=pl.col("peer").n_unique())
-    traits = dataset.activity.hstack(dataset.per_account(senders)).select(
-        senders=_band(pl.col("senders").fill_null(0), [5, 15]),
-        transactions=_band(pl.col("of_value"), [10, 50]),
-        age_in_days=_band((pl.col("last") - pl.col("first")) // DAY, [7, 90]),
+    traits = (
+        activity(dataset)
+        .hstack(dataset.per_account(senders))
+        .select(
+            senders=_band(pl.col("senders").fill_null(0), [5, 15]),
+            transactions=_band(pl.col("of_value"), [10, 50]),
+            age_in_days=_band((pl.col("last") - pl.col("first")) // DAY, [7, 90]),
+        )
     )
     parts = [("phishing", "later phishing", later, np.mean(scored.later > threshold, axis=0))]
     parts += [("normal", name, rows, scored.normal[name] > threshold) for name, rows in populations.items()]

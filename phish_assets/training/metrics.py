@@ -7,11 +7,10 @@ from numpy.typing import NDArray
 from sklearn import metrics
 
 from phish_assets.features.flows import Floats, Indices
-from phish_assets.store.dataset import Dataset
+from phish_assets.models.populations import judged_populations as judged_populations
 
 Mask = NDArray[np.bool_]
 
-LEAST_POPULATION = 100  # fewer accounts cannot show a false-alarm rate of 1%
 RESAMPLES = 400
 
 
@@ -29,16 +28,6 @@ def classification_metrics(phishing: Mask, scores: Floats) -> dict[str, float]:
         "auroc": float(metrics.roc_auc_score(phishing, scores)),
         "auprc": float(metrics.average_precision_score(phishing, scores)),
     }
-
-
-def judged_populations(dataset: Dataset, among: Indices, least: int = LEAST_POPULATION) -> dict[str, Indices]:
-    """The normal accounts with enough history, by source. Small sources join the largest one."""
-    chosen = np.isin(np.arange(len(dataset)), among) & dataset.has_enough_history
-    groups = {name: np.flatnonzero(members & chosen) for name, members in dataset.populations.items()}
-    names = sorted((name for name in groups if len(groups[name])), key=lambda name: -len(groups[name]))
-    merged = [name for name in names if name == names[0] or len(groups[name]) < least]
-    joined = {" + ".join(merged): np.concatenate([groups[name] for name in merged])} if names else {}
-    return joined | {name: groups[name] for name in names if name not in merged}
 
 
 def threshold_for(budget: float, populations: Iterable[Floats]) -> float:

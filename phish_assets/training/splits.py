@@ -6,8 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from phish_assets.features.activity import activity, has_enough_history
 from phish_assets.features.flows import Indices
 from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import (
+    cached_on_disk,
+    memoize,
+)
 
 FOLDS = 5
 LEAST_TO_TRAIN, LEAST_TO_TEST = 20, 5  # accounts of each class
@@ -21,9 +26,10 @@ class Split:
 
 def usable(dataset: Dataset) -> NDArray[np.bool_]:
     """Accounts with a label and at least one transaction."""
-    return (dataset.accounts["label"].is_not_null() & (dataset.activity["transactions"] > 0)).to_numpy()
+    return (dataset.accounts["label"].is_not_null() & (activity(dataset)["transactions"] > 0)).to_numpy()
 
 
+@cached_on_disk
 def held_out(dataset: Dataset) -> Split:
     """One address in five is a test account. No nightly or bundled model trains on it."""
     test = _address_numbers(dataset) % 5 == 0
@@ -45,7 +51,7 @@ def shortfall(dataset: Dataset) -> str | None:
     """Why there is too little to train on, if there is."""
     split = held_out(dataset)
     train, test = (
-        class_counts(dataset, split.train[dataset.has_enough_history[split.train]]),
+        class_counts(dataset, split.train[has_enough_history(dataset)[split.train]]),
         class_counts(dataset, split.test),
     )
     if min(train) >= LEAST_TO_TRAIN and min(test) >= LEAST_TO_TEST:
@@ -57,9 +63,7 @@ def shortfall(dataset: Dataset) -> str | None:
     )
 
 
+@memoize
 def _address_numbers(dataset: Dataset) -> Indices:
-    def build() -> Indices:
-        digests = (hashlib.sha256(address.encode()).digest() for address in dataset.accounts["address"])
-        return np.array([int.from_bytes(digest[:4]) for digest in digests], dtype=np.int64)
-
-    return dataset.remember("address_numbers", build)
+    digests = (hashlib.sha256(address.encode()).digest() for address in dataset.accounts["address"])
+    return np.array([int.from_bytes(digest[:4]) for digest in digests], dtype=np.int64)

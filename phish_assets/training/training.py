@@ -1,6 +1,5 @@
 """Turns a recipe into a model, and a night's training into an MLflow run."""
 
-import hashlib
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,16 +11,20 @@ from mlflow.entities import Dataset as DatasetRecord
 from mlflow.entities import DatasetInput, Run
 
 from phish_assets import plots
-from phish_assets.code_version import code_digest
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.features.profile import Profile
 from phish_assets.models.detector import Detector, fitted
 from phish_assets.models.package import Model
+from phish_assets.models.populations import judged_populations
 from phish_assets.models.registry import RECIPES
 from phish_assets.settings import Settings
 from phish_assets.store.dataset import Dataset
-from phish_assets.training.metrics import classification_metrics, judged_populations, threshold_for
+from phish_assets.store.derived_files import (
+    dataset_digest,
+    fingerprint,
+)
+from phish_assets.training.metrics import classification_metrics, threshold_for
 from phish_assets.training.splits import FOLDS, fold_numbers, held_out
 from phish_assets.training.tracking import Tracker
 
@@ -36,8 +39,8 @@ class Trained:
 
 def model_version(name: str, dataset: Dataset) -> str:
     """Names a model by all that determines it, so that equal stores agree and an unchanged night is noticed."""
-    parts = dataset.digest, RECIPES[name].new(), Settings().false_alarm_budget, code_digest()
-    return f"{name}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:10]}"
+    parts = dataset_digest(dataset), RECIPES[name].new(), Settings().false_alarm_budget
+    return f"{name}-{fingerprint(*parts)[:10]}"
 
 
 def train_model(name: str, dataset: Dataset) -> Model:
@@ -94,8 +97,10 @@ def compare_models(tracker: Tracker, dataset: Dataset) -> pl.DataFrame:
 def _train_in_run(tracker: Tracker, run_id: str, name: str, dataset: Dataset) -> None:
     split = held_out(dataset)
     sizes = {"training_accounts": len(split.train), "held_out_accounts": len(split.test)}
-    mlflow.log_params({**RECIPES[name].new().settings, **sizes, "dataset_digest": dataset.digest})
-    record = DatasetRecord("account_histories", dataset.digest, "local", f'{{"uri": "datasets/{dataset.digest}"}}')
+    mlflow.log_params({**RECIPES[name].new().settings, **sizes, "dataset_digest": dataset_digest(dataset)})
+    record = DatasetRecord(
+        "account_histories", dataset_digest(dataset), "local", f'{{"uri": "datasets/{dataset_digest(dataset)}"}}'
+    )
     tracker.client.log_inputs(run_id, [DatasetInput(record)])
     started = time.perf_counter()
     model = train_model(name, dataset)

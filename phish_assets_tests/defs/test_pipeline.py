@@ -17,6 +17,9 @@ from phish_assets.defs.schedules import NIGHTLY_TAGS
 from phish_assets.errors import PhishError
 from phish_assets.features import papers
 from phish_assets.models.registry import RECIPES
+from phish_assets.store.derived_files import (
+    dataset_digest,
+)
 from phish_assets.store.histories import read_transactions
 from phish_assets.store.home import Home
 from phish_assets.store.landing import land
@@ -85,7 +88,10 @@ def test_runs_hold_their_evidence_and_link_to_dagster_both_ways(nights):
         (run,) = (run for run in tracker.find(name) if run.data.tags["crawl_date"] == str(DAY1))
         assert {"accuracy", "precision", "recall", "f1", "auroc", "auprc"} <= run.data.metrics.keys()
         assert run.data.metrics["auroc"] > 0.7
-        assert (run.data.params["seed"], run.data.params["dataset_digest"]) == ("0", training_set(home, DAY1).digest)
+        assert (run.data.params["seed"], run.data.params["dataset_digest"]) == (
+            "0",
+            dataset_digest(training_set(home, DAY1)),
+        )
         assert "curves.png" in [file.path for file in tracker.client.list_artifacts(run.info.run_id)]
         assert tracker.load_model(run.data.tags["model_uri"]).name == name
         with dagster_instance(home) as instance:

@@ -4,10 +4,12 @@ import polars as pl
 import pytest
 from distributed import LocalCluster
 
+from phish_assets.embeddings.skipgram import WalkSettings, walk_embedding
 from phish_assets.errors import PhishError
+from phish_assets.store.derived_files import derived_file, fingerprint, save_dataset
 from phish_assets.store.landing import land
 from phish_assets.studies import atgraph, t2a2vec
-from phish_assets.studies.trials import Runner
+from phish_assets.studies.trials import Runner, trial_result
 from phish_assets.training.tracking import Tracker
 from phish_assets.workers import cluster
 from phish_assets_tests.helpers import DAY1, phish, phish_rows, simulated_dataset, simulated_facts
@@ -27,7 +29,9 @@ class CountingExecutor(ThreadPoolExecutor):
 def runner(home):
     with CountingExecutor() as executor:
         yield Runner(
-            simulated_dataset(accounts_per_day=3).keep_in(home.datasets / "studied"), executor, lambda done, total: None
+            save_dataset(simulated_dataset(accounts_per_day=3), home.datasets / "studied"),
+            executor,
+            lambda done, total: None,
         )
 
 
@@ -47,10 +51,10 @@ def test_the_atgraph_study_shares_its_folds_and_resumes(runner):
     assert len({trial.split.test.tobytes() for trial in runner.executor.trials}) == 5
 
     lost = runner.executor.trials[3]
-    (runner.dataset.folder / f"{lost.key}.parquet").unlink()
+    derived_file(runner.dataset, trial_result, lost.detector, lost.split).unlink()
     runner.executor.trials.clear()
     atgraph.study(runner, ["sf", "graph2vec", "gcn", "all_features"], full=False, literal=False)
-    assert [trial.key for trial in runner.executor.trials] == [lost.key]
+    assert [fingerprint(trial) for trial in runner.executor.trials] == [fingerprint(lost)]
 
 
 def test_the_grid_is_searched_without_the_test_fold(runner, monkeypatch):
@@ -82,7 +86,8 @@ def test_the_t2a2vec_study_runs_every_method_and_sweep(runner, monkeypatch):
 
 def test_only_computes_what_its_method_needs(runner):
     t2a2vec.study(runner, ["deepwalk"], full=False, literal=False)
-    assert [path.name.split("_")[1] for path in runner.dataset.folder.glob("*.npz")] == ["unbiased"]
+    embeddings = list(runner.dataset.folder.glob("*_embedding-*.npz"))
+    assert embeddings == [derived_file(runner.dataset, walk_embedding, "unbiased", WalkSettings())]
     with pytest.raises(PhishError, match="no method called magic"):
         t2a2vec.study(runner, ["magic"], full=False, literal=False)
 
@@ -101,7 +106,7 @@ def test_the_command_prints_the_table_and_logs_the_report(home):
 
 def test_a_dask_cluster_gives_the_same_results(runner, tmp_path):
     local = tables(t2a2vec.study(runner, ["features_alone"], full=False, literal=False))["results"]
-    elsewhere = simulated_dataset(accounts_per_day=3).keep_in(tmp_path / "elsewhere")
+    elsewhere = save_dataset(simulated_dataset(accounts_per_day=3), tmp_path / "elsewhere")
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers,
         cluster(workers.scheduler_address) as executor,

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from phish_assets.errors import PhishError
+from phish_assets.features.activity import activity
 from phish_assets.models.behaviour import BehaviourDetector
 from phish_assets.store.dataset import DAY, Dataset
 from phish_assets.training import audits
@@ -69,7 +70,7 @@ def test_too_little_data_is_said_in_words(data):
 
 def test_the_forward_test_trains_on_no_later_account_and_scores_no_normal_one_in_fold(data, monkeypatch):
     split = forward_split(data)
-    first = data.activity["first"].to_numpy()
+    first = activity(data)["first"].to_numpy()
     assert first[split.earlier].max() < first[split.later].min()
     fit, predict, overlaps = BehaviourDetector.fit, BehaviourDetector.predict, []
 

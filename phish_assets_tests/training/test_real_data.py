@@ -6,17 +6,22 @@ import pytest
 
 import phish_assets
 from phish_assets.clock import today
+from phish_assets.features.activity import has_enough_history
 from phish_assets.features.papers import account_features
 from phish_assets.graphs.first_order import atgraphs, homogeneous_graphs
 from phish_assets.models.package import BUNDLED, Model
+from phish_assets.models.populations import judged_populations
 from phish_assets.models.registry import RECIPES
 from phish_assets.sources.files import read_paths
 from phish_assets.store.by_source import source_dataset
+from phish_assets.store.derived_files import (
+    dataset_digest,
+)
 from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import query
 from phish_assets.training import audits
-from phish_assets.training.metrics import classification_metrics, judged_populations
+from phish_assets.training.metrics import classification_metrics
 from phish_assets.training.splits import held_out
 from phish_assets_tests.helpers import disguised, mirrored, phish
 
@@ -77,13 +82,13 @@ def test_pooled_sets(real_data, xblock_folder, xblock, home):
         phish("import", path)
     disputed = "SELECT label FROM labeled_accounts WHERE address = '0x7f183cce61efcabb8d2eb1340f2a94c5eb1bf8e5'"
     assert query(home, disputed).item() == "phishing"
-    assert source_dataset(home, today(), "xblock").digest == xblock.digest
+    assert dataset_digest(source_dataset(home, today(), "xblock")) == dataset_digest(xblock)
 
     pooled, model = read_dataset(home, today()), Model.load(BUNDLED)
     assert len(pooled) == 3359 + 9554 + 642 - 1641
     test = held_out(pooled).test
     flagged = model.detector.predict(pooled, np.arange(len(pooled))) > model.threshold
-    assert flagged[test[(pooled.is_phishing & pooled.has_enough_history)[test]]].mean() > 0.6
+    assert flagged[test[(pooled.is_phishing & has_enough_history(pooled))[test]]].mean() > 0.6
     for name, rows in judged_populations(pooled, test, least=1).items():
         assert flagged[rows].mean() < 0.03, name
 

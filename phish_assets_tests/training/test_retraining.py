@@ -3,6 +3,9 @@ from datetime import timedelta
 import pytest
 
 from phish_assets.settings import Settings
+from phish_assets.store.derived_files import (
+    dataset_digest,
+)
 from phish_assets.store.landing import land
 from phish_assets.store.load import load
 from phish_assets.store.snapshots import take_snapshot
@@ -34,7 +37,7 @@ def chosen(home, day):
     load(home, day)
     take_snapshot(home, day)
     dataset, trigger = choose_training_set(home, day)
-    assert training_set(home, day).digest == dataset.digest
+    assert dataset_digest(training_set(home, day)) == dataset_digest(dataset)
     return dataset, trigger
 
 
@@ -43,7 +46,7 @@ def test_new_rows_keep_the_training_set_and_the_analysts_label_joins_it(home):
     land_histories(home, DAY2, {1: scam(1)})
     land_list(home, DAY3, "analyst", "normal", 1)
     (third, _), (second, trigger), (first, _) = (chosen(home, day) for day in (DAY3, DAY2, DAY1))
-    assert (trigger.crawl_date, second.digest) == (DAY1, first.digest)
+    assert (trigger.crawl_date, dataset_digest(second)) == (DAY1, dataset_digest(first))
     assert len(third) == len(first) + 1 and third.accounts["source"][0] == "analyst"
 
 

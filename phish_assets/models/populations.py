@@ -1,0 +1,29 @@
+"""The groups of normal accounts on which false alarms are counted."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from phish_assets.features.activity import has_enough_history
+from phish_assets.features.flows import Indices
+from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import memoize
+
+LEAST_POPULATION = 100  # fewer accounts cannot show a false-alarm rate of 1%
+
+
+@memoize
+def populations(dataset: Dataset) -> dict[str, NDArray[np.bool_]]:
+    """Return which accounts are the normal ones of each source."""
+    source = dataset.accounts.select(pl.when(pl.col("label") == "normal").then("source")).to_series()
+    return {name: source.eq_missing(name).to_numpy() for name in source.drop_nulls().unique().sort()}
+
+
+def judged_populations(dataset: Dataset, among: Indices, least: int = LEAST_POPULATION) -> dict[str, Indices]:
+    """Return the rows of each population that have enough history. Small populations join the largest one."""
+    chosen = np.isin(np.arange(len(dataset)), among) & has_enough_history(dataset)
+    groups = {name: np.flatnonzero(members & chosen) for name, members in populations(dataset).items()}
+    names = sorted((name for name in groups if len(groups[name])), key=lambda name: -len(groups[name]))
+    merged = [name for name in names if name == names[0] or len(groups[name]) < least]
+    joined = {" + ".join(merged): np.concatenate([groups[name] for name in merged])} if names else {}
+    return joined | {name: groups[name] for name in names if name not in merged}
