@@ -1,6 +1,5 @@
 """`phish score`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -54,14 +53,3 @@ def score(
     if scores.is_empty():
         raise PhishError("There is no account to score. Give --transactions, or add some with `phish import`.")
     print_rows(scores.sort("score", "address", descending=[True, False], nulls_last=True), output)
-
-
-def import_lightgbm_alone() -> None:
-    """LightGBM imports these if it can, for interfaces that scoring does not use. They take most of a second."""
-    hidden = [name for name in ("sklearn", "pandas", "pyarrow") if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    try:
-        import lightgbm  # noqa: F401
-    finally:
-        for name in hidden:
-            del sys.modules[name]

@@ -8,10 +8,12 @@ from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
 from phish_assets.detectors.finding import EVIDENCE, FINDINGS, MOST_REASONS, Context
 from phish_assets.detectors.themes import THEMES_BY_NAME
+from phish_assets.features.activity import LEAST_TRANSACTIONS, activity, has_enough_history
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.features.payments import inward, payments, value
 from phish_assets.models.package import Model
-from phish_assets.store.dataset import LEAST_TRANSACTIONS, Dataset
+from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import cached_on_disk
 
 KIND = "payment_scam"
 NEEDS = ()  # the model has read the histories before: see `Context.predictions`
@@ -33,17 +35,15 @@ def detect(facts: Facts, context: Context) -> pl.DataFrame:
     return conform(found.with_columns(kind=pl.lit(KIND), role=pl.lit("receiver")), FINDINGS)
 
 
+@cached_on_disk
 def predictions(dataset: Dataset, model: Model) -> pl.DataFrame:
     """Return what follows from each account's own payments. An account without transactions has no score."""
-    return dataset.table(f"predictions_{model.version}", lambda: _predict(dataset, model))
-
-
-def _predict(dataset: Dataset, model: Model) -> pl.DataFrame:
-    active = np.flatnonzero(dataset.activity["transactions"].to_numpy())
+    active = np.flatnonzero(activity(dataset)["transactions"].to_numpy())
     scores = np.full(len(dataset), np.nan)
     if len(active):
         scores[active] = model.detector.predict(dataset, active)
-    enough, flagged = dataset.has_enough_history, (scores > model.threshold) & dataset.has_enough_history
+    enough = has_enough_history(dataset)
+    flagged = enough & (scores > model.threshold)
     unexplained = (
         pl.when(pl.lit(enough))
         .then(pl.lit(f"{model.name} gives no reasons"))
@@ -54,7 +54,7 @@ def _predict(dataset: Dataset, model: Model) -> pl.DataFrame:
         )
     )
     details = (dataset.per_account(rows) for rows in (_explained(dataset, model, flagged), _evidence(dataset, flagged)))
-    return pl.concat([dataset.activity, *details], how="horizontal").select(
+    return pl.concat([activity(dataset), *details], how="horizontal").select(
         "themes",
         "evidence",
         score=pl.Series(scores, nan_to_null=True),
@@ -67,10 +67,9 @@ def _predict(dataset: Dataset, model: Model) -> pl.DataFrame:
 
 def _explained(dataset: Dataset, model: Model, flagged: NDArray[np.bool_]) -> pl.DataFrame:
     """Return the leading `themes` of each account that gets a verdict, and as `reasons` a sentence on each."""
-    judged = np.flatnonzero(dataset.has_enough_history)
-    if not len(judged) or not hasattr(model.detector, "contributions"):
+    judged = np.flatnonzero(has_enough_history(dataset))
+    if not len(judged) or (contributions := model.detector.contributions(dataset, judged)) is None:
         return _EXPLAINED.to_frame()
-    contributions = model.detector.contributions(dataset, judged)
     themes = [*map(leading_themes, theme_weights(contributions), flagged[judged])]
     reasons = [
         "; ".join(dict.fromkeys(THEMES_BY_NAME[theme].sentence(account) for theme in leading))

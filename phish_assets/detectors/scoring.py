@@ -14,6 +14,7 @@ from phish_assets.detectors.payment_scam import predictions
 from phish_assets.errors import PhishError
 from phish_assets.models.package import BUNDLED, Model, champion_folder
 from phish_assets.models.registry import RECIPES
+from phish_assets.parts import in_parts
 from phish_assets.sources.files import Reading
 from phish_assets.store.dataset import ACCOUNTS, Dataset
 from phish_assets.store.home import Home
@@ -33,14 +34,14 @@ def score_reading(reading: Reading, addresses: Sequence[str] | None, model: Mode
 def assess_reading(reading: Reading, addresses: Sequence[str] | None, model: Model, context: Context) -> Assessment:
     """Assess the given addresses, or else every account whose history was read, some histories at a time."""
     accounts = _accounts_of_reading(reading, addresses)
-    predicted, idle, rows = [], accounts, reading.rows.scan().clear().collect()
-    for rows in reading.rows.parts(ROWS_AT_ONCE):
+    predicted, idle, transactions = [], accounts, reading.transactions
+    for rows in in_parts(transactions, pl.col("account"), ROWS_AT_ONCE):
         members = idle.join(rows, left_on="address", right_on="account", how="semi")
         if members.height:
             predicted.append(_predicted(*_with_histories(members, rows), model))
             idle = idle.join(members, on="address", how="anti")
     if idle.height or not predicted:
-        predicted.append(_predicted(*_with_histories(idle, rows.clear()), model))
+        predicted.append(_predicted(*_with_histories(idle, transactions.clear()), model))
     return assess(only(pl.concat(predicted), accounts["address"].to_list()), Facts(coverage=reading.coverage), context)
 
 
@@ -49,12 +50,12 @@ def _predicted(dataset: Dataset, history_until: pl.Series, model: Model) -> pl.D
 
 
 def dataset_of_reading(reading: Reading, addresses: Sequence[str]) -> tuple[Dataset, pl.Series]:
-    rows = reading.rows.scan().filter(pl.col("account").is_in(addresses)).collect()
+    rows = reading.transactions.filter(pl.col("account").is_in(addresses))
     return _with_histories(_accounts_of_reading(reading, addresses), rows)
 
 
 def _accounts_of_reading(reading: Reading, addresses: Sequence[str] | None) -> pl.DataFrame:
-    if addresses is None and reading.coverage.is_empty() and reading.rows.height:
+    if addresses is None and reading.coverage.is_empty() and reading.transactions.height:
         raise PhishError(
             "These transactions do not say whose history they are. Name the accounts to score, or add an "
             "`account` column."
