@@ -6,14 +6,14 @@ from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.home import Home
 
 
-def top_up(home: Home, addresses: Sequence[str]) -> None:
-    """With an explorer set, fetch, land and load those of the accounts that the store lacks or holds stale.
+def top_up(home: Home, addresses: Sequence[str], settings: LiveSettings | None = None) -> dict[str, str]:
+    """Fetch those of the accounts that the store lacks or holds stale, and return the cause for each that stays stale.
 
-    Raises `PhishError` if the key is refused or an account is left without any history. One that is merely left
-    stale is logged as a warning, since it can still be scored.
+    Raises `PhishError` if the key is refused or an account is left without any history.
     """
-    settings = LiveSettings()
-    if settings.has_explorer and not home.is_simulated:
-        from phish_assets.crawl.on_demand import refresh
+    settings = settings or LiveSettings()
+    if not settings.has_explorer or home.is_simulated:
+        return {}
+    from phish_assets.crawl.on_demand import refresh
 
-        refresh(home, addresses, settings)
+    return refresh(home, addresses, settings)

@@ -25,15 +25,8 @@ class State(StrEnum):
 
 
 CHECKPOINTS = pl.Schema(
-    {
-        "address": pl.String(),
-        "until_block": pl.Int64(),
-        "transactions": pl.Int64(),
-        "last_active": TIME,
-        "state": pl.String(),
-        "problem": pl.String(),
-        "checked_at": TIME,
-    }
+    {"address": str, "until_block": int, "transactions": int, "last_active": TIME}
+    | {"state": str, "problem": str, "checked_at": TIME}
 )
 _TXLIST_FIELDS = (
     *("hash", "blockNumber", "timeStamp", "from", "to", "contractAddress"),
@@ -52,8 +45,8 @@ class Checkpoint:
     checked_at: datetime | None = None
 
     @classmethod
-    def all_in(cls, rows: pl.DataFrame) -> list["Checkpoint"]:
-        """From a query's rows, in which an account that was never fetched has nulls."""
+    def from_rows(cls, rows: pl.DataFrame) -> list["Checkpoint"]:
+        """Return a checkpoint for each of a query's rows, in which an account that was never fetched has nulls."""
         known = rows.select("address", "until_block", "transactions", "last_active").iter_rows(named=True)
         return [cls(**{name: value for name, value in row.items() if value is not None}) for row in known]
 
@@ -66,7 +59,7 @@ class Advance:
     transactions: pl.DataFrame
 
     def coverage(self, finalized: Block) -> dict[str, Any] | None:
-        """What may now be said of the history held. None if that has not changed."""
+        """Return what may now be said of the history held, or None if that has not changed."""
         point = self.checkpoint
         whole = point.state == State.whole
         if not whole and self.transactions.is_empty():
@@ -76,7 +69,7 @@ class Advance:
 
 
 def advance(explorer: Explorer, point: Checkpoint, last_block: int, max_transactions: int) -> Advance:
-    """Never raises for a failed call: the whole blocks that came before it are kept."""
+    """Return the account's news. A failed call raises nothing: the whole blocks that came before it are kept."""
     pages, state, problem = [TRANSACTIONS.to_frame()], State.whole, None
     try:
         for reached, rows in whole_blocks(explorer, point.address, point.until_block + 1, last_block):

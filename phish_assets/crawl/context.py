@@ -1,7 +1,7 @@
 """The explorer and the node of one run, held to the store's chain and to one finalized block."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
@@ -46,10 +46,10 @@ class CrawlContext:
         return block
 
     @property
-    def chains(self) -> list[RpcClient]:
-        """Who can still be asked for blocks, best first."""
+    def block_sources(self) -> list[RpcClient]:
+        """The services that can still be asked for blocks, best first."""
         able = [self.node, self.explorer if self.explorer.has_proxy else None]
-        return [chain for chain in able if chain and not chain.endpoint.stopped]
+        return [source for source in able if source and not source.endpoint.stopped]
 
     def note(self, step: str, error: SourceError) -> None:
         """Keep a failure for the report, unless it is one that must end the run."""
@@ -67,28 +67,20 @@ class CrawlContext:
             return None
 
     def _require_chain(self, source: str, chain_id: int, recorded: int | None) -> None:
+        found = f"{source} is on chain {chain_id}"
         if recorded not in (None, chain_id):
-            raise ConfigurationError(
-                f"{source} is on chain {chain_id}, but this store holds chain {recorded}. Give each chain its own "
-                "PHISH_HOME."
-            )
+            advice = "Give each chain its own PHISH_HOME"
+            raise ConfigurationError(f"{found}, but this store holds chain {recorded}. {advice}.")
         if chain_id != self.settings.chain_id:
-            raise ConfigurationError(
-                f"{source} is on chain {chain_id}, but PHISH_CHAIN_ID is {self.settings.chain_id}."
-            )
+            raise ConfigurationError(f"{found}, but PHISH_CHAIN_ID is {self.settings.chain_id}.")
 
 
 @contextmanager
 def connect(home: Home, day: date, settings: LiveSettings) -> Iterator[CrawlContext]:
-    with ExitStack() as stack:
-
-        def meter(service: str, per_second: float, per_day: int) -> Meter:
-            return stack.enter_context(closing(Meter(home.root / "calls.db", service, day, per_second, per_day)))
-
-        explorer = Explorer(settings, meter("explorer", settings.explorer_calls_per_second, settings.explorer_budget))
-        stack.callback(explorer.endpoint.close)
-        node = None
-        if settings.rpc_url:
-            node = Node(settings, meter("node", settings.node_rate, settings.rpc_calls_per_day))
-            stack.callback(node.endpoint.close)
-        yield CrawlContext(home, day, settings, explorer, node)
+    calls = home.root / "calls.db"
+    meter = Meter(calls, "explorer", day, settings.explorer_calls_per_second, settings.explorer_budget)
+    node = settings.rpc_url and Node(
+        settings, Meter(calls, "node", day, settings.node_rate, settings.rpc_calls_per_day)
+    )
+    with closing(Explorer(settings, meter)) as explorer, closing(node) if node else nullcontext():
+        yield CrawlContext(home, day, settings, explorer, node or None)

@@ -31,9 +31,7 @@ class CrawlReport:
 
     @property
     def summary(self) -> str:
-        cut_short = f" {self.accounts_cut_short:,} accounts were too large and cut short." * bool(
-            self.accounts_cut_short
-        )
+        cut_short = f" {count:,} accounts were too large and cut short." if (count := self.accounts_cut_short) else ""
         return (
             f"Fetched {self.transactions_fetched:,} transactions of {self.accounts_fetched:,} accounts in "
             f"{self.explorer_calls:,} explorer calls, sampled {self.normals_sampled:,} normal accounts, and found "

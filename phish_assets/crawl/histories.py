@@ -22,7 +22,7 @@ class Outage(Stop):
 
 @dataclass
 class Histories:
-    services: CrawlContext
+    context: CrawlContext
     reached: dict[str, Checkpoint] = field(default_factory=dict)  # by address
     transactions: int = 0
 
@@ -31,7 +31,7 @@ class Histories:
 
     def fetch(self, accounts: Sequence[Checkpoint]) -> None:
         """Advance the accounts in order, until the day's calls run out. A kill loses only the unsaved calls."""
-        explorer, settings, last_block = self.services.explorer, self.services.settings, self.services.finalized.number
+        explorer, settings, last_block = self.context.explorer, self.context.settings, self.context.finalized.number
 
         def advance_one(point: Checkpoint) -> Advance | None:
             if explorer.endpoint.stopped:
@@ -62,12 +62,12 @@ class Histories:
     def _save(self, steps: list[Advance]) -> None:
         if not steps:
             return
-        spans = [span for step in steps if (span := step.coverage(self.services.finalized))]
+        spans = [span for step in steps if (span := step.coverage(self.context.finalized))]
         facts = {
             "transactions": pl.concat([step.transactions for step in steps], rechunk=True),
             "coverage": pl.DataFrame(spans, schema=COVERAGE),
             "checkpoints": pl.DataFrame([asdict(step.checkpoint) for step in steps], schema=CHECKPOINTS),
         }
-        record(self.services.home, EXPLORER, self.services.day, facts)
+        record(self.context.home, EXPLORER, self.context.day, facts)
         self.reached |= {step.checkpoint.address: step.checkpoint for step in steps}
         self.transactions += facts["transactions"].height

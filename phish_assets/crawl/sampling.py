@@ -4,8 +4,7 @@ Each phishing account gets one normal account from one of its own days, so the d
 """
 
 import random
-import threading
-from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, datetime, time
 
 import polars as pl
@@ -14,7 +13,6 @@ from phish_assets.chain.facts import ZERO_ADDRESS
 from phish_assets.clock import now
 from phish_assets.crawl.context import CrawlContext
 from phish_assets.sources.live.failures import BadRequest, SourceError, TransientError
-from phish_assets.sources.live.rpc import Block, RpcClient
 from phish_assets.store.load import load
 from phish_assets.store.recording import record
 from phish_assets.store.warehouse import named_query, query
@@ -33,35 +31,34 @@ UNION SELECT address FROM candidates UNION SELECT address FROM samples_facts
 Sample = tuple[str, date, str | None, int | None]
 
 
-def sample_normal_accounts(services: CrawlContext) -> int:
+def sample_normal_accounts(context: CrawlContext) -> int:
     """Label tonight's sample as normal. Returns its size."""
-    home, day = services.home, services.day
+    home, day = context.home, context.day
     drawn_today = query(home, "SELECT count(*) FROM samples_facts WHERE crawl_date = $day", day=day).item()
-    affordable = services.explorer.meter.left() // _CALLS_SET_ASIDE
-    wanted = min(services.settings.normal_samples_per_night - drawn_today, affordable)
-    if wanted <= 0 or not services.chains or services.explorer.endpoint.stopped:
+    affordable = context.explorer.meter.left() // _CALLS_SET_ASIDE
+    wanted = min(context.settings.normal_samples_per_night - drawn_today, affordable)
+    if wanted <= 0 or not context.block_sources or context.explorer.endpoint.stopped:
         return 0
     load(home, day)
     unmatched = query(home, named_query("unmatched_phishing"), day=day, wanted=wanted)
-    sampler = _Sampler(services, {ZERO_ADDRESS, *query(home, _LISTED, day=day)["address"]})
-    with services.explorer.endpoint.map_concurrently(sampler.draw, unmatched.rows()) as draws:
+    sampler = _Sampler(context, {ZERO_ADDRESS, *query(home, _LISTED, day=day)["address"]})
+    with context.explorer.endpoint.map_concurrently(sampler.draw, unmatched.rows()) as draws:
         samples = pl.DataFrame(list(filter(None, draws)), _SAMPLES, orient="row")
     labels = samples.drop_nulls("address").select(
         "address", label=pl.lit("normal"), note=pl.format("sent in block {}", "block_number"), stated_at=now()
     )
     record(home, SAMPLED, day, {"samples": samples, "labels": labels})
     if sampler.failure:
-        services.note(f"{unmatched.height - samples.height:,} normal accounts are still to be sampled", sampler.failure)
+        context.note(f"{unmatched.height - samples.height:,} normal accounts are still to be sampled", sampler.failure)
     return labels.height
 
 
 class _Sampler:
-    def __init__(self, services: CrawlContext, taken: set[str]) -> None:
+    def __init__(self, context: CrawlContext, taken: set[str]) -> None:
         self.failure: SourceError | None = None
-        self._services = services
-        self._chains = services.chains
-        self._taken = taken
-        self._claiming = threading.Lock()
+        self._context = context
+        self._sources = context.block_sources
+        self._taken: dict[str, object] = dict.fromkeys(taken)
 
     def draw(self, match: tuple[str, date]) -> Sample | None:
         """None if a call failed; the account then waits for another night."""
@@ -75,33 +72,24 @@ class _Sampler:
             return None
 
     def _sender_on(self, day: date, chance: random.Random) -> tuple[str | None, int | None]:
-        explorer, finalized = self._services.explorer, self._services.finalized
+        explorer, finalized = self._context.explorer, self._context.finalized
         first = explorer.block_at(datetime.combine(day, time.min), "after")
         end = datetime.combine(day, time.max)
         last = finalized.number if end >= finalized.time else min(finalized.number, explorer.block_at(end, "before"))
         numbers = range(first, last + 1)
         for number in chance.sample(numbers, min(_BLOCKS_TRIED, len(numbers))):
-            block = _read_block(self._chains, number)
             # A sender with a higher nonce would only be cut short.
-            most = self._services.settings.max_account_transactions
-            senders = sorted({sent.sender for sent in block.transactions if sent.nonce < most})
+            small = pl.col("nonce") < self._context.settings.max_account_transactions
+            senders = sorted(set(self._read_block(number).filter(small)["sender"]))
             for sender in chance.sample(senders, len(senders)):
-                if self._claim(sender) and not self._chains[0].is_contract(sender):
+                claim = object()  # setdefault is atomic, so two threads never draw the same sender
+                if self._taken.setdefault(sender, claim) is claim and not self._sources[0].is_contract(sender):
                     return sender, number
         return None, None
 
-    def _claim(self, address: str) -> bool:
-        with self._claiming:
-            free = address not in self._taken
-            self._taken.add(address)
-            return free
-
-
-def _read_block(chains: Sequence[RpcClient], number: int) -> Block:
-    """Many nodes have dropped the old blocks that an explorer still has, and answer with an error or null."""
-    try:
-        return chains[0].blocks([number])[0]
-    except (BadRequest, TransientError):
-        if len(chains) == 1:
-            raise
-    return _read_block(chains[1:], number)
+    def _read_block(self, number: int) -> pl.DataFrame:
+        """Many nodes have dropped the old blocks that an explorer still has, and answer with an error or null."""
+        for source in self._sources[:-1]:
+            with suppress(BadRequest, TransientError):
+                return source.transactions([number])
+        return self._sources[-1].transactions([number])

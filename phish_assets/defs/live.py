@@ -9,7 +9,8 @@ from phish_assets.clock import today
 from phish_assets.crawl.health import partial_crawl, stale_crawl
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
-from phish_assets.defs.shared import PROGRESS, Metadata, Result, nightly_asset, preview, result
+from phish_assets.defs.services import ExplorerService, NodeService
+from phish_assets.defs.shared import PROGRESS, Metadata, Result, check_specs, nightly_asset, preview, result
 from phish_assets.settings import Settings
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.warehouse import named_query, query
@@ -30,11 +31,7 @@ def _check(name: str, problem: str | None) -> dg.AssetCheckResult:
     return dg.AssetCheckResult(check_name=name, passed=not problem, description=problem or None)
 
 
-@nightly_asset(
-    "sources",
-    {"python"},
-    check_specs=[dg.AssetCheckSpec("lists_read", asset="label_lists", description="Every list was read.")],
-)
+@nightly_asset("sources", {"python"}, check_specs=check_specs("label_lists", {"lists_read": "Every list was read."}))
 def label_lists(context: dg.AssetExecutionContext, store: Store) -> Result:
     """Lands what each list in PHISH_LABEL_LISTS has added or dropped. One that fails keeps its last good state."""
     settings = LiveSettings()
@@ -47,19 +44,17 @@ def label_lists(context: dg.AssetExecutionContext, store: Store) -> Result:
     return result(store, {"lists": preview(pl.DataFrame(updates), limit=50)}, _check("lists_read", problems))
 
 
-@nightly_asset(
-    "sources",
-    {"python"},
-    deps=["label_lists"],
-    check_specs=[
-        dg.AssetCheckSpec("crawl_whole", asset="live_crawl", description="The date's last crawl left nothing undone."),
-        dg.AssetCheckSpec("crawl_fresh", asset="live_crawl", description="Crawls are within 30 hours of the chain."),
-    ],
-)
-def live_crawl(context: dg.AssetExecutionContext, store: Store) -> Result:
+_CRAWL_CHECKS = {
+    "crawl_whole": "The date's last crawl left nothing undone.",
+    "crawl_fresh": "Crawls are within 30 hours of the chain.",
+}
+
+
+@nightly_asset("sources", {"python"}, deps=["label_lists"], check_specs=check_specs("live_crawl", _CRAWL_CHECKS))
+def live_crawl(context: dg.AssetExecutionContext, store: Store, explorer: ExplorerService, node: NodeService) -> Result:
     """Lands what is new in the histories of watched, labelled, sampled and discovered accounts, up to one
     finalized block and within the day's calls."""
-    settings, day = LiveSettings(), crawl_date(context)
+    settings, day = explorer.configure(node.configure(LiveSettings())), crawl_date(context)
     metadata = _why_idle(context, store, settings.has_explorer)
     if not metadata:
         from phish_assets.crawl.night import crawl

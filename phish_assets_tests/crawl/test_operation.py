@@ -91,7 +91,7 @@ def test_top_up_fetches_what_is_missing_or_stale(home, chain, explorer, monkeypa
 
 def test_top_up_without_an_explorer_loads_no_http_client(home):
     script = (
-        "import sys; from phish_assets.crawl import top_up; from phish_assets.store.home import Home;"
+        "import sys; from phish_assets.crawl import top_up; from phish_assets.settings import configured_home;"
         f"top_up(configured_home(), ['{address(1)}']); sys.exit('httpx' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -113,9 +113,9 @@ def test_blocks(services, play, source):
     chain = getattr(services, source)
     for number, count in {483_920: 4, 18_000_000: 25}.items():
         raw = play(f"jsonrpc/block_{number}")
-        [block] = chain.blocks([number])
-        assert (block.time, len(block.transactions)) == (naive(int(raw["timestamp"], 16)), count)
-        assert block.transactions == tuple(
+        sent = chain.transactions([number])
+        assert sent.height == count
+        assert tuple(sent.rows()) == tuple(
             (row["from"], row["to"], int(row["nonce"], 16), row["value"] != "0x0", row["input"] != "0x")
             for row in raw["transactions"]
         )

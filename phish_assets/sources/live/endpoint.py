@@ -59,12 +59,9 @@ class Endpoint:
         return error
 
     def retrying(self, attempt: Callable[[], Answer]) -> Answer:
-        return tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(TransientError),
-            stop=tenacity.stop_after_attempt(ATTEMPTS),
-            wait=self._pause,
-            reraise=True,
-        )(attempt)
+        """Return what `attempt` returns, trying it again after each transient error."""
+        retry, stop = tenacity.retry_if_exception_type(TransientError), tenacity.stop_after_attempt(ATTEMPTS)
+        return tenacity.Retrying(retry=retry, stop=stop, wait=self._pause, reraise=True)(attempt)
 
     def send(self, query: Mapping[str, Any] | None = None, body: Any = None) -> httpx.Response:
         """One successful GET, or POST of a JSON `body`. Each item of a batch counts as a call."""
@@ -115,10 +112,10 @@ class Endpoint:
             return self.failure(ConfigurationError, "redirects elsewhere. Configure the URL that it has moved to")
         if status < 500 and status not in (408, 429):
             return self.failure(BadRequest, what)
-        passing = self.failure(TransientError, what)
+        transient = self.failure(TransientError, what)
         if status == 429:
-            passing.seconds = max(_whole(headers.get("retry-after")), _whole(headers.get("x-ratelimit-reset")) / 1000)
-        return passing
+            transient.seconds = max(_whole(headers.get("retry-after")), _whole(headers.get("x-ratelimit-reset")) / 1000)
+        return transient
 
 
 def _whole(header: str | None) -> int:

@@ -6,45 +6,32 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from phish_assets.sources.live.endpoint import Answer, Endpoint
-from phish_assets.sources.live.failures import (
-    BadRequest,
-    ConfigurationError,
-    OutOfCalls,
-    QueryTimeout,
-    SourceError,
-    TransientError,
-)
+from phish_assets.sources.live.endpoint import Answer
+from phish_assets.sources.live.failures import BadRequest, ConfigurationError, OutOfCalls, QueryTimeout, TransientError
 from phish_assets.sources.live.meter import Meter
 from phish_assets.sources.live.rpc import Block, RpcClient, quantity, utc
 from phish_assets.sources.live.settings import LiveSettings
 
 PAGE_ROWS = 1_000  # the most that a free Etherscan key gets
-SLOT_SECONDS = 12
 
 Row = dict[str, Any]
 
 # Errors come under HTTP 200 and are told apart only by their words. The first match counts.
-_FAILURES: dict[str, type[SourceError]] = {
+_FAILURES = {
     "invalid api key|deprecated v1|unsupported chainid": ConfigurationError,
     "not supported for this chain|api pro endpoint": ConfigurationError,
     "max daily rate limit|community free api limit": OutOfCalls,
     "query timeout": QueryTimeout,
     "rate limit|too many requests|temporarily unavailable|too busy|try again|unexpected error": TransientError,
 }
-_PROXY_PARAMETERS = {
-    "eth_blockNumber": [],
-    "eth_getBlockByNumber": ["tag", "boolean"],
-    "eth_getCode": ["address", "tag"],
-}
+_PROXY_PARAMETERS = {"eth_getBlockByNumber": ["tag", "boolean"], "eth_getCode": ["address", "tag"]}
 
 
 class Explorer(RpcClient):
     """As an `RpcClient` it works only if it `has_proxy`, which the first call for the newest block finds out."""
 
     def __init__(self, settings: LiveSettings, meter: Meter) -> None:
-        self.endpoint = Endpoint("explorer", settings.explorer_address, settings, meter, settings.explorer_key)
-        self.meter = meter
+        super().__init__("explorer", settings.explorer_address, settings, meter, settings.explorer_key)
         self.has_proxy = True
         url = self.endpoint.url
         in_path = re.search(r"/(\d+)/api/?$", url.path)
@@ -63,7 +50,8 @@ class Explorer(RpcClient):
     def behind_newest(self, depth: int) -> Block:
         number = max(0, self.newest_number() - depth)
         # Blockscout's API does not tell a block's time.
-        return self.header(number) if self.has_proxy else Block(number, utc(int(time.time()) - depth * SLOT_SECONDS))
+        guess = Block(number, utc(int(time.time()) - depth * self.chain.block_seconds))
+        return self.header(number) if self.has_proxy else guess
 
     def block_at(self, moment: datetime, closest: str) -> int:
         """The number of the block just `before` or `after` a time."""
@@ -76,13 +64,12 @@ class Explorer(RpcClient):
         return self._call(_rows, module="account", action="txlist", address=address, **span)
 
     def ask(self, method: str, calls: Sequence[list[Any]], read: Callable[[Any], Answer]) -> list[Answer]:
-        named = [dict(zip(_PROXY_PARAMETERS[method], call, strict=True)) for call in calls]
+        named = [dict(zip(_PROXY_PARAMETERS.get(method, []), call, strict=True)) for call in calls]
         return [self._call(read, module="proxy", action=method, **parameters) for parameters in named]
 
     def _call(self, read: Callable[[Any], Answer], **query: Any) -> Answer:
-        return self.endpoint.retrying(
-            lambda: self._result(self._checked(self.endpoint.json(self._common | query)), read)
-        )
+        query = self._common | query
+        return self.endpoint.retrying(lambda: self._result(self._checked(self.endpoint.json(query)), read))
 
     def _checked(self, reply: Any) -> Any:
         """The reply, unless its envelope says that `result` is not data."""

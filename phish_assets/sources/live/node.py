@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from phish_assets.sources.live.endpoint import Answer, Endpoint
+from phish_assets.sources.live.endpoint import Answer
 from phish_assets.sources.live.failures import BadRequest, TransientError
 from phish_assets.sources.live.meter import Meter
 from phish_assets.sources.live.rpc import RpcClient, quantity
@@ -14,8 +14,7 @@ _LARGEST_BATCH = 10
 
 class Node(RpcClient):
     def __init__(self, settings: LiveSettings, meter: Meter) -> None:
-        self.endpoint = Endpoint("node", settings.node_address, settings, meter)
-        self.meter = meter
+        super().__init__("node", settings.node_address, settings, meter)
         # Providers count each item of a batch against the second in which it arrives.
         self.batch_size = max(1, min(_LARGEST_BATCH, int(meter.per_second)))
         self._takes_batches = True

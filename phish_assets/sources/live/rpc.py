@@ -3,37 +3,28 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
+import polars as pl
+
+from phish_assets.chain.chains import chain_by_id
 from phish_assets.sources.live.endpoint import Answer, Endpoint
 from phish_assets.sources.live.failures import BadRequest, ConfigurationError, OutOfCalls, SourceError, TransientError
 from phish_assets.sources.live.meter import Meter
+from phish_assets.sources.live.settings import LiveSettings
 
-# Ethereum finalizes a block within three epochs of 32 slots.
-FINALITY_BLOCKS = 96
-
+FINALITY = timedelta(seconds=3 * 32 * 12)  # Ethereum finalizes a block within three epochs
 _DELEGATION = re.compile(r"0xef0100[0-9a-f]{40}")  # EIP-7702
 # Invalid request, unknown method, invalid parameters, no finality, pruned history.
 _LASTING_CODES = (-32600, -32601, -32602, -39001, 4444)
+# What a block says of a transaction. Whether it succeeded is only in its receipt.
+SENT = pl.Schema({"sender": str, "receiver": str, "nonce": int, "has_value": bool, "has_input": bool})
 
 
-class Transaction(NamedTuple):
-    """What a block says of a transaction. Whether it succeeded is only in its receipt."""
-
-    sender: str
-    receiver: str | None
-    nonce: int
-    has_value: bool
-    has_input: bool
-
-
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     number: int
     time: datetime
-    transactions: tuple[Transaction, ...] = ()
 
 
 def utc(seconds: float) -> datetime:
@@ -42,9 +33,15 @@ def utc(seconds: float) -> datetime:
 
 
 class RpcClient(ABC):
-    endpoint: Endpoint
-    meter: Meter
     batch_size = 1
+
+    def __init__(self, name: str, url: str, settings: LiveSettings, meter: Meter, key: str = "") -> None:
+        self.endpoint, self.meter = Endpoint(name, url, settings, meter, key), meter
+        self.chain = chain_by_id(settings.chain_id)
+
+    def close(self) -> None:
+        self.endpoint.close()
+        self.meter.close()
 
     @abstractmethod
     def ask(self, method: str, calls: Sequence[list[Any]], read: Callable[[Any], Answer]) -> list[Answer]:
@@ -56,7 +53,7 @@ class RpcClient(ABC):
             [block] = self.ask("eth_getBlockByNumber", [["finalized", False]], lambda found: found and _header(found))
         except BadRequest:
             block = None
-        return block or self.behind_newest(FINALITY_BLOCKS)
+        return block or self.behind_newest(self.chain.blocks_in(FINALITY))
 
     def behind_newest(self, depth: int) -> Block:
         return self.header(max(0, self.newest_number() - depth))
@@ -67,11 +64,12 @@ class RpcClient(ABC):
     def header(self, number: int) -> Block:
         return self.ask("eth_getBlockByNumber", [[hex(number), False]], _header)[0]
 
-    def blocks(self, numbers: Sequence[int]) -> list[Block]:
+    def transactions(self, numbers: Sequence[int]) -> pl.DataFrame:
+        """Return the transactions of these blocks."""
         blocks = self.ask("eth_getBlockByNumber", [[hex(number), True] for number in numbers], _block)
-        if [block.number for block in blocks] != list(numbers):
+        if [number for number, _ in blocks] != list(numbers):
             raise self.endpoint.failure(BadRequest, f"sent another block when asked for {numbers[0]:,}")
-        return blocks
+        return pl.concat(rows for _, rows in blocks)
 
     def is_contract(self, address: str) -> bool:
         """A wallet that delegates to a contract is still a wallet."""
@@ -105,16 +103,9 @@ def _header(block: dict[str, Any]) -> Block:
     return Block(quantity(block["number"]), utc(quantity(block["timestamp"])))
 
 
-def _block(block: dict[str, Any]) -> Block:
-    transactions = tuple(
-        Transaction(
-            sender=row["from"].lower(),
-            receiver=(row.get("to") or "").lower() or None,
-            nonce=quantity(row["nonce"]),
-            has_value=quantity(row["value"]) > 0,
-            has_input=len(row["input"]) > len("0x"),
-        )
+def _block(block: dict[str, Any]) -> tuple[int, pl.DataFrame]:
+    rows = [
+        (row["from"], row.get("to") or None, quantity(row["nonce"]), quantity(row["value"]) > 0, len(row["input"]) > 2)
         for row in block["transactions"]
-    )
-    header = _header(block)
-    return Block(header.number, header.time, transactions)
+    ]
+    return _header(block).number, pl.DataFrame(rows, SENT, orient="row").with_columns(pl.col(str).str.to_lowercase())

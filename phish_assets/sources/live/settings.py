@@ -1,11 +1,13 @@
 """Which live sources to use, and how hard. Light to import: commands read this before they know if they need HTTP."""
 
 import re
+from datetime import timedelta
 from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import SettingsConfigDict
 
+from phish_assets.chain.chains import chain_by_id
 from phish_assets.settings import PhishSettings
 
 _LIST_ENTRY = re.compile(r"([\w.-]+)\s*=\s*(\S.*)")
@@ -33,7 +35,7 @@ class LiveSettings(PhishSettings):
     normal_samples_per_night: int = Field(500, ge=0)
     candidates_per_night: int = Field(500, ge=0)
     candidate_min_senders: int = Field(3, ge=1)
-    scan_blocks_per_night: int = Field(21_600, ge=1)
+    scan_blocks_per_night: int | None = Field(None, ge=1)
 
     request_timeout_seconds: float = Field(30, gt=0)
     retry_seconds: float = Field(1, ge=0)
@@ -88,6 +90,11 @@ class LiveSettings(PhishSettings):
         """Calls a second. The default fits Infura's free plan, unless the node is on this machine."""
         own_node = urlsplit(self.node_address).hostname in ("localhost", "127.0.0.1", "::1")
         return self.rpc_calls_per_second or (500 if own_node else 6)
+
+    @property
+    def scan_limit(self) -> int:
+        """The most blocks that one night scans."""
+        return self.scan_blocks_per_night or chain_by_id(self.chain_id).blocks_in(timedelta(days=3))
 
     @property
     def lists(self) -> dict[str, str]:
