@@ -138,6 +138,7 @@ def explain(
     from phish_assets.review.links import Links
     from phish_assets.review.settings import ReviewSettings
     from phish_assets.settings import configured_home
+    from phish_assets.sources.live.settings import LiveSettings
 
     home, day = configured_home() if transactions else working_home(), chosen_date(date)
     wanted = _addresses(home, [account])
@@ -147,7 +148,7 @@ def explain(
         dataset, until = dataset_of_reading(read_with_progress(transactions, None, wanted, **options), wanted)
     else:
         if not date:
-            top_up(home, wanted)
+            top_up(home, wanted, LiveSettings())
         dataset, until = dataset_of_store(home, day, wanted)
     if dataset.histories.is_empty():
         advice = "in these files" if transactions else f"held on {day}. Import its history, or give --transactions"

@@ -7,6 +7,7 @@ from datetime import date
 import numpy as np
 import polars as pl
 
+from phish_assets.features.activity import has_enough_history
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.features.profile import Profile
 from phish_assets.review.settings import ReviewSettings
@@ -52,8 +53,8 @@ def recent_scores(home: Home, night: date) -> tuple[pl.Series, pl.DataFrame]:
 def feature_distances(snapshot: Snapshot, usual: Profile) -> pl.DataFrame:
     """Each model input among the judged accounts that are not known as phishing, against normal accounts."""
     names = [name for names in THEMES.values() for name in names if name in usual.percentiles]
-    has_enough_history = snapshot.table(lambda shard: pl.DataFrame({"judged": shard.has_enough_history}))["judged"]
-    counted = has_enough_history & snapshot.accounts["label"].ne_missing("phishing")
+    judged = snapshot.table(lambda shard: pl.DataFrame({"judged": has_enough_history(shard)}))["judged"]
+    counted = judged & snapshot.accounts["label"].ne_missing("phishing")
     features = snapshot.table(behaviour_features).filter(counted).select(names)
     tonight = Profile.of(features, np.ones(features.height))
     rows = [
@@ -81,15 +82,14 @@ def alert_spike(home: Home, night: date, settings: ReviewSettings) -> Check:
 
 
 def score_drift(home: Home, night: date, settings: ReviewSettings) -> Check:
-    from scipy.stats import ks_2samp
-
     tonight, earlier = recent_scores(home, night)
     # The same accounts return night after night, so more nights are no larger a sample.
     per_night = earlier.height / max(earlier["crawl_date"].n_unique(), 1)
     if min(len(tonight), per_night) < LEAST_ACCOUNTS:
         needs = f"Score drift needs {LEAST_ACCOUNTS} judged accounts, on this night and on earlier ones."
         return Check("score_drift", None, None, needs)
-    distance = float(ks_2samp(tonight, earlier["score"], method="asymp").statistic)
+    now, before = (Profile.of(scores.to_frame(), np.ones(len(scores))) for scores in (tonight, earlier["score"]))
+    distance = now.distance(before, "score")
     by_chance = 1.63 * math.sqrt(1 / len(tonight) + 1 / per_night)  # exceeded once in a hundred
     limit = max(settings.score_drift_limit, by_chance)
     verdict = "Scores drifted" if distance > limit else "Scores are steady"

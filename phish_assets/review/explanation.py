@@ -11,6 +11,7 @@ import polars as pl
 from phish_assets.detectors.payment_scam import leading_themes, predictions, theme_weights
 from phish_assets.detectors.scoring import score_dataset
 from phish_assets.detectors.themes import THEMES_BY_NAME, Comparison
+from phish_assets.features.activity import has_enough_history
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.models.package import Model
 from phish_assets.review import account_charts
@@ -59,8 +60,11 @@ class Explanation:
         known, night = _known(home, address, as_of)
         paid = named_payments(home, dataset, night, as_of)
         reasons, shown, weights = [], [], {}
-        if dataset.has_enough_history[0]:
-            (pushes,) = theme_weights(model.detector.contributions(dataset, np.arange(1)))  # type: ignore[attr-defined]
+        if (
+            has_enough_history(dataset)[0]
+            and (shares := model.detector.contributions(dataset, np.arange(1))) is not None
+        ):
+            (pushes,) = theme_weights(shares)
             weights = dict(zip(THEMES, pushes.tolist(), strict=True))
             themes = leading_themes(pushes, account["verdict"] == "phishing")
             features = behaviour_features(dataset).row(0, named=True)

@@ -10,6 +10,7 @@ from phish_assets.errors import PhishError
 from phish_assets.features.payments import is_payment, value
 from phish_assets.models.package import Model
 from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import cached_on_disk
 from phish_assets.store.snapshots import Snapshot
 from phish_assets.store.warehouse import query, replace_date
 
@@ -44,12 +45,9 @@ def raise_alerts(snapshot: Snapshot, crawl_date: date, model: Model) -> None:
     replace_date(home, "alert_nights", crawl_date, pl.DataFrame([night]))
 
 
+@cached_on_disk
 def takings(dataset: Dataset) -> pl.DataFrame:
-    """Per account: the ETH that it was paid, and by how many senders. Dust and failed transfers do not count."""
-
-    def add_up() -> pl.DataFrame:
-        received = dataset.histories.lazy().filter(is_payment(), "received").group_by("owner")
-        totals = received.agg(eth_received=value.sum().round(6), senders=pl.col("sender").n_unique())
-        return dataset.per_account(totals.collect()).fill_null(0)
-
-    return dataset.table("takings", add_up)
+    """Return the ETH that each account was paid, and by how many senders. Dust and failed transfers do not count."""
+    received = dataset.histories.lazy().filter(is_payment(), "received").group_by("owner")
+    totals = received.agg(eth_received=value.sum().round(6), senders=pl.col("sender").n_unique())
+    return dataset.per_account(totals.collect()).fill_null(0)
