@@ -76,14 +76,16 @@ def import_files(
     )
     for (format, holds), files in _by_format(reading).items():
         say(f"Read {files['rows']:,} rows of {holds} from {files['files']:,} file(s): {format}.")
-
-    from phish_assets.cli.materialize import STORE_ASSETS, materialize
-
+    about = {
+        "paths": [str(path.resolve()) for path in given],
+        "files": sum(file.is_read for file in reading.files),
+        "refused": reading.refused.height,
+    }
     with locked(home, "import"):
         load(home, day)  # so that what landed earlier is not counted as added now
         before = imports.held_counts(home, day, reading.labels)
-        batch = imports.land_import(home, source, day, reading, [str(path.resolve()) for path in given])
-        materialize(home, day, STORE_ASSETS)
+        batch = imports.land_import(home, source, day, reading.copies, about)
+        load(home, day)
         after = imports.held_counts(home, day, reading.labels)
     _save_refusals(home, batch, reading)
     say(f"Imported as {batch.id}, source {source}.")
@@ -108,18 +110,18 @@ def list_imports(output: FormatOption = Format.table) -> None:
 @app.command("withdraw")
 def withdraw_import(id: Annotated[str, typer.Argument(help="As `phish imports` lists it.")]) -> None:
     """Take a mistaken import out of the store."""
-    from phish_assets.cli.materialize import STORE_ASSETS, materialize
     from phish_assets.clock import today
     from phish_assets.settings import configured_home
     from phish_assets.store.imports import find_import
     from phish_assets.store.landing import withdraw
+    from phish_assets.store.load import load
     from phish_assets.store.locks import locked
 
     home = configured_home()
     with locked(home, "import"):
         batch = find_import(home, id.strip())
         withdraw(home, batch)
-        materialize(home, today(), STORE_ASSETS)
+        load(home, today())
     say(f"Withdrew {batch.id}. Models and scores that used it stay until their date is run again.")
 
 

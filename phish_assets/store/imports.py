@@ -1,12 +1,13 @@
 """Imports as the store knows them: landed, counted, listed and found again."""
 
+from collections.abc import Mapping
 from datetime import date
+from typing import Any
 
 import polars as pl
 
 from phish_assets.chain.facts import ANALYST, rounded_value
 from phish_assets.errors import PhishError
-from phish_assets.sources.files import Reading
 from phish_assets.store.home import Home
 from phish_assets.store.landing import SIMULATED, Batch, land, landed
 from phish_assets.store.warehouse import query
@@ -35,26 +36,19 @@ def checked_source(name: str) -> str:
     return name.strip()
 
 
-def land_import(home: Home, source: str, crawl_date: date, reading: Reading, paths: list[str]) -> Batch:
-    facts: dict[str, pl.DataFrame | pl.LazyFrame] = {
-        "transactions": reading.rows.scan(),
-        "coverage": reading.coverage,
-        "labels": reading.labels,
-        "names": reading.names,
-    }
-    about = {"paths": paths, "files": sum(file.is_read for file in reading.files), "refused": reading.refused.height}
-    return land(home, source, crawl_date, facts, {"import": about | distinct_counts(reading)})
-
-
-def distinct_counts(reading: Reading) -> dict[str, int]:
+def land_import(
+    home: Home, source: str, crawl_date: date, facts: Mapping[str, pl.DataFrame], about: Mapping[str, Any]
+) -> Batch:
+    """Land facts as an import. `about` has its `paths`, and how many `files` were read and rows `refused`."""
     unhashed = pl.struct("block_time", "from_address", "to_address", rounded_value(), "occurrence").hash()
     identity = pl.when(pl.col("hash").is_null()).then(unhashed).otherwise(pl.col("hash").hash())
-    return {
-        "transactions": reading.rows.scan().select(identity.n_unique()).collect().item(),
-        "histories": reading.coverage.height,
-        "labels": reading.labels.height,
-        "names": reading.names.height,
+    counts = {
+        "transactions": facts["transactions"].lazy().select(identity.n_unique()).collect().item(),
+        "histories": facts["coverage"].height,
+        "labels": facts["labels"].height,
+        "names": facts["names"].height,
     }
+    return land(home, source, crawl_date, facts, {"import": {**about, **counts}})
 
 
 def held_counts(home: Home, crawl_date: date, labels: pl.DataFrame) -> dict[str, int]:

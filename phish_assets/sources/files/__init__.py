@@ -1,6 +1,7 @@
 """Reads the exports and lists that users bring, into the shapes of `facts`."""
 
 from phish_assets.sources.files.addresses import parse_address, read_addresses
+from phish_assets.sources.files.api_rows import facts_from_api_rows
 from phish_assets.sources.files.options import Options
 from phish_assets.sources.files.reader import read_frame, read_label_list, read_paths
 from phish_assets.sources.files.report import FileReport, Reading
@@ -9,6 +10,7 @@ __all__ = [
     "FileReport",
     "Options",
     "Reading",
+    "facts_from_api_rows",
     "parse_address",
     "read_addresses",
     "read_frame",

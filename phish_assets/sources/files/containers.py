@@ -8,7 +8,7 @@ from itertools import chain
 
 import polars as pl
 
-from phish_assets import spill
+from phish_assets import parts
 from phish_assets.sources.files.delimited import delimited_tables
 from phish_assets.sources.files.documents import json_table, yaml_table
 from phish_assets.sources.files.inputs import Input, joined
@@ -57,7 +57,7 @@ def _parquet_tables(data: bytes) -> Iterator[Table]:
     try:
         scan = pl.scan_parquet(data)
         rows = scan.select(pl.len()).collect().item() or 1
-        step = math.ceil(rows / math.ceil(rows / spill.PART_ROWS))
+        step = math.ceil(rows / math.ceil(rows / parts.PART_ROWS))
         for start in range(0, rows, step):
             yield frame_table(scan.slice(start, step)).further_down(start)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:

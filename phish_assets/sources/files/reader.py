@@ -1,7 +1,7 @@
 """The one reader: tables in, facts and a report out."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePath
@@ -9,8 +9,8 @@ from typing import Unpack
 
 import polars as pl
 
-from phish_assets import spill
 from phish_assets.chain.facts import COVERAGE, LABELS, NAMES, TRANSACTIONS
+from phish_assets.parts import in_parts, stacked
 from phish_assets.sources.files import histories, label_lists, remarks
 from phish_assets.sources.files.addresses import parse_addresses
 from phish_assets.sources.files.cells import Parsed
@@ -22,7 +22,7 @@ from phish_assets.sources.files.options import Options
 from phish_assets.sources.files.parser import Parser
 from phish_assets.sources.files.report import REFUSED, FileReport, Reading, Unreadable, Unwanted, raise_for_problems
 from phish_assets.sources.files.table import Table, frame_table
-from phish_assets.sources.files.transactions import receipt_rows, transaction_rows
+from phish_assets.sources.files.transactions import receipt_rows, transaction_rows, with_clashes_refused, with_receipts
 
 _HISTORIES = pl.Schema({**TRANSACTIONS, "account": pl.String()})
 
@@ -85,12 +85,13 @@ class _Reader:
     accounts: Sequence[str] | None
     reports: list[FileReport] = field(default_factory=list)
     opened: list[_Opened] = field(default_factory=list)
+    typed: dict[str, pl.DataFrame] = field(default_factory=dict)  # by what the files hold
     refused: list[pl.DataFrame] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if unknown := self.options.keys() - Options.__annotations__.keys():
             raise TypeError(f"Unknown options: {', '.join(sorted(unknown))}")
-        self.parser = Parser(self.options)
+        self.parser = Parser(self.options, self._keep)
 
     def add(
         self, report: FileReport, path: PurePath, load: Callable[[], Iterable[Table]], as_labels: bool = False
@@ -123,17 +124,14 @@ class _Reader:
         self.parser.add(number, table)
 
     def finish(self) -> Reading:
-        implied = [file.implied_label for file in self.opened]
-        statements = self._sound([label_lists.statement_rows(parsed, implied) for parsed in self._parts("labels")])
-        receipts = self._sound([receipt_rows(parsed) for parsed in self._parts("receipts")])
-        parts = (transaction_rows(parsed, receipts) for parsed in self._parts("transactions"))
-        transactions = spill.Spill(pl.coalesce("account", "hash", "from_address"), _HISTORIES)
-        coverage = COVERAGE.to_frame()
-        if any(report.holds == "transactions" for report in self.reports):
-            spans, coverage = self._histories(parts, statements, transactions)
+        self.parser.flush()
+        statements, receipts = self._sound("labels"), self._sound("receipts")
+        transactions, coverage = _HISTORIES.to_frame(), COVERAGE.to_frame()
+        if "transactions" in self.typed:
+            transactions, spans, coverage = self._histories(self._take("transactions"), receipts, statements)
             statements = self._with_folder_labels(statements, spans.filter("any_sound"))
         if receipts is not None:
-            self._account_for_receipts(receipts, transactions.scan())
+            self._account_for_receipts(receipts, transactions.lazy())
         labels, names = LABELS.to_frame(), NAMES.to_frame()
         if statements is not None:
             remarks.remark_on_statements(statements, self.reports)
@@ -145,16 +143,25 @@ class _Reader:
         raise_for_problems(self.reports, refused, self.options.get("skip_bad", False))
         return Reading(transactions, coverage, labels, names, self.reports, refused)
 
-    def _parts(self, holds: str) -> Iterator[Parsed]:
-        """Without the first rows of a file that proved unreadable further down."""
-        broken = [number for number, report in enumerate(self.reports) if report.problem and report.format]
-        return self.parser.take(holds, without=broken)
+    def _keep(self, parsed: Parsed) -> None:
+        holds = parsed.layout.format.holds
+        if holds == "labels":
+            rows = label_lists.statement_rows(parsed, [file.implied_label for file in self.opened])
+        else:
+            rows = receipt_rows(parsed) if holds == "receipts" else transaction_rows(parsed)
+        self.typed[holds] = stacked(self.typed.get(holds, pl.DataFrame()), rows)
 
-    def _sound(self, parts: list[pl.DataFrame]) -> pl.DataFrame | None:
-        """The rows that were not refused."""
-        if not parts:
+    def _take(self, holds: str) -> pl.DataFrame:
+        """Return the rows of one kind, without the first rows of a file that proved unreadable further down."""
+        broken = [number for number, report in enumerate(self.reports) if report.problem and report.format]
+        rows = self.typed.pop(holds)
+        return rows.remove(pl.col("file").is_in(broken)) if broken else rows
+
+    def _sound(self, holds: str) -> pl.DataFrame | None:
+        """Return the rows of one kind that were not refused."""
+        if holds not in self.typed:
             return None
-        rows = pl.concat(parts)
+        rows = self._take(holds)
         self._count(rows)
         return rows.filter(pl.col("cause").is_null())
 
@@ -167,14 +174,17 @@ class _Reader:
                 self.reports[number].refused += count
 
     def _histories(
-        self, parts: Iterable[pl.DataFrame], statements: pl.DataFrame | None, transactions: spill.Spill
-    ) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """Add the sound rows, with their accounts, to `transactions`. Returns the spans and the coverage."""
+        self, typed: pl.DataFrame, receipts: pl.DataFrame | None, statements: pl.DataFrame | None
+    ) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+        """Return the sound rows with their accounts, what each file holds of each account, and the coverage."""
         asked = parse_addresses(list(self.accounts)) if self.accounts else []
         listed, undeclared = asked or self._labelled(statements), False
         declared, spans, findings = [], [], []
-        for frames in spill.batch_by_size(parts, len, spill.PART_ROWS):
-            rows = frames.pop() if len(frames) == 1 else pl.concat(frames).sort("file", maintain_order=True)
+        transactions = _HISTORIES.to_frame()
+        # Rows that are checked against each other share a part: those with one hash, or with none and one sender.
+        for rows in in_parts(typed, pl.coalesce("hash", "from_address")) if typed.height else [typed]:
+            rows = rows if rows["file"].is_sorted() else rows.sort("file", maintain_order=True)
+            rows = with_clashes_refused(rows if receipts is None else with_receipts(rows, receipts))
             rows = histories.with_declared_accounts(rows, [file.named_account for file in self.opened])
             self._count(rows.select("file", "line", "cause").filter(~rows["blank"]))
             spans.append(histories.spans(rows))
@@ -186,10 +196,11 @@ class _Reader:
             if rows["cause"].count() or rows["blank"].any():
                 rows = rows.filter(pl.col("cause").is_null(), blank=False)
             findings.append(remarks.findings(rows))
-            transactions.add(histories.with_occurrences(rows).select(*_HISTORIES))
+            transactions = stacked(transactions, histories.with_occurrences(rows).select(*_HISTORIES))
         cut_short, empty = self._short_files(pl.concat(declared).unique()["file"], asked)
         remarks.remark_on_transactions(findings, self.reports)
-        return pl.concat(spans), histories.coverage(pl.concat(spans), cut_short, empty + asked * undeclared)
+        held = pl.concat(spans)
+        return transactions, held, histories.coverage(held, cut_short, empty + asked * undeclared)
 
     def _short_files(self, declared: pl.Series, asked: list[str]) -> tuple[list[int], list[str]]:
         """The files that were cut short, and the accounts of empty ones. `declared` has a file once per account."""

@@ -1,11 +1,12 @@
 """What a reading yields, and its account of every file and refused row."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from phish_assets.errors import PhishError
-from phish_assets.spill import Spill
+from phish_assets.parts import in_parts
 
 REFUSED = pl.Schema({"file": pl.UInt32(), "line": pl.UInt32(), "cause": pl.String()})
 SHOWN = 20
@@ -47,14 +48,31 @@ class FileReport:
 
 
 @dataclass(frozen=True)
+class Histories:
+    """Transactions, to be handed out some accounts at a time."""
+
+    frame: pl.DataFrame
+
+    @property
+    def height(self) -> int:
+        return self.frame.height
+
+    def scan(self) -> pl.LazyFrame:
+        return self.frame.lazy()
+
+    def parts(self, rows: int | None = None) -> Iterator[pl.DataFrame]:
+        """Yield parts of about that many rows, each with whole histories."""
+        return in_parts(self.frame, pl.coalesce("account", "hash", "from_address"), rows)
+
+
+@dataclass(frozen=True)
 class Reading:
-    """`rows` has the columns of `facts.TRANSACTIONS` and `account`: whose history the row belongs to. Each of
-    its parts holds whole histories.
+    """`transactions` has the columns of `facts.TRANSACTIONS` and `account`: whose history the row belongs to.
 
     `refused` has a row per refused row: `file` (its position in `files`), `line` and `cause`.
     """
 
-    rows: Spill
+    transactions: pl.DataFrame
     coverage: pl.DataFrame
     labels: pl.DataFrame
     names: pl.DataFrame
@@ -62,9 +80,13 @@ class Reading:
     refused: pl.DataFrame
 
     @property
-    def transactions(self) -> pl.DataFrame:
-        """All rows at once."""
-        return self.rows.scan().collect(engine="in-memory")
+    def rows(self) -> Histories:
+        return Histories(self.transactions)
+
+    @property
+    def copies(self) -> dict[str, pl.DataFrame]:
+        """The rows by kind of fact as the files held them, so a transaction may stand in several histories."""
+        return {kind: getattr(self, kind) for kind in ("transactions", "coverage", "labels", "names")}
 
     @property
     def messages(self) -> list[str]:

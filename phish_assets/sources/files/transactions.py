@@ -22,20 +22,13 @@ def receipt_rows(parsed: Parsed) -> pl.DataFrame:
     return rows.filter(~blank).select("file", "line", "hash", *_FROM_RECEIPTS, cause=cause).collect()
 
 
-def transaction_rows(parsed: Parsed, receipts: pl.DataFrame | None) -> pl.DataFrame:
-    """The columns of `facts.TRANSACTIONS` but `occurrence`, with `file`, `line`, `cause`, `unit` and `account`.
+def transaction_rows(parsed: Parsed) -> pl.DataFrame:
+    """Return the columns of TRANSACTIONS but `occurrence`, with `file`, `line`, `cause`, `unit` and `account`.
 
     A row that is `blank` holds no transaction, though it may name an account whose history is empty.
     """
     fields, headings = parsed.layout.positions, parsed.layout.headings
     rows = _with_all_fields(parsed.rows.lazy(), parsed.rows.columns)
-    if receipts is not None:
-        rows = rows.join(
-            receipts.lazy().select("hash", *_FROM_RECEIPTS).unique("hash", keep="first"),
-            on="hash",
-            how="left",
-            maintain_order="left",
-        ).with_columns(pl.coalesce(name, f"{name}_right") for name in _FROM_RECEIPTS)
     amount = next(name for name in ("wei", "amount", "eth", "eth_in") if name in fields)
     value, empty = pl.col(amount), {headings[amount]: pl.col(amount).is_null()}
     if amount == "eth_in":
@@ -54,6 +47,7 @@ def transaction_rows(parsed: Parsed, receipts: pl.DataFrame | None) -> pl.DataFr
         "account",
         "unit",
         "hash",
+        gas_price=pl.coalesce("paid_gas_price", "gas_price"),
         blank=blank,
         rounded_wei=~pl.col("unrounded") & (amount == "wei" or parsed.layout.format.unit == "wei"),
         cause=pl.when(~blank).then(pl.coalesce("cause", *causes)),
@@ -65,7 +59,7 @@ def transaction_rows(parsed: Parsed, receipts: pl.DataFrame | None) -> pl.DataFr
         created_address=pl.when(is_creation).then("created"),
         value_wei=value.cast(WEI),
         value_exact=pl.col("unrounded") & pl.col("exact").fill_null(True),
-        fee_wei=_fee().cast(WEI, strict=False),
+        fee_wei=pl.coalesce("fee_wei", "fee_eth", _gas_fee()).cast(WEI, strict=False),
         kind=pl.when(is_creation)
         .then(pl.lit("create"))
         .when(is_genesis)
@@ -73,11 +67,22 @@ def transaction_rows(parsed: Parsed, receipts: pl.DataFrame | None) -> pl.DataFr
         .otherwise(_kind(value)),
         failed=pl.col("error").fill_null(False) if "error" in fields else pl.coalesce("failed", ~pl.col("succeeded")),
     )
-    return _with_clashes_refused(transactions.collect(engine="in-memory"))
+    return transactions.collect(engine="in-memory")
 
 
-def _with_clashes_refused(rows: pl.DataFrame) -> pl.DataFrame:
-    """The store keeps one row per hash, so it would lose all but one of several payments that share theirs."""
+def with_receipts(rows: pl.DataFrame, receipts: pl.DataFrame) -> pl.DataFrame:
+    """Return the transactions with the fee, status and created contract that their receipts give."""
+    once = receipts.select("hash", *_FROM_RECEIPTS).unique("hash", keep="first")
+    joined = rows.join(once, on="hash", how="left", maintain_order="left")
+    return joined.with_columns(
+        fee_wei=pl.coalesce("fee_wei", _gas_fee().cast(WEI, strict=False)),
+        failed=pl.coalesce("failed", ~pl.col("succeeded")),
+        created_address=pl.coalesce("created_address", pl.when(pl.col("to_address").is_null()).then("created")),
+    ).drop(_FROM_RECEIPTS)
+
+
+def with_clashes_refused(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows, with different payments that share a hash refused: the store would keep only one."""
     repeated = pl.col("hash").is_not_null() & pl.col("hash").hash().is_duplicated()
     payment = pl.struct("from_address", "to_address", rounded_value())
     clashes = (
@@ -98,10 +103,10 @@ def _with_all_fields(rows: pl.LazyFrame, present: list[str]) -> pl.LazyFrame:
     return rows.with_columns(pl.lit(None, dtype).alias(name) for name, dtype in _TYPES.items() if name not in present)
 
 
-def _fee() -> pl.Expr:
+def _gas_fee() -> pl.Expr:
     gas = pl.col("gas_used").cast(pl.Int128) * pl.coalesce("paid_gas_price", "gas_price")
     blobs = pl.col("blob_gas_used").cast(pl.Int128) * pl.col("blob_gas_price")
-    return pl.coalesce("fee_wei", "fee_eth", gas + blobs.fill_null(0))
+    return gas + blobs.fill_null(0)
 
 
 def _kind(value: pl.Expr) -> pl.Expr:

@@ -12,7 +12,8 @@ import polars as pl
 import pytest
 
 from phish_assets.chain.facts import COVERAGE, TRANSACTIONS
-from phish_assets.sources.files import documents, inputs, read_frame, read_paths
+from phish_assets.errors import PhishError
+from phish_assets.sources.files import documents, facts_from_api_rows, inputs, read_frame, read_paths
 from phish_assets_tests.sources.files.exports import (
     COLUMNS,
     HISTORY,
@@ -121,6 +122,15 @@ def test_a_frame_of_api_rows():
     assert (first["from_address"], first["block_number"], first["kind"]) == ("genesis", 0, "transfer")
     assert rest == HISTORY
     assert reading.transactions["account"].to_list() == [OWNER] * 5
+
+
+def test_api_rows_are_read_whole_or_not_at_all():
+    rows = [txlist(row) for row in HISTORY]
+    assert facts_from_api_rows("txlist", rows)["transactions"].select(COLUMNS).to_dicts() == HISTORY
+    assert facts_from_api_rows("txlist", [])["transactions"].schema == TRANSACTIONS
+    for bad, cause in [(rows[0] | {"value": "1.5"}, 'row 5: value "1.5"'), ({}, "row 5: hash has no value")]:
+        with pytest.raises(PhishError, match=cause):
+            facts_from_api_rows("txlist", [*rows, bad])
 
 
 def test_a_frame_with_decimal_eth():

@@ -24,7 +24,7 @@ from phish_assets_tests.sources.files.exports import (
 
 
 def run(*arguments):
-    """In this process, which spares each call the import of Dagster."""
+    """Run a command in this process."""
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 

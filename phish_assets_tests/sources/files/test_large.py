@@ -4,11 +4,9 @@ import gzip
 
 import polars as pl
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from phish_assets import spill
+from phish_assets import parts
 from phish_assets.detectors import scoring
 from phish_assets.sources.files import inputs, read_paths
 from phish_assets.store.home import Home
@@ -23,8 +21,7 @@ BAD_ROW = 333
 
 
 def in_tiny_parts(monkeypatch):
-    monkeypatch.setattr(spill, "PART_ROWS", 200)
-    monkeypatch.setattr(spill, "_BUCKETS", 16)
+    monkeypatch.setattr(parts, "PART_ROWS", 200)
     monkeypatch.setattr(inputs, "BLOCK_BYTES", 20_000)
     monkeypatch.setattr(scoring, "ROWS_AT_ONCE", 200)
 
@@ -57,7 +54,7 @@ FILES = {
 def test_parts_give_what_the_whole_gives(kind, monkeypatch, tmp_path):
     def outcome(name):
         reading, home = read_paths(path, skip_bad=True), Home(tmp_path / name)
-        land_import(home, "export", DAY1, reading, [])
+        land_import(home, "export", DAY1, reading.copies, {})
         load(home, DAY1)
         tables = {name: rows.drop("batch", strict=False) for name, rows in all_tables(home).items()}
         return reading, tables, scoring.score_reading(reading, [*reading.coverage["address"], address(1)], MODEL)
@@ -80,18 +77,3 @@ def test_a_file_that_breaks_off_far_down_gives_no_row(monkeypatch):
     reading = read_paths("folder", skip_bad=True)
     assert reading.transactions.height == 3
     assert "broken.csv.gz cannot be read" in reading.messages[0]
-
-
-@given(st.lists(st.lists(st.integers(0, 30), max_size=150), max_size=5))
-def test_a_spill_loses_nothing_and_parts_no_key(batches):
-    with pytest.MonkeyPatch.context() as monkeypatch:
-        monkeypatch.setattr(spill, "PART_ROWS", 40)
-        rows = spill.Spill(pl.col("key"), pl.Schema({"key": pl.Int64}))
-        for keys in batches:
-            rows.add(pl.DataFrame({"key": keys}, {"key": pl.Int64}))
-        parts, added = (
-            [part["key"].to_list() for part in rows.parts(25)],
-            sorted(key for keys in batches for key in keys),
-        )
-        assert sorted(key for part in parts for key in part) == rows.scan().collect()["key"].sort().to_list() == added
-        assert sum(len(set(part)) for part in parts) == len(set(added))
