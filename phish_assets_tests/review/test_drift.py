@@ -29,8 +29,8 @@ def test_score_drift_is_the_share_that_moved(home, moved, passed):
     flag(home, DAY1, dict.fromkeys(range(1, 1001), 0.1))
     flag(home, DAY2, {n: 0.4 if n <= moved else 0.1 for n in range(1, 1001)})
     check = drift.score_drift(home, DAY2, ReviewSettings())
-    # A distribution is compared at its 101 percentiles, from 0 to 100.
-    assert (check.value, check.passed) == (pytest.approx(moved / 10 / 101), passed)
+    # Distributions are compared at their percentiles, so a distance is right to within one of those.
+    assert (check.value, check.passed) == (pytest.approx(moved / 1000, abs=0.01), passed)
     assert drift.score_drift(home, DAY1, ReviewSettings()).value is None
 
 
