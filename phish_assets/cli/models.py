@@ -29,21 +29,23 @@ def evaluate(
     output: FormatOption = Format.table,
 ) -> None:
     """Run the forward test and the audits, refitting each model on what the store holds."""
+    import polars as pl
+
     from phish_assets.cli.materialize import STORE_ASSETS, materialize
     from phish_assets.defs.evaluation import ForwardTestConfig
-    from phish_assets.training.report import EvaluationFiles, readable_forward
+    from phish_assets.training.report import evaluation_folder, readable_forward
 
     home, day = working_home(), chosen_date(date)
     first, last = (moment.date().isoformat() if moment else None for moment in (cutoff, until))
     config = ForwardTestConfig(cutoff=first, until=last, models=model or [])
     materialize(home, day, [*STORE_ASSETS, "account_histories", "evaluation"], {"evaluation": config})
-    files = EvaluationFiles.of(home, day)
+    folder = evaluation_folder(home, day)
     for name in [show] if show else ["forward", "groups", "audits"] if output == Format.table else ["forward"]:
-        rows = files.read(name)
+        rows = pl.read_csv(folder / f"{name}.csv", glob=False)
         print_rows(readable_forward(rows) if (name, output) == ("forward", Format.table) else rows, output)
         if output == Format.table:
             print()
-    say(f"The tables are in {files.folder}.")
+    say(f"The tables are in {folder}.")
 
 
 @app.command()

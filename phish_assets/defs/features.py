@@ -1,61 +1,68 @@
 """Assets that turn histories into numbers."""
 
+from collections.abc import Callable
+
 import dagster as dg
 import numpy as np
 import polars as pl
 
 from phish_assets import plots
+from phish_assets.code_version import code_version
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Compute, Store
-from phish_assets.defs.shared import Result, nightly_asset, picture, preview, result
-from phish_assets.features import behaviour, papers
-from phish_assets.store.snapshots import Snapshot
+from phish_assets.defs.shared import Result, check_specs, nightly_asset, picture, result, table_metadata
+from phish_assets.features.behaviour import behaviour_features
+from phish_assets.features.papers import account_features
 from phish_assets.store.warehouse import replace_date, replace_table
 
-
-def _checks(asset: str) -> list[dg.AssetCheckSpec]:
-    return [
-        dg.AssetCheckSpec("keys_unique", asset=asset, blocking=True, description="One row per account."),
-        dg.AssetCheckSpec("finite", asset=asset, blocking=True, description="No feature is NaN or infinite."),
-    ]
+FEATURE_TABLES = {"account_features": account_features, "behaviour_features": behaviour_features}
+_CHECKS = {"keys_unique": "One row per account.", "finite": "No feature is NaN or infinite."}
 
 
-def _reported(store: Store, snapshot: Snapshot, rows: pl.DataFrame, plotted: str) -> Result:
-    broken = [column.name for column in rows.select(pl.selectors.float()) if not column.is_finite().all()]
-    labels, values = snapshot.accounts["label"].fill_null("unlabelled"), np.log10(1 + rows[plotted].to_numpy())
-    by_label = {label: values[(labels == label).to_numpy()] for label in labels.unique().sort()}
-    return result(
-        store,
-        {
-            "dagster/row_count": rows.height,
-            "features": rows.width - 1,
-            "preview": preview(rows, 5),
-            plotted: picture(plots.histograms(by_label, f"log10(1 + {plotted})")),
-        },
-        dg.AssetCheckResult(check_name="keys_unique", passed=rows["address"].is_unique().all()),
-        dg.AssetCheckResult(
-            check_name="finite", passed=not broken, description=f"Not finite: {', '.join(broken) or 'none'}."
-        ),
+def _feature_table(name: str, write: Callable[..., None], shown: list[str], description: str) -> dg.AssetsDefinition:
+    @nightly_asset(
+        "features",
+        {"duckdb", "polars"},
+        name=name,
+        deps=["account_histories"],
+        description=description,
+        code_version=code_version(FEATURE_TABLES[name]),
+        check_specs=check_specs(name, _CHECKS, blocking=True),
     )
+    def feature_table(context: dg.AssetExecutionContext, store: Store, compute: Compute) -> Result:
+        snapshot = store.snapshot(context)
+        with compute.over_shards() as each:
+            rows = snapshot.accounts.select("address").hstack(snapshot.table(FEATURE_TABLES[name], each))
+        write(store.home, name, crawl_date(context), rows)
+        broken = [column.name for column in rows.select(pl.selectors.float()) if not column.is_finite().all()]
+        labels, values = snapshot.accounts["label"].fill_null("unlabelled"), np.log10(1 + rows[shown[0]].to_numpy())
+        by_label = {label: values[(labels == label).to_numpy()] for label in labels.unique().sort()}
+        plot = picture(plots.histograms(by_label, f"log10(1 + {shown[0]})"))
+        return result(
+            store,
+            {shown[0]: plot, **table_metadata(rows, ["address", *shown]), "features": rows.width - 1},
+            dg.AssetCheckResult(check_name="keys_unique", passed=rows["address"].is_unique().all()),
+            dg.AssetCheckResult(
+                check_name="finite", passed=not broken, description=f"Not finite: {', '.join(broken) or 'none'}."
+            ),
+        )
+
+    return feature_table
 
 
-@nightly_asset("features", {"duckdb", "polars"}, deps=["account_histories"], check_specs=_checks("account_features"))
-def account_features(context: dg.AssetExecutionContext, store: Store, compute: Compute) -> Result:
-    """ATGraph's 13 features and T2A2vec's 18 for each held account. The views `atgraph_features` and
-    `t2a2vec_features` show each paper's set."""
-    snapshot = store.snapshot(context)
-    with compute.over_shards() as each:
-        rows = snapshot.accounts.select("address").hstack(snapshot.table(papers.account_features, each))
-    replace_date(store.home, "account_features", crawl_date(context), rows)
-    return _reported(store, snapshot, rows, "in_value")
-
-
-@nightly_asset("features", {"duckdb", "polars"}, deps=["account_histories"], check_specs=_checks("behaviour_features"))
-def behaviour_features(context: dg.AssetExecutionContext, store: Store, compute: Compute) -> Result:
-    """Who pays each account, in what amounts and rhythm, and what happens to the money next. The table holds
-    the newest crawl date only."""
-    snapshot = store.snapshot(context)
-    with compute.over_shards() as each:
-        rows = snapshot.accounts.select("address").hstack(snapshot.table(behaviour.behaviour_features, each))
-    replace_table(store.home, "behaviour_features", crawl_date(context), rows)
-    return _reported(store, snapshot, rows, "distinct_senders")
+feature_tables = [
+    _feature_table(
+        "account_features",
+        replace_date,
+        ["in_value", "out_value", "in_degree", "out_degree"],
+        "Counts, ETH amounts, fees and timing of each Ethereum account's transactions: the ATGraph paper's 13 features "
+        "and the T2A2vec paper's 18. The views `atgraph_features` and `t2a2vec_features` show each paper's set.",
+    ),
+    _feature_table(
+        "behaviour_features",
+        replace_table,
+        ["distinct_senders", "receipts", "sends", "median_hours_held"],
+        "Who pays each Ethereum account, in what amounts and rhythm, and what happens to the money next. The table "
+        "holds the newest crawl date only.",
+    ),
+]

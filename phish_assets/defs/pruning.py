@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import dagster as dg
 
 from phish_assets.defs.partitions import crawl_date
-from phish_assets.defs.resources import Store
+from phish_assets.defs.resources import MLflow, Store
 from phish_assets.defs.schedules import NIGHTLY_TAGS
 from phish_assets.defs.shared import Result, nightly_asset, result
 from phish_assets.models.registry import RECIPES
@@ -14,9 +14,9 @@ from phish_assets.store.pruning import prune_datasets, prune_tables
 
 
 @nightly_asset("act", {"duckdb", "mlflow"}, deps=["nightly_report"])
-def pruned_home(context: dg.AssetExecutionContext, store: Store) -> Result:
+def pruned_home(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow) -> Result:
     """The home less the files, per-account rows, models and Dagster runs of old dates. Facts and champions stay."""
-    settings, tracker = Settings(), store.tracker()
+    settings, tracker = Settings(), mlflow.tracker(store.home)
     prune_tables(store.home, settings.keep_table_dates, spare=crawl_date(context))
     long_ago = datetime.now(UTC) - timedelta(days=settings.keep_table_dates)
     old_runs = context.instance.get_run_ids(dg.RunsFilter(tags=NIGHTLY_TAGS, updated_before=long_ago))

@@ -13,10 +13,8 @@ from phish_assets import workers
 from phish_assets.defs.dead_runs import claim_run
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.settings import Settings, configured_home
-from phish_assets.store.dataset import Dataset
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import Map, Snapshot, open_snapshot
-from phish_assets.training.retraining import training_set
 
 if TYPE_CHECKING:
     from phish_assets.training.tracking import Tracker
@@ -39,24 +37,19 @@ class Store(dg.ConfigurableResource):
         """Every held account, as of the running partition."""
         return open_snapshot(self.home, crawl_date(context))
 
-    def training_set(self, context: dg.AssetExecutionContext) -> Dataset:
-        """What the running partition's models are trained on."""
-        return training_set(self.home, crawl_date(context))
-
-    def research_set(self, context: dg.AssetExecutionContext) -> Dataset:
-        """The running partition's own histories, as many as training may take."""
-        return self.snapshot(context).sample(Settings().training_rows).dataset()
-
-    def sampling_remark(self, context: dg.AssetExecutionContext) -> str:
-        """A sentence if the store is too large to train on whole, or else nothing."""
-        rows, most = self.snapshot(context).accounts["transactions"].sum(), Settings().training_rows
-        remark = f"Of {rows:,} rows, models learn from a sample of at most {most:,} (PHISH_TRAINING_ROWS). "
-        return remark if rows > most else ""
-
     def tracker(self, experiment: str = "nightly") -> "Tracker":
+        return MLflow().tracker(self.home, experiment)
+
+
+class MLflow(dg.ConfigurableResource):
+    """Where runs and models are kept: the server at MLFLOW_TRACKING_URI, or else a database in the home."""
+
+    port: int | None = Field(default=None, description="Of the local UI, for links. Defaults to PHISH_MLFLOW_PORT.")
+
+    def tracker(self, home: Home, experiment: str = "nightly") -> "Tracker":
         from phish_assets.training.tracking import Tracker
 
-        return Tracker(self.home, experiment)
+        return Tracker(home, experiment, self.port or Settings().mlflow_port)
 
 
 class Compute(dg.ConfigurableResource):
@@ -81,4 +74,6 @@ class Compute(dg.ConfigurableResource):
 
 @dg.definitions
 def resources() -> dg.Definitions:
-    return dg.Definitions(resources={"store": Store(), "compute": Compute()}, executor=dg.in_process_executor)
+    return dg.Definitions(
+        resources={"store": Store(), "compute": Compute(), "mlflow": MLflow()}, executor=dg.in_process_executor
+    )

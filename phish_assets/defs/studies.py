@@ -6,8 +6,10 @@ import dagster as dg
 from pydantic import Field
 
 from phish_assets.defs.partitions import crawl_date
-from phish_assets.defs.resources import Compute, Store
+from phish_assets.defs.resources import Compute, MLflow, Store
 from phish_assets.defs.shared import ON_DEMAND, PROGRESS, Result, nightly_asset, picture, preview, result, run_tags
+from phish_assets.defs.training_set import sampling_remark
+from phish_assets.settings import Settings
 from phish_assets.store.by_source import source_dataset
 from phish_assets.store.derived_files import (
     dataset_digest,
@@ -24,12 +26,26 @@ class StudyConfig(dg.Config):
 def _study(paper: str, description: str) -> dg.AssetsDefinition:
     name = f"{paper}_study"
 
-    @nightly_asset("studies", {"mlflow"}, name=name, deps=["account_histories"], description=description, **ON_DEMAND)
-    def study(context: dg.AssetExecutionContext, store: Store, compute: Compute, config: StudyConfig) -> Result:
+    @nightly_asset(
+        "studies",
+        {"mlflow"},
+        name=name,
+        deps=["account_histories"],
+        description=description,
+        made_by=[f"phish_assets.studies.{paper}"],
+        **ON_DEMAND,
+    )
+    def study(
+        context: dg.AssetExecutionContext, store: Store, compute: Compute, mlflow: MLflow, config: StudyConfig
+    ) -> Result:
         from phish_assets.studies.trials import Runner
 
-        home, day, tracker = store.home, crawl_date(context), store.tracker("studies")
-        dataset = source_dataset(home, day, config.source) if config.source else store.research_set(context)
+        home, day, tracker = store.home, crawl_date(context), mlflow.tracker(store.home, "studies")
+        dataset = (
+            source_dataset(home, day, config.source)
+            if config.source
+            else store.snapshot(context).sample(Settings().training_rows).dataset()
+        )
         data = "SIMULATED" if home.is_simulated else config.source or "all held accounts"
         with tracker.exclusive(name), tracker.run(name, run_tags(context)) as run_id, compute.processes() as executor:
             runner = Runner(dataset, executor, lambda done, total: context.log.info(f"{PROGRESS}{done}/{total} trials"))
@@ -42,7 +58,7 @@ def _study(paper: str, description: str) -> dg.AssetsDefinition:
             )
         main = findings.sections[0]
         metadata = {
-            "notice": f"{store.sampling_remark(context)}The report is {page}",
+            "notice": f"{sampling_remark(context, store)}The report is {page}",
             "results": preview(main.table, limit=100),
             "f1": picture(main.picture),
             "mlflow": dg.MetadataValue.url(tracker.url(run_id)),

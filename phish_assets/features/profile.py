@@ -17,8 +17,8 @@ class Profile:
     percentiles: dict[str, list[float]]
 
     @classmethod
-    def of(cls, features: pl.DataFrame, weights: Floats) -> "Profile":
-        percentiles = {}
+    def of(cls, features: pl.DataFrame, weights: Floats | None = None) -> "Profile":
+        percentiles, weights = {}, np.ones(features.height) if weights is None else weights
         for column in features:
             known = column.is_not_null().to_numpy()
             if known.any():
@@ -41,3 +41,8 @@ class Profile:
         points = ours + theirs
         gaps = np.searchsorted(ours, points, side="right") - np.searchsorted(theirs, points, side="right")
         return float(np.abs(gaps).max() / len(LEVELS))
+
+
+def drift(before: Profile, after: Profile) -> dict[str, float]:
+    """Return the Kolmogorov-Smirnov distance of each feature that both profiles have."""
+    return {name: before.distance(after, name) for name in after.percentiles if name in before.percentiles}

@@ -61,6 +61,8 @@ class GraphSet:
         features = self.node_features[nodes], self.transaction_features[transactions]
         return GraphSet(offsets(sizes), offsets(counts), paths, *features)
 
+    __getitem__ = take
+
     def thinned(self, most: int | None) -> "GraphSet":
         """At most this many transactions a graph, evenly spread over its history, with the nodes that they
         touch. Node features still describe the whole history."""

@@ -37,7 +37,8 @@ class NodeClassifier(Detector):
         features = np.zeros((graph.nodes, known.shape[1] + 2), dtype=np.float32)
         features[: graph.held, :-2], features[: graph.held, -2] = standardised(known, scaling(known[rows])), 1
         features[:, -1] = np.log1p(np.diff(graph.starts))
-        self._scores = score_nodes(self, graph, features, rows, dataset.is_phishing[rows])
+        settings = {name: value for name, value in self.settings.items() if name != "literal"}
+        self._scores = score_nodes(graph, features, rows, dataset.is_phishing[rows], **settings)
         return self
 
     def predict(self, dataset: Dataset, rows: Indices) -> Floats:

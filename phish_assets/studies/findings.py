@@ -14,6 +14,7 @@ from phish_assets.features.flows import Indices
 from phish_assets.files import atomic_file
 from phish_assets.store.dataset import Dataset
 from phish_assets.training.audits import run_audits
+from phish_assets.training.report import write_tables
 from phish_assets.training.splits import class_counts, shortfall, usable
 
 
@@ -45,10 +46,8 @@ class Findings:
         sections = [*self.sections, Section("audits", "What the audits say of this data", "", audits)]
         for stale in [*folder.glob("*.csv"), *folder.glob("*.png")]:
             stale.unlink()
+        write_tables(folder, **{section.name: section.table for section in sections if section.table is not None})
         for section in sections:
-            if section.table is not None:
-                with atomic_file(folder / f"{section.name}.csv") as path:
-                    section.table.write_csv(path)
             if section.picture:
                 with atomic_file(folder / f"{section.name}.png") as path:
                     path.write_bytes(section.picture)

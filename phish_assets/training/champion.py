@@ -16,7 +16,7 @@ from phish_assets.store.warehouse import query, replace_date
 from phish_assets.training.metrics import auprc_gain
 from phish_assets.training.splits import class_counts, held_out
 from phish_assets.training.tracking import Tracker, logged_model_id
-from phish_assets.training.training import model_version
+from phish_assets.training.training import BUDGET, model_version
 
 REGISTERED_MODEL = "phishing-detector"
 ALIAS = "champion"
@@ -31,7 +31,12 @@ class Decision:
 
 
 def decide(
-    tracker: Tracker, dataset: Dataset, audits: pl.DataFrame, crawl_date: date, tags: Mapping[str, str]
+    tracker: Tracker,
+    dataset: Dataset,
+    audits: pl.DataFrame,
+    crawl_date: date,
+    tags: Mapping[str, str],
+    budget: float = BUDGET,
 ) -> Decision:
     """Let the night's candidates face the champion, and record who scores that date.
 
@@ -39,14 +44,14 @@ def decide(
     """
     with tracker.exclusive("champion"):
         decided = query(tracker.home, "SELECT crawl_date, version FROM champions ORDER BY crawl_date")
-        reigning = _reigning(tracker, tags)
-        champion = _export(tracker, reigning)
+        current = current_champion(tracker, tags)
+        champion = _export(tracker, current)
         if decided.filter(pl.col("crawl_date") > crawl_date).height:
             earlier = decided.filter(pl.col("crawl_date") <= crawl_date)["version"]
             version = earlier[-1] if len(earlier) else _first_version(tracker)
             decision = Decision(version, False, f"A later date has been run, so {crawl_date} keeps {version}.")
         else:
-            decision = _contest(tracker, dataset, audits, reigning, champion)
+            decision = _contest(tracker, dataset, audits, current, champion, budget)
         replace_date(tracker.home, "champions", crawl_date, pl.DataFrame({"version": [decision.version]}))
     return decision
 
@@ -54,15 +59,17 @@ def decide(
 def roll_back(tracker: Tracker) -> tuple[str, str]:
     """Give the alias back to the version that held it before. Returns the old champion and the new."""
     with tracker.exclusive("champion"):
-        reigning = _aliased(tracker)
-        if reigning is None or "replaced" not in reigning.tags:
+        current = _aliased(tracker)
+        if current is None or "replaced" not in current.tags:
             raise PhishError("No model has been promoted, so there is nothing to roll back.")
-        previous = tracker.client.get_model_version(REGISTERED_MODEL, reigning.tags["replaced"])
+        previous = tracker.client.get_model_version(REGISTERED_MODEL, current.tags["replaced"])
         tracker.client.set_registered_model_alias(REGISTERED_MODEL, ALIAS, previous.version)
-        return reigning.tags["model_version"], _export(tracker, previous).version
+        return current.tags["model_version"], _export(tracker, previous).version
 
 
-def obstacles(dataset: Dataset, audits: pl.DataFrame, candidate: Model, champion: Model) -> tuple[float, list[str]]:
+def promotion_blockers(
+    dataset: Dataset, audits: pl.DataFrame, candidate: Model, champion: Model
+) -> tuple[float, list[str]]:
     """A candidate's lead in AUPRC on the hold-out, and each reason not to promote it."""
     name = candidate.name
     failed = audits.filter(~pl.col("passed"), pl.col("model").is_null() | (pl.col("model") == name))
@@ -83,26 +90,28 @@ def obstacles(dataset: Dataset, audits: pl.DataFrame, candidate: Model, champion
 
 
 def _contest(
-    tracker: Tracker, dataset: Dataset, audits: pl.DataFrame, reigning: ModelVersion, champion: Model
+    tracker: Tracker, dataset: Dataset, audits: pl.DataFrame, current: ModelVersion, champion: Model, budget: float
 ) -> Decision:
     def stays(why: str) -> Decision:
         return Decision(champion.version, False, f"The champion stays {champion.version}. {why}")
 
-    versions = {name: model_version(name, dataset) for name, recipe in RECIPES.items() if recipe.promotable}
+    versions = {name: model_version(name, dataset, budget) for name, recipe in RECIPES.items() if recipe.promotable}
     # Otherwise the next run on the same data would undo a rollback.
     if any(registered.tags.get("model_version") in versions.values() for registered in _versions(tracker)):
         return stays("A model trained on this data has been promoted before.")
     winners, reasons = {}, []
     for name, version in versions.items():
         for run in tracker.find(name, version=version)[:1]:
-            gain, against = obstacles(dataset, audits, tracker.load_model(run.data.tags["model_uri"]), champion)
+            gain, against = promotion_blockers(
+                dataset, audits, tracker.load_model(run.data.tags["model_uri"]), champion
+            )
             reasons += against
             if not against:
                 winners[gain] = run
     if not winners:
         return stays(" ".join(dict.fromkeys(reasons)) or "There is no candidate.")
     run = winners[max(winners)]
-    promoted = _export(tracker, _crown(tracker, run.data.tags, run.info.run_id, replaced=reigning))
+    promoted = _export(tracker, promote(tracker, run.data.tags, run.info.run_id, replaced=current))
     why = f"{promoted.version} is the new champion: it leads {champion.version} by {max(winners):.4f} in AUPRC."
     return Decision(promoted.version, True, why)
 
@@ -123,17 +132,17 @@ def _aliased(tracker: Tracker) -> ModelVersion | None:
     return None
 
 
-def _reigning(tracker: Tracker, tags: Mapping[str, str]) -> ModelVersion:
+def current_champion(tracker: Tracker, tags: Mapping[str, str]) -> ModelVersion:
     """The bundled model reigns at first, and a new release's replaces an old one's."""
-    reigning, bundled = _aliased(tracker), read_card(BUNDLED)["version"]
-    if reigning and (reigning.tags.get("model_version") == bundled or "bundled" not in reigning.tags):
-        return reigning
+    current, bundled = _aliased(tracker), read_card(BUNDLED)["version"]
+    if current and (current.tags.get("model_version") == bundled or "bundled" not in current.tags):
+        return current
     with tracker.run("bundled", {"dagster_run_url": tags["dagster_run_url"]}) as run_id:
         tracker.log_model(Model.load(BUNDLED))
-    return _crown(tracker, tracker.client.get_run(run_id).data.tags, run_id, replaced=None)
+    return promote(tracker, tracker.client.get_run(run_id).data.tags, run_id, replaced=None)
 
 
-def _crown(tracker: Tracker, run_tags: Mapping[str, str], run_id: str, replaced: ModelVersion | None) -> ModelVersion:
+def promote(tracker: Tracker, run_tags: Mapping[str, str], run_id: str, replaced: ModelVersion | None) -> ModelVersion:
     client = tracker.client
     if not client.search_registered_models(f"name = '{REGISTERED_MODEL}'"):
         client.create_registered_model(REGISTERED_MODEL)

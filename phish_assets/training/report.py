@@ -1,6 +1,5 @@
 """Where an evaluation's tables are kept, and how they are shown."""
 
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
@@ -10,21 +9,14 @@ from phish_assets.files import atomic_file
 from phish_assets.store.home import Home
 
 
-@dataclass(frozen=True)
-class EvaluationFiles:
-    folder: Path
+def evaluation_folder(home: Home, crawl_date: date) -> Path:
+    return home.reports / f"evaluation-{crawl_date}"
 
-    @classmethod
-    def of(cls, home: Home, crawl_date: date) -> "EvaluationFiles":
-        return cls(home.reports / f"evaluation-{crawl_date}")
 
-    def write(self, **tables: pl.DataFrame) -> None:
-        for name, rows in tables.items():
-            with atomic_file(self.folder / f"{name}.csv") as path:
-                rows.write_csv(path)
-
-    def read(self, name: str) -> pl.DataFrame:
-        return pl.read_csv(self.folder / f"{name}.csv", glob=False)
+def write_tables(folder: Path, **tables: pl.DataFrame) -> None:
+    for name, rows in tables.items():
+        with atomic_file(folder / f"{name}.csv") as path:
+            rows.write_csv(path)
 
 
 def readable_forward(results: pl.DataFrame) -> pl.DataFrame:

@@ -3,19 +3,20 @@
 The answer depends on the facts alone, and not on which nights were run, so that backfills agree in any order.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import Any
 
-import numpy as np
 import polars as pl
 
 from phish_assets.features.behaviour import behaviour_features
-from phish_assets.features.profile import Profile
+from phish_assets.features.profile import Profile, drift
 from phish_assets.files import atomic_file
+from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.settings import Settings
 from phish_assets.store.dataset import Dataset
-from phish_assets.store.derived_files import UNREADABLE
+from phish_assets.store.derived_files import UNREADABLE, StoredDataset, derived_file, write_derived
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import Snapshot, missing, open_dataset, open_snapshot, take_snapshot
 from phish_assets.store.warehouse import named_query, query
@@ -47,9 +48,13 @@ def planned_trigger(arrivals: Mapping[date, tuple[int, int]], night: date, setti
     return trigger
 
 
-def choose_training_set(home: Home, night: date) -> tuple[Dataset, Trigger]:
-    """Decide for a night whose snapshot has been taken. `training_set` then finds the dataset again."""
-    settings = Settings()
+def choose_training_set(
+    home: Home, night: date, settings: Settings, inputs: Iterable[Callable[[Dataset], Any]] = ()
+) -> tuple[StoredDataset, Trigger]:
+    """Pool a night's training histories, with the per-account `inputs` that their shards hold.
+
+    `training_set` then finds the dataset again.
+    """
     arrivals = {day: (labels, mine) for day, labels, mine in query(home, named_query("label_arrivals")).iter_rows()}
     trigger = planned_trigger(arrivals, night, settings)
     chosen = tonight = open_snapshot(home, night).sample(settings.training_rows)
@@ -57,28 +62,37 @@ def choose_training_set(home: Home, night: date) -> tuple[Dataset, Trigger]:
         chosen = take_snapshot(home, trigger.crawl_date).sample(settings.training_rows)
         if shortfall(chosen.dataset()):
             chosen, trigger = tonight, Trigger(night, "too little data before")
-        elif (distance := drift(chosen, tonight)) > settings.retrain_drift:
+        elif (
+            distance := max(drift(_labelled(chosen), _labelled(tonight)).values(), default=0)
+        ) > settings.retrain_drift:
             chosen, trigger = tonight, Trigger(night, f"a drift of {distance:.2f} in the labelled accounts")
     dataset = chosen.dataset()
-    assert dataset.folder is not None
+    for derive in inputs:
+        if not (target := derived_file(dataset, derive)).exists():
+            write_derived(_gathered(chosen, derive) if len(dataset) else derive(dataset), target)
     with atomic_file(home.datasets / f"{night}.training") as pointer:
         pointer.write_text(dataset.folder.name)
     return dataset, trigger
 
 
-def training_set(home: Home, night: date) -> Dataset:
+def training_set(home: Home, night: date) -> StoredDataset:
     try:
         return open_dataset(home.datasets / (home.datasets / f"{night}.training").read_text())
     except UNREADABLE as error:
         raise missing("training_histories", night) from error
 
 
-def drift(before: Snapshot, after: Snapshot) -> float:
-    """The largest Kolmogorov-Smirnov distance of any behavioural feature of the labelled accounts."""
+def _labelled(snapshot: Snapshot) -> Profile:
+    """Return the labelled accounts' behaviour. A feature that an account lacks counts as a value of its own."""
+    features = snapshot.table(behaviour_features).filter(snapshot.accounts["label"].is_not_null())
+    return Profile.of(features.select(pl.all().fill_null(-1e30)))
 
-    def profile(snapshot: Snapshot) -> Profile:
-        features = snapshot.table(behaviour_features).filter(snapshot.accounts["label"].is_not_null())
-        return Profile.of(features.select(pl.all().fill_null(-1e30)), np.ones(features.height))
 
-    was, now = profile(before), profile(after)
-    return max((was.distance(now, feature) for feature in now.percentiles), default=0.0)
+def _gathered(snapshot: Snapshot, derive: Callable[[Dataset], Any]) -> pl.DataFrame | GraphSet:
+    """Return the snapshot's rows of a table, or its graphs, from the files in its shards."""
+    shards = snapshot.accounts.with_row_index("owner").partition_by("shard")
+    parts = [
+        derive(StoredDataset(snapshot.home.datasets / rows["shard"][0]))[rows["row"].to_numpy()] for rows in shards
+    ]
+    whole = GraphSet.concat(parts) if isinstance(parts[0], GraphSet) else pl.concat(parts)
+    return whole[pl.concat(shards)["owner"].arg_sort().to_numpy()]

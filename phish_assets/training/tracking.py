@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version as installed_version
 from pathlib import Path
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import mlflow
@@ -18,27 +17,16 @@ from mlflow.models import ModelSignature
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.types import ColSpec, Schema
 
+from phish_assets.code_version import PACKAGE
 from phish_assets.files import atomic_file
 from phish_assets.models.package import Model
 from phish_assets.models.registry import recipe
-from phish_assets.settings import Settings
 from phish_assets.store.home import Home
 from phish_assets.store.locks import locked
 
-_PACKAGE = Path(__file__).parents[1]
-_SERVED_MODEL = _PACKAGE / "served.py"
-_REQUIREMENTS = [
-    "mlflow",
-    "numpy",
-    "polars",
-    "pyarrow",
-    "pydantic-settings",
-    "lightgbm",
-    "scipy",
-    "duckdb",
-    "filelock",
-    "pyyaml",
-]
+_SERVED_MODEL = PACKAGE / "served.py"
+_REQUIREMENTS = ["mlflow", "numpy", "polars", "pyarrow", "pydantic-settings", "lightgbm", "scipy", "duckdb"]
+_REQUIREMENTS += ["filelock", "pyyaml"]
 _RESEARCH_REQUIREMENTS = ["torch", "dgl", "scikit-learn", "skops"]
 _OUTPUTS = [
     ColSpec("string", "address"),
@@ -54,15 +42,12 @@ _OUTPUTS = [
 
 
 class Tracker:
-    """One MLflow experiment."""
+    """One MLflow experiment. `port` is that of the local UI, for links."""
 
-    def __init__(self, home: Home, experiment: str = "nightly") -> None:
+    def __init__(self, home: Home, experiment: str = "nightly", port: int = 5000) -> None:
         logging.getLogger("mlflow").setLevel(logging.ERROR)
-        self.home, self.uri = home, home.tracking_uri
-        # These also write the environment, where the next home would take it for the user's setting.
-        with patch.dict(os.environ):
-            mlflow.set_tracking_uri(self.uri)
-            mlflow.set_registry_uri(self.uri)
+        self.home, self.uri, self.port = home, home.tracking_uri, port
+        _point_mlflow_at(self.uri)
         name = f"phish-{experiment}" + ("-simulated" if home.is_simulated else "")
         with locked(home, "mlflow"):
             if self.uri == f"sqlite:///{home.mlflow_database}" and not home.mlflow_database.exists():
@@ -107,7 +92,7 @@ class Tracker:
     def url(self, run_id: str) -> str:
         parts = urlsplit(self.uri)
         remote = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl().rstrip("/")
-        server = remote if self.uri.startswith("http") else f"http://127.0.0.1:{Settings().mlflow_port}"
+        server = remote if self.uri.startswith("http") else f"http://127.0.0.1:{self.port}"
         return f"{server}/#/experiments/{self.experiment_id}/runs/{run_id}"
 
     def log_model(self, model: Model) -> str:
@@ -121,7 +106,7 @@ class Tracker:
                 name=model.name,
                 python_model=str(_SERVED_MODEL),
                 artifacts={"model": str(Path(scratch, "model"))},
-                code_paths=[str(shutil.copytree(_PACKAGE, Path(scratch, _PACKAGE.name), ignore=unneeded))],
+                code_paths=[str(shutil.copytree(PACKAGE, Path(scratch, PACKAGE.name), ignore=unneeded))],
                 pip_requirements=[f"{name}=={installed_version(name).partition('+')[0]}" for name in needed],
                 # No input schema: the model reads every format that `phish score` does.
                 signature=ModelSignature(inputs=None, outputs=Schema(list(_OUTPUTS))),
@@ -155,10 +140,17 @@ def logged_model_id(uri: str) -> str:
     return uri.removeprefix("models:/")
 
 
-def _create_database(target: Path) -> None:
-    """Elsewhere first: MLflow cannot open a database whose creation was interrupted."""
-    from mlflow.store.db.utils import _initialize_tables
-    from sqlalchemy import NullPool, create_engine
+def _point_mlflow_at(uri: str) -> None:
+    """MLflow also writes the environment, where the next home would take it for the user's setting."""
+    before = dict(os.environ)
+    mlflow.set_tracking_uri(uri)
+    mlflow.set_registry_uri(uri)
+    for name in os.environ.keys() - before.keys():
+        del os.environ[name]
+    os.environ.update(before)
 
+
+def _create_database(target: Path) -> None:
+    """Create it elsewhere first: MLflow cannot open a database whose creation was interrupted."""
     with atomic_file(target) as draft:
-        _initialize_tables(create_engine(f"sqlite:///{draft}", poolclass=NullPool))
+        mlflow.MlflowClient(f"sqlite:///{draft}").search_experiments()

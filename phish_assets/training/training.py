@@ -1,16 +1,8 @@
-"""Turns a recipe into a model, and a night's training into an MLflow run."""
+"""Turns a recipe into a model."""
 
-import time
-from collections.abc import Mapping
-from dataclasses import dataclass
-
-import mlflow
 import numpy as np
-import polars as pl
-from mlflow.entities import Dataset as DatasetRecord
-from mlflow.entities import DatasetInput, Run
 
-from phish_assets import plots
+from phish_assets.code_version import code_version
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.features.profile import Profile
@@ -18,41 +10,38 @@ from phish_assets.models.detector import Detector, fitted
 from phish_assets.models.package import Model
 from phish_assets.models.populations import judged_populations
 from phish_assets.models.registry import RECIPES
-from phish_assets.settings import Settings
 from phish_assets.store.dataset import Dataset
-from phish_assets.store.derived_files import (
-    dataset_digest,
-    fingerprint,
-)
-from phish_assets.training.metrics import classification_metrics, threshold_for
+from phish_assets.store.derived_files import dataset_digest, fingerprint
+from phish_assets.training.metrics import threshold_for
 from phish_assets.training.splits import FOLDS, fold_numbers, held_out
-from phish_assets.training.tracking import Tracker
 
-METRICS = ["accuracy", "precision", "recall", "f1", "auroc", "auprc"]
-
-
-@dataclass(frozen=True)
-class Trained:
-    run: Run
-    reused: bool
+BUDGET = 0.01  # the share of each normal population that a model may flag, unless the caller says otherwise
 
 
-def model_version(name: str, dataset: Dataset) -> str:
-    """Names a model by all that determines it, so that equal stores agree and an unchanged night is noticed."""
-    parts = dataset_digest(dataset), RECIPES[name].new(), Settings().false_alarm_budget
+def recipe_version(name: str) -> str:
+    """Return the version of the code that makes a model. It is also the `code_version` of the model's asset."""
+    return code_version(RECIPES[name].detector, _fit)
+
+
+def model_version(name: str, dataset: Dataset, budget: float = BUDGET) -> str:
+    """Name a model by all that determines it, so that equal stores agree and an unchanged night is noticed."""
+    parts = dataset_digest(dataset), recipe_version(name), RECIPES[name].promotable and budget
     return f"{name}-{fingerprint(*parts)[:10]}"
 
 
-def train_model(name: str, dataset: Dataset) -> Model:
+def train_model(name: str, dataset: Dataset, budget: float = BUDGET) -> Model:
     """Fit on all but the hold-out. A model that may become champion gets its threshold from the false-alarm
     budget, on out-of-fold scores; the others flag above 0.5, as in the papers."""
-    recipe, rows = RECIPES[name].new(), held_out(dataset).train
-    threshold = 0.5
-    if RECIPES[name].promotable:
-        scores, populations = out_of_fold_scores(recipe, dataset, rows), judged_populations(dataset, rows).values()
-        threshold = threshold_for(Settings().false_alarm_budget, (scores[members] for members in populations))
-    detector = fitted(recipe, dataset, rows)
-    return Model(name, model_version(name, dataset), detector, threshold, normal_profile(dataset, rows))
+    learnt = _fit(RECIPES[name].new(), dataset, budget if RECIPES[name].promotable else None)
+    return Model(name, model_version(name, dataset, budget), *learnt)
+
+
+def _fit(recipe: Detector, dataset: Dataset, budget: float | None) -> tuple[Detector, float, Profile]:
+    rows, threshold = held_out(dataset).train, 0.5
+    if budget:
+        scores = out_of_fold_scores(recipe, dataset, rows)
+        threshold = threshold_for(budget, (scores[members] for members in judged_populations(dataset, rows).values()))
+    return fitted(recipe, dataset, rows), threshold, normal_profile(dataset, rows)
 
 
 def out_of_fold_scores(recipe: Detector, dataset: Dataset, rows: Indices) -> Floats:
@@ -69,43 +58,3 @@ def normal_profile(dataset: Dataset, rows: Indices) -> Profile:
     populations = judged_populations(dataset, rows).values()
     weights = np.concatenate([np.full(len(members), 1 / len(members)) for members in populations])
     return Profile.of(behaviour_features(dataset)[np.concatenate(list(populations))], weights)
-
-
-def train_and_track(tracker: Tracker, name: str, dataset: Dataset, tags: Mapping[str, str]) -> Trained:
-    """Train and log a model, unless a finished run already holds that very model."""
-    with tracker.exclusive(name):
-        if earlier := tracker.find(name, version=model_version(name, dataset)):
-            return Trained(earlier[0], reused=True)
-        with tracker.run(name, tags) as run_id:
-            _train_in_run(tracker, run_id, name, dataset)
-    return Trained(tracker.client.get_run(run_id), reused=False)
-
-
-def compare_models(tracker: Tracker, dataset: Dataset) -> pl.DataFrame:
-    """Each model of this dataset on the shared hold-out, best first."""
-    runs = {name: tracker.find(name, version=model_version(name, dataset)) for name in RECIPES}
-    rows = [
-        {"model": name, "version": found[0].data.tags["model_version"], **found[0].data.metrics}
-        for name, found in runs.items()
-        if found
-    ]
-    schema = {"model": pl.String, "version": pl.String, **dict.fromkeys(METRICS, pl.Float64)}
-    compared = pl.DataFrame(rows, schema).with_columns(held_out_accounts=len(held_out(dataset).test))
-    return compared.sort("auprc", "model", descending=[True, False])
-
-
-def _train_in_run(tracker: Tracker, run_id: str, name: str, dataset: Dataset) -> None:
-    split = held_out(dataset)
-    sizes = {"training_accounts": len(split.train), "held_out_accounts": len(split.test)}
-    mlflow.log_params({**RECIPES[name].new().settings, **sizes, "dataset_digest": dataset_digest(dataset)})
-    record = DatasetRecord(
-        "account_histories", dataset_digest(dataset), "local", f'{{"uri": "datasets/{dataset_digest(dataset)}"}}'
-    )
-    tracker.client.log_inputs(run_id, [DatasetInput(record)])
-    started = time.perf_counter()
-    model = train_model(name, dataset)
-    seconds = time.perf_counter() - started
-    phishing, scores = dataset.is_phishing[split.test], model.detector.predict(dataset, split.test)
-    mlflow.log_figure(plots.curves(phishing, scores), "curves.png")
-    measured = classification_metrics(phishing, scores) | {"threshold": model.threshold, "training_seconds": seconds}
-    mlflow.log_metrics(measured, model_id=tracker.log_model(model))

@@ -8,9 +8,9 @@ from phish_assets.errors import PhishError
 from phish_assets.models.behaviour import BehaviourDetector
 from phish_assets.store.dataset import Dataset
 from phish_assets.training.audits import AUDIT_COLUMNS
-from phish_assets.training.champion import ALIAS, REGISTERED_MODEL, decide, obstacles, roll_back
+from phish_assets.training.champion import ALIAS, REGISTERED_MODEL, decide, promotion_blockers, roll_back
+from phish_assets.training.runs import train_and_track
 from phish_assets.training.tracking import Tracker
-from phish_assets.training.training import train_and_track
 from phish_assets_tests.helpers import DAY1, DAY2, DAY3, simulated_dataset
 from phish_assets_tests.servers import free_port, running
 
@@ -37,7 +37,7 @@ def test_promotion_needs_audits_and_a_gain_and_a_rollback_sticks(home, tracking_
     swapped = pl.col("label").replace({"phishing": "normal", "normal": "phishing"})
     data, tracker = Dataset(simulated.accounts.with_columns(swapped), simulated.histories), Tracker(home)
     bundled = chosen_model(home)
-    candidate = train_and_track(tracker, "behaviour", data, TAGS).run.data.tags["model_version"]
+    candidate = train_and_track(tracker, "behaviour", data, TAGS)[0].data.tags["model_version"]
 
     def alias():
         return tracker.client.get_model_version_by_alias(REGISTERED_MODEL, ALIAS).tags["model_version"]
@@ -52,8 +52,10 @@ def test_promotion_needs_audits_and_a_gain_and_a_rollback_sticks(home, tracking_
     champion = chosen_model(home)
     assert alias() == champion.version == candidate
     assert decide(tracker, data, audited(True), DAY1, TAGS).version == bundled.version
-    assert "is no clear gain" in obstacles(data, audited(True), champion, champion)[1][0]
-    assert "needs 100 held-out accounts" in obstacles(simulated_dataset(), audited(True), champion, bundled)[1][0]
+    assert "is no clear gain" in promotion_blockers(data, audited(True), champion, champion)[1][0]
+    assert (
+        "needs 100 held-out accounts" in promotion_blockers(simulated_dataset(), audited(True), champion, bundled)[1][0]
+    )
 
     assert roll_back(tracker) == (candidate, bundled.version)
     assert (

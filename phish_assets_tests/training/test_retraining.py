@@ -36,7 +36,7 @@ def test_what_calls_for_training(later, night, trained, why):
 def chosen(home, day):
     load(home, day)
     take_snapshot(home, day)
-    dataset, trigger = choose_training_set(home, day)
+    dataset, trigger = choose_training_set(home, day, Settings())
     assert dataset_digest(training_set(home, day)) == dataset_digest(dataset)
     return dataset, trigger
 

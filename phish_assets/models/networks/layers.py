@@ -69,9 +69,10 @@ class GINLayer(GINConv):
         # Sums grow with a node's degree; the norm keeps a hub from swamping the batch.
         mlp = nn.Sequential(nn.Linear(inputs, outputs), nn.LayerNorm(outputs), nn.ReLU(), nn.Linear(outputs, outputs))
         super().__init__(mlp, aggregator)
+        self.aggregator = aggregator
 
     def forward(self, around: Neighbourhood, states: Tensor) -> Tensor:
-        return torch.as_tensor(self.apply_func(states + around.aggregate(self._aggregator_type, states)))
+        return torch.as_tensor(self.apply_func(states + around.aggregate(self.aggregator, states)))
 
 
 class SAGELayer(SAGEConv):
@@ -79,13 +80,14 @@ class SAGELayer(SAGEConv):
 
     def __init__(self, inputs: int, outputs: int, aggregator: str) -> None:
         super().__init__(inputs, outputs, aggregator)
+        self.aggregator = aggregator
 
     def forward(self, around: Neighbourhood, states: Tensor) -> Tensor:
-        if self._aggre_type == "pool":
+        if self.aggregator == "pool":
             gathered = around.aggregate("max", self.fc_pool(states).relu())
         else:
-            gathered = around.aggregate(self._aggre_type, states)
-        own = self.bias if self._aggre_type == "gcn" else self.fc_self(states)
+            gathered = around.aggregate(self.aggregator, states)
+        own = self.bias if self.aggregator == "gcn" else self.fc_self(states)
         return torch.addmm(own, gathered, self.fc_neigh.weight.T)
 
 

@@ -1,0 +1,62 @@
+"""A night's training as MLflow runs."""
+
+import time
+from collections.abc import Mapping
+
+import mlflow
+import polars as pl
+from mlflow.entities import Dataset as DatasetRecord
+from mlflow.entities import DatasetInput, Run
+
+from phish_assets import plots
+from phish_assets.models.detector import fits
+from phish_assets.models.registry import RECIPES
+from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import dataset_digest
+from phish_assets.training.metrics import classification_metrics
+from phish_assets.training.splits import held_out
+from phish_assets.training.tracking import Tracker
+from phish_assets.training.training import BUDGET, model_version, train_model
+
+METRICS = ["accuracy", "precision", "recall", "f1", "auroc", "auprc"]
+
+
+def trained_runs(tracker: Tracker, dataset: Dataset, budget: float = BUDGET) -> dict[str, Run]:
+    """Return the run of each model that today's code has trained on this dataset."""
+    found = {name: tracker.find(name, version=model_version(name, dataset, budget)) for name in RECIPES}
+    return {name: runs[0] for name, runs in found.items() if runs}
+
+
+def train_and_track(
+    tracker: Tracker, name: str, dataset: Dataset, tags: Mapping[str, str], budget: float = BUDGET
+) -> tuple[Run, bool]:
+    """Train and log a model, unless a finished run holds that very model. Return the run, and whether it is new."""
+    with tracker.exclusive(name):
+        runs, split, digest = trained_runs(tracker, dataset, budget), held_out(dataset), dataset_digest(dataset)
+        if name in runs:
+            return runs[name], False
+        for member in (run for other, run in runs.items() if f"{other}_model" in RECIPES[name].inputs):
+            detector = tracker.load_model(member.data.tags["model_uri"]).detector
+            fits(dataset)[repr(detector), split.train.tobytes()] = detector
+        with tracker.run(name, tags) as run_id:
+            sizes = {"training_accounts": len(split.train), "held_out_accounts": len(split.test)}
+            mlflow.log_params({**RECIPES[name].new().settings, **sizes, "dataset_digest": digest})
+            record = DatasetRecord("training_histories", digest, "local", f'{{"uri": "datasets/{digest}"}}')
+            tracker.client.log_inputs(run_id, [DatasetInput(record)])
+            started = time.perf_counter()
+            model = train_model(name, dataset, budget)
+            measured = {"threshold": model.threshold, "training_seconds": time.perf_counter() - started}
+            phishing, scores = dataset.is_phishing[split.test], model.detector.predict(dataset, split.test)
+            mlflow.log_figure(plots.curves(phishing, scores), "curves.png")
+            mlflow.log_metrics(classification_metrics(phishing, scores) | measured, model_id=tracker.log_model(model))
+    return tracker.client.get_run(run_id), True
+
+
+def compare_models(runs: Mapping[str, Run], dataset: Dataset) -> pl.DataFrame:
+    """Return each model's measures on the shared hold-out, best first."""
+    rows = [
+        {"model": name, "version": run.data.tags["model_version"], **run.data.metrics} for name, run in runs.items()
+    ]
+    schema = {"model": pl.String, "version": pl.String, **dict.fromkeys(METRICS, pl.Float64)}
+    compared = pl.DataFrame(rows, schema).with_columns(held_out_accounts=len(held_out(dataset).test))
+    return compared.sort("auprc", "model", descending=[True, False])
