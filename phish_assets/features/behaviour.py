@@ -10,6 +10,7 @@ import polars as pl
 
 from phish_assets.features.payments import MAX_DIGITS, inward, outward, payments, time, value
 from phish_assets.store.dataset import DAY, Dataset
+from phish_assets.store.derived_files import cached_on_disk
 
 HOUR = 3600
 col, count = pl.col, pl.len()
@@ -181,12 +182,10 @@ THEMES = {
 _COUNTS = ["receipts", "sends", "distinct_senders", "distinct_recipients", "eth_received", "eth_sent", "active_days"]
 
 
+@cached_on_disk
 def behaviour_features(dataset: Dataset) -> pl.DataFrame:
-    """A row per account."""
-    return dataset.table("behaviour_features", lambda: _build(dataset))
+    """Return a row of features for each account."""
 
-
-def _build(dataset: Dataset) -> pl.DataFrame:
     def named(group: dict[str, dict[str, pl.Expr]]) -> list[pl.Expr]:
         return [expression.alias(name) for theme in group.values() for name, expression in theme.items()]
 

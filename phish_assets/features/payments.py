@@ -3,6 +3,7 @@
 import polars as pl
 
 from phish_assets.store.dataset import DAY, Dataset
+from phish_assets.store.derived_files import memoize
 
 DUST = 1e-5  # ETH. Anyone can send dust to any account, so it must not sway a score.
 MAX_DIGITS = 6  # further digits show the fee market of the day, not the payer
@@ -15,13 +16,14 @@ def is_payment() -> pl.Expr:
     return (value.round_sig_figs(10) >= DUST) & ~pl.col("failed") & (pl.col("sent") != pl.col("received"))
 
 
+@memoize
 def payments(dataset: Dataset) -> pl.DataFrame:
     """One row per account and payment, in time order. `row` points into `dataset.histories`.
 
     Times count from the account's first payment, and `peer` is a number, so that neither the date nor an
     address can reach a feature.
     """
-    return dataset.remember("payments", lambda: _with_balance(_with_peers(_plain(dataset))).collect())
+    return _with_balance(_with_peers(_plain(dataset))).collect()
 
 
 def _plain(dataset: Dataset) -> pl.LazyFrame:

@@ -7,6 +7,7 @@ from phish_assets.features.flows import flows
 from phish_assets.features.payments import MAX_DIGITS, inward, payments, time, value
 from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.store.dataset import DAY, Dataset
+from phish_assets.store.derived_files import cached_on_disk
 
 ACCOUNT_FEATURES = ["in_degree", "out_degree", "in_value", "out_value", "lifetime", "mean_gap"]
 
@@ -32,12 +33,9 @@ PAYMENT_FEATURES = {
 }
 
 
+@cached_on_disk
 def centred_graphs(dataset: Dataset) -> GraphSet:
-    """Account nodes have `ACCOUNT_FEATURES` and a last column that marks the centre."""
-    return GraphSet(**dataset.arrays("centred", lambda: vars(_build(dataset))))
-
-
-def _build(dataset: Dataset) -> GraphSet:
+    """Return each account's graph. Account nodes have `ACCOUNT_FEATURES` and a last column that marks the centre."""
     paid = payments(dataset)
     graphs = flows(Dataset(dataset.accounts, dataset.histories[paid["row"]]))
     is_centre = np.isin(np.arange(graphs.nodes), graphs.centres)

@@ -9,8 +9,7 @@ import polars as pl
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.models.behaviour import BehaviourDetector
 from phish_assets.models.centred import CentredDetector
-from phish_assets.models.detector import Detector, fitted, probability
-from phish_assets.models.package import load_detector, save_detector
+from phish_assets.models.detector import Detector, fitted, probability, restore_detector, save_detector
 from phish_assets.store.dataset import Dataset
 
 
@@ -36,6 +35,6 @@ class BlendDetector(Detector):
         save_detector(self._network, folder / "centred")
 
     def restore(self, folder: Path) -> Self:
-        self._trees = load_detector("behaviour", folder / "behaviour")
-        self._network = load_detector("centred", folder / "centred")
+        self._trees = restore_detector(BehaviourDetector, folder / "behaviour")
+        self._network = restore_detector(CentredDetector, folder / "centred")
         return self

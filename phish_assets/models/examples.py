@@ -6,8 +6,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from phish_assets.features.activity import activity, first_days, has_enough_history
 from phish_assets.features.flows import Floats, Indices
+from phish_assets.models.populations import populations
 from phish_assets.store.dataset import DAY, Dataset
+from phish_assets.store.derived_files import memoize
 
 YOUNG_DAYS = 7
 
@@ -32,28 +35,30 @@ def training_examples(dataset: Dataset, rows: Indices, young_weight: float) -> E
     weights = _account_weights(dataset, rows)
     if not young_weight:
         return Examples(dataset, rows, weights)
-    young = dataset.first_days(YOUNG_DAYS)
-    differs = (young.has_enough_history & (young.activity["of_value"] < dataset.activity["of_value"]).to_numpy())[rows]
-
-    def both_ages() -> Dataset:
-        copies = young.histories.with_columns(pl.col("owner") + len(dataset))
-        return Dataset(pl.concat([dataset.accounts] * 2), pl.concat([dataset.histories, copies]))
-
+    young = first_days(dataset, YOUNG_DAYS)
+    shorter = (activity(young)["of_value"] < activity(dataset)["of_value"]).to_numpy()
+    differs = (has_enough_history(young) & shorter)[rows]
     return Examples(
-        dataset.remember("both_ages", both_ages),
+        _at_both_ages(dataset),
         np.concatenate([rows, rows[differs] + len(dataset)]),
         np.concatenate([weights, weights[differs] * young_weight]),
     )
 
 
+@memoize
+def _at_both_ages(dataset: Dataset) -> Dataset:
+    copies = first_days(dataset, YOUNG_DAYS).histories.with_columns(pl.col("owner") + len(dataset))
+    return Dataset(pl.concat([dataset.accounts] * 2), pl.concat([dataset.histories, copies]))
+
+
 def _account_weights(dataset: Dataset, rows: Indices) -> Floats:
     """Small normal populations count more, as each must meet the false-alarm budget on its own. So do the
     newest phishing accounts, as scams change. Accounts too short for a verdict count little."""
-    weights = np.where(dataset.has_enough_history[rows], 1.0, 0.1)
-    populations = [members[rows] for members in dataset.populations.values() if members[rows].any()]
-    largest = max(members.sum() for members in populations)
-    for members in populations:
+    weights = np.where(has_enough_history(dataset)[rows], 1.0, 0.1)
+    groups = [members[rows] for members in populations(dataset).values() if members[rows].any()]
+    largest = max(members.sum() for members in groups)
+    for members in groups:
         weights[members] *= np.clip(largest / members.sum() / 2, 1, 4)
-    phishing, first = dataset.is_phishing[rows], dataset.activity["first"].to_numpy()[rows]
+    phishing, first = dataset.is_phishing[rows], activity(dataset)["first"].to_numpy()[rows]
     weights[phishing & (first > first[phishing].max() - 365 * DAY)] *= 2
     return weights

@@ -8,10 +8,11 @@ import polars as pl
 
 from phish_assets.clock import today
 from phish_assets.errors import PhishError
+from phish_assets.features.activity import has_enough_history
+from phish_assets.models.populations import judged_populations
 from phish_assets.settings import Settings
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import take_snapshot
-from phish_assets.training.metrics import judged_populations
 from phish_assets.training.splits import held_out, shortfall
 from phish_assets.training.training import train_model
 
@@ -28,7 +29,7 @@ def build_bundle(home: Home, folder: Path) -> pl.DataFrame:
     model = train_model(BUNDLED_RECIPE, dataset)
     replace(model, version=model.version.replace(BUNDLED_RECIPE, "bundled")).save(folder)
     test = held_out(dataset).test
-    groups = {"phishing": test[(dataset.is_phishing & dataset.has_enough_history)[test]]}
+    groups = {"phishing": test[(dataset.is_phishing & has_enough_history(dataset))[test]]}
     groups |= {f"normal: {name}": rows for name, rows in judged_populations(dataset, test, least=1).items()}
     flagged = [float(np.mean(model.detector.predict(dataset, rows) > model.threshold)) for rows in groups.values()]
     return pl.DataFrame(
