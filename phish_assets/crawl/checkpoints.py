@@ -10,7 +10,7 @@ import polars as pl
 from phish_assets.chain.facts import TIME, TRANSACTIONS
 from phish_assets.clock import now
 from phish_assets.errors import PhishError
-from phish_assets.sources.files import read_frame
+from phish_assets.sources.files import facts_from_api_rows
 from phish_assets.sources.live.explorer import Explorer, Row
 from phish_assets.sources.live.failures import BadRequest, Stop
 from phish_assets.sources.live.paging import BlockTooFull, whole_blocks
@@ -27,10 +27,6 @@ class State(StrEnum):
 CHECKPOINTS = pl.Schema(
     {"address": str, "until_block": int, "transactions": int, "last_active": TIME}
     | {"state": str, "problem": str, "checked_at": TIME}
-)
-_TXLIST_FIELDS = (
-    *("hash", "blockNumber", "timeStamp", "from", "to", "contractAddress"),
-    *("value", "gasPrice", "gasUsed", "input", "isError"),
 )
 
 
@@ -88,11 +84,11 @@ def advance(explorer: Explorer, point: Checkpoint, last_block: int, max_transact
 
 
 def _transactions(explorer: Explorer, address: str, rows: list[Row]) -> pl.DataFrame:
-    text = {field: ["" if row.get(field) is None else str(row[field]) for row in rows] for field in _TXLIST_FIELDS}
     try:
-        transactions = read_frame(pl.DataFrame(text), accounts=[address]).transactions
+        transactions = facts_from_api_rows("txlist", rows)["transactions"]
     except PhishError as error:
         raise explorer.endpoint.failure(BadRequest, f"sent rows that cannot be read: {error}") from None
-    if transactions.height != len(rows):
+    own = pl.any_horizontal(pl.col("from_address", "to_address", "created_address") == address)
+    if transactions.filter(own).unique("hash").height != len(rows):
         raise explorer.endpoint.failure(BadRequest, "sent rows that are repeated, unreadable or another account's")
     return transactions.select(TRANSACTIONS.names())

@@ -68,7 +68,7 @@ def live_crawl(context: dg.AssetExecutionContext, store: Store, explorer: Explor
     return result(store, metadata, _check("crawl_whole", whole), _check("crawl_fresh", fresh))
 
 
-@nightly_asset("act", {"duckdb"}, deps=["scores"])
+@nightly_asset("detection", {"duckdb"}, deps=["scores"])
 def discovered_accounts(context: dg.AssetExecutionContext, store: Store) -> Result:
     """The verdicts on the date's candidates, and the share of them that was flagged."""
     found = query(store.home, named_query("discovered_verdicts"), day=crawl_date(context))

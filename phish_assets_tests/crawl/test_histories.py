@@ -12,8 +12,7 @@ from phish_assets.sources.files import read_paths
 from phish_assets.sources.live.paging import whole_blocks
 from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
-from phish_assets.store.imports import land_import
-from phish_assets.store.landing import landed
+from phish_assets.store.landing import land, landed
 from phish_assets.store.load import load
 from phish_assets.store.warehouse import query
 from phish_assets_tests.crawl.servers import complaint
@@ -38,7 +37,7 @@ def test_crawled_tables_equal_the_imported_ones(home, real_data, chain, explorer
     rows.write_parquet(tmp_path / "transactions.parquet")
     labels.write_csv(tmp_path / "labels.csv")
     imported = Home(tmp_path / "imported")
-    land_import(imported, "files", DAY1, read_paths("transactions.parquet", labels="labels.csv"), [])
+    land(imported, "files", DAY1, read_paths("transactions.parquet", labels="labels.csv").copies)
     load(imported, DAY1)
 
     for row in rows.cast(pl.String).fill_null("").iter_rows(named=True):
