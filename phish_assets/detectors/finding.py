@@ -55,18 +55,25 @@ class Context:
 
 def findings_of(kind: str, steps: pl.DataFrame) -> pl.DataFrame:
     """Return a finding for each address of the steps. It depends on the set of its steps, and on nothing else."""
-    return _summarised(conform(steps, STEPS).with_columns(kind=pl.lit(kind)))
+    return summarised(conform(steps, STEPS).with_columns(kind=pl.lit(kind)))
 
 
 def combine(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """Return one finding for each address and kind, as if the steps of all these findings had been seen at once."""
     findings = pl.concat([FINDINGS.to_frame(), *(conform(frame, FINDINGS) for frame in frames)])
     repeated = findings.select("address", "kind").is_duplicated()
-    steps = findings.filter(repeated).select("kind", *_OF_A_STEP, "evidence").explode("evidence").unnest("evidence")
-    return pl.concat([findings.filter(~repeated), _summarised(steps)]).sort("address", "kind")
+    return pl.concat([findings.filter(~repeated), summarised(steps_of(findings.filter(repeated)))]).sort(
+        "address", "kind"
+    )
 
 
-def _summarised(steps: pl.DataFrame) -> pl.DataFrame:
+def steps_of(findings: pl.DataFrame) -> pl.DataFrame:
+    """Return the findings' steps, each with its `kind`."""
+    return findings.select("kind", *_OF_A_STEP, "evidence").explode("evidence").unnest("evidence")
+
+
+def summarised(steps: pl.DataFrame) -> pl.DataFrame:
+    """Return a finding for each address and `kind` of the steps."""
     if steps.is_empty():
         return FINDINGS.to_frame()
     col, key, fields = pl.col, ["address", "kind"], list(EVIDENCE.to_schema())

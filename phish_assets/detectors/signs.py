@@ -1,0 +1,23 @@
+"""Expressions that more than one detector reads."""
+
+from collections.abc import Collection
+
+import polars as pl
+
+CODE_RAN = 5_000  # gas: the least that changing one balance costs
+
+
+def among(column: str | pl.Expr, values: pl.Series | Collection[str]) -> pl.Expr:
+    """Return whether each value is one of these. A null is not."""
+    members = values if isinstance(values, pl.Series) else pl.Series(list(values), dtype=pl.String)
+    return (pl.col(column) if isinstance(column, str) else column).is_in(members.implode()).fill_null(False)
+
+
+def is_vanity(address: str) -> pl.Expr:
+    """Return whether an address begins and ends with four zeros, as drainer kits grind theirs to look official."""
+    return (pl.col(address).str.starts_with("0x0000") & pl.col(address).str.ends_with("0000")).fill_null(False)
+
+
+def gas_for_code() -> pl.Expr:
+    """Return the least gas that a call's code can have used: a transaction costs 21,000, and at most 16 a byte."""
+    return pl.col("gas_used") - 21_000 - 16 * pl.col("input_bytes")
