@@ -86,6 +86,7 @@ def _blur(calls: pl.LazyFrame) -> pl.LazyFrame:
     orders = calls.with_columns(sell=_follow(_follow(0, 0)), buy=_follow(_follow(0, 1)))
     fees = _follow(sell, 10)
     all_fees = (as_small_number(_word(fees)) > 0) & (as_small_number(_word(fees + 1)) >= 0.99 * _BLUR_WHOLE_FEE)
+    all_fees &= _word(fees + 2) != _word(sell)  # paid to the seller, a fee is a price
     return orders.filter((as_small_number(_word(sell + 7)) <= _NOMINAL) | all_fees).select(
         "row",
         token=as_address(_word(sell + 3)),

@@ -36,7 +36,10 @@ SHARED_CONTRACTS = [
     "0xf42aa99f011a1fa7cda90e5e98b277e306bca83e",  # LooksRare: ERC-721
     "0xfed24ec7e22f573c2e08aef55aa6797ca2b3a051",  # LooksRare: ERC-1155
     "0xf849de01b080adc3a814fabe1e2087475cf2e354",  # X2Y2
-    "0x4fee7b061c97c9c496b01dbce9cdb10c02f0a0be",  # Rarible
+    "0x4fee7b061c97c9c496b01dbce9cdb10c02f0a0be",  # Rarible: NFTs
+    "0xb8e4526e0da700e9ef1f879af713d691f81507d8",  # Rarible: ERC-20
+    "0x8a42d311d282bfcaa5133b2de0a8bcdbecea3073",  # Tokenlon
+    "0x95e6f48254609a6ee006f7d493c8e5fb97094cef",  # 0x: ERC-20 proxy
     "0x9008d19f58aabd9ed0d60971565aa8510560ab41",  # CoW Protocol: settlement
     "0xc92e8bdf79f0507f65a392b0ab4667716bfe0110",  # CoW Protocol: vault relayer
     "0x11111112542d85b3ef69ae05771c2dccff4faa26",  # 1inch 3
@@ -53,3 +56,18 @@ SHARED_CONTRACTS = [
 
 # Deposits into Tornado Cash: into a pool, through its router, and through its helper for other chains.
 MIXER_DEPOSITS = [*selectors("deposit(bytes32)", "deposit(address,bytes32,bytes)"), "0x3ace4765"]
+
+# Paid calls that swap, wrap, bridge or mix the coin. Any other paid call may have bought or minted an NFT.
+BUYS_NO_NFT = [
+    *MIXER_DEPOSITS,
+    *selectors(
+        "deposit()",
+        "depositEtherFor(address)",
+        "swapExactETHForTokens(uint256,address[],address,uint256)",
+        "swapETHForExactTokens(uint256,address[],address,uint256)",
+        "swap(string,address,uint256,bytes)",
+        "multicall(uint256,bytes[])",
+        "unoswap(address,uint256,uint256,bytes32[])",
+        "uniswapV3Swap(uint256,uint256,uint256[])",
+    ),
+]

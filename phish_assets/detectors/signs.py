@@ -21,3 +21,8 @@ def is_vanity(address: str) -> pl.Expr:
 def gas_for_code() -> pl.Expr:
     """Return the least gas that a call's code can have used: a transaction costs 21,000, and at most 16 a byte."""
     return pl.col("gas_used") - 21_000 - 16 * pl.col("input_bytes")
+
+
+def best_score(signs: list[tuple[pl.Expr, float]]) -> pl.Expr:
+    """Return the score of the first sign that holds, or null if none does."""
+    return pl.coalesce(pl.when(sign).then(score) for sign, score in signs)

@@ -1,0 +1,88 @@
+"""Pulls: tokens and NFTs that leave a wallet in a transaction of someone else. Most are honest."""
+
+import polars as pl
+
+from phish_assets.chain.facts import TIME, ZERO_ADDRESS, conform
+from phish_assets.chain.token_facts import Facts
+from phish_assets.detectors.protocols import HONEST_WRAPPERS
+from phish_assets.detectors.signs import CODE_RAN, among, gas_for_code
+
+PULLS = pl.Schema(
+    {
+        "hash": pl.String(),
+        "block_time": TIME,
+        "seen_in": pl.String(),  # call (its data), event (of a call that hides it) or history (the owner's alone)
+        "action": pl.String(),  # transfer_from, permit or free_sale
+        "nested": pl.Boolean(),
+        "caller": pl.String(),
+        "nonce": pl.Int64(),
+        "contract": pl.String(),
+        "token": pl.String(),
+        "owner": pl.String(),
+        "receiver": pl.String(),  # of the tokens, or of a permit
+        "amount": pl.String(),
+        "token_id": pl.String(),
+        "failed": pl.Boolean(),  # also if too little gas was used for anything to have moved
+    }
+)
+_NOBODY = [ZERO_ADDRESS, "0x" + "0" * 36 + "dead"]
+
+col = pl.col
+
+
+def pulls(facts: Facts) -> pl.DataFrame:
+    """Return the pulls that call data asks for, and those that only transfers show."""
+    asked = _asked(facts)
+    unasked = facts["token_transfers"].remove(among("hash", asked["hash"]) | col("amount").eq_missing("0"))
+    found = [asked, *([_hidden(facts, unasked), _suffered(facts, unasked)] if unasked.height else [])]
+    # Minting, burning and moving nothing take nothing. The last is address poisoning.
+    takes = ~col("owner").is_in(_NOBODY) & ~col("receiver").is_in(_NOBODY) & (col("owner") != col("receiver"))
+    return pl.concat(conform(part, PULLS) for part in found).filter(takes, col("amount").ne_missing("0"))
+
+
+def _asked(facts: Facts) -> pl.DataFrame:
+    others = facts["call_actions"].filter(
+        col("action").is_in(["transfer_from", "permit", "free_sale"]),
+        col("owner") != col("caller"),
+        col("owner") != col("contract"),  # a wallet that is a contract moves its own
+    )
+    if others.is_empty():
+        return PULLS.to_frame()
+    calls = facts["calls"].filter(among("hash", others["hash"]), ~col("selector").is_in(HONEST_WRAPPERS))
+    details = calls.select("hash", "nonce", idle=gas_for_code() < CODE_RAN)
+    failed = col("failed").fill_null(False) | col("idle").fill_null(False)
+    return others.join(details, "hash").with_columns(seen_in=pl.lit("call"), failed=failed)
+
+
+def _hidden(facts: Facts, transfers: pl.DataFrame) -> pl.DataFrame:
+    """A contract was called, and all that happened is that one third party's tokens left."""
+    calls = facts["calls"].lazy().filter(col("value_wei") == 0, ~col("selector").is_in(HONEST_WRAPPERS))
+    details = calls.select("hash", "nonce", caller="from_address", contract="to_address")
+    owner = col("from_address")
+    one_owner = transfers.lazy().filter(owner.hash().min().over("hash") == owner.hash().max().over("hash"))
+    moved = one_owner.join(details, "hash").filter(
+        owner != col("caller"),
+        owner != col("contract"),
+        col("token") != col("contract"),  # a token may tell any story about a call to itself
+    )
+    return _as_pulls(moved, "event").with_columns(nested=True).collect()
+
+
+def _suffered(facts: Facts, transfers: pl.DataFrame) -> pl.DataFrame:
+    """An account whose own transactions are all held did not send this one, and got nothing in it."""
+    whole = facts["coverage"].filter("complete")["address"]
+    if whole.is_empty():
+        return PULLS.to_frame()
+    sent = facts["transactions"].select("hash", "from_address").filter(among("from_address", whole))
+    # A contract's tokens always leave in other people's transactions.
+    senders = sent.group_by("from_address").agg(known=col("hash").is_not_null().all()).filter("known")["from_address"]
+    left = transfers.filter(among("from_address", senders)).join(sent, ["hash", "from_address"], "anti")
+    for returns in (transfers, facts["internal_transfers"]):
+        left = left.join(returns.select("hash", from_address="to_address"), ["hash", "from_address"], "anti")
+    details = facts["calls"].filter(among("hash", left["hash"])).select("hash", caller="from_address")
+    return _as_pulls(left.lazy().join(details.lazy(), "hash", "left"), "history").collect()
+
+
+def _as_pulls(transfers: pl.LazyFrame, seen_in: str) -> pl.LazyFrame:
+    named = transfers.rename({"from_address": "owner", "to_address": "receiver"})
+    return named.with_columns(seen_in=pl.lit(seen_in), action=pl.lit("transfer_from"), failed=False)
