@@ -20,6 +20,10 @@ EVIDENCE = pl.Struct(
         "counterparty": pl.String(),  # who received the asset, or whom a look-alike imitates
         "asset": pl.String(),  # a token's address; null for the chain's coin
         "amount": pl.String(),  # what the victim lost, in base units; null if nothing
+        # What the step alone would make of the finding.
+        "role": pl.String(),
+        "score": pl.Float64(),
+        "urgent": pl.Boolean(),
     }
 )
 
@@ -39,8 +43,7 @@ FINDINGS = pl.Schema(
 )
 
 # A row for each address and piece of evidence. Here `shows` is a predicate of the address: "took tokens that ...".
-_OF_A_STEP = {"address": pl.String(), "role": pl.String(), "score": pl.Float64(), "urgent": pl.Boolean()}
-STEPS = pl.Schema({**_OF_A_STEP, **EVIDENCE.to_schema()})
+STEPS = pl.Schema({"address": pl.String(), **EVIDENCE.to_schema()})
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ def combine(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
 
 def steps_of(findings: pl.DataFrame) -> pl.DataFrame:
     """Return the findings' steps, each with its `kind`."""
-    return findings.select("kind", *_OF_A_STEP, "evidence").explode("evidence").unnest("evidence")
+    return findings.select("kind", "address", "evidence").explode("evidence").unnest("evidence")
 
 
 def summarised(steps: pl.DataFrame) -> pl.DataFrame:

@@ -93,6 +93,9 @@ def _evidence(dataset: Dataset, flagged: NDArray[np.bool_]) -> pl.DataFrame:
         counterparty="receiver",
         asset=None,
         amount=wei,
+        role=pl.lit("receiver"),
+        score=None,
+        urgent=False,
     )
     return paid.group_by("owner").agg(evidence=step.cast(EVIDENCE).head(MOST_EVIDENCE))
 

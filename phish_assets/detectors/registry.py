@@ -2,6 +2,7 @@
 `detect(facts, context)`, which returns `FINDINGS`."""
 
 import pkgutil
+from collections.abc import Collection
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -19,8 +20,10 @@ def all_detectors() -> list[ModuleType]:
     return [module for module in modules if "KIND" in vars(module)]
 
 
-def detect_all(facts: Facts, context: Context) -> pl.DataFrame:
+def detect_all(facts: Facts, context: Context, without: Collection[str] = ()) -> pl.DataFrame:
     """Return the findings of every detector. One is skipped if it needs facts, and none of those kinds has rows."""
     held = {kind for kind, rows in facts.items() if rows.height}
     able = [detector for detector in all_detectors() if not detector.NEEDS or held & set(detector.NEEDS)]
-    return pl.concat([FINDINGS.to_frame(), *(detector.detect(facts, context) for detector in able)])
+    return pl.concat(
+        [FINDINGS.to_frame(), *(detector.detect(facts, context) for detector in able if detector.KIND not in without)]
+    )
