@@ -2,7 +2,8 @@
 
 import mmap
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import reduce
 from weakref import WeakSet
 
 import polars as pl
@@ -11,16 +12,31 @@ PART_ROWS = 1_500_000
 _MAPPED: WeakSet[mmap.mmap] = WeakSet()
 
 
-def stacked(rows: pl.DataFrame, more: pl.DataFrame) -> pl.DataFrame:
-    """Return both frames as one. Past twice `PART_ROWS`, the added rows take disk space in place of memory."""
-    if rows.height + more.height > 2 * PART_ROWS and more.height:
-        import pyarrow as pa
+def on_disk(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return the same rows, which now take disk space in place of memory."""
+    import pyarrow as pa
 
-        with tempfile.TemporaryFile() as file:  # it has no name, so a killed process leaves nothing behind
-            more.write_ipc(file)
-            _MAPPED.add(mapped := mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        more = pl.DataFrame(pl.from_arrow(pa.ipc.open_file(pa.py_buffer(mapped)).read_all(), rechunk=False))
-    return pl.concat([rows, more], how="diagonal", rechunk=False)
+    with tempfile.TemporaryFile() as file:  # it has no name, so a killed process leaves nothing behind
+        rows.write_ipc(file)
+        _MAPPED.add(mapped := mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    return pl.DataFrame(pl.from_arrow(pa.ipc.open_file(pa.py_buffer(mapped)).read_all(), rechunk=False))
+
+
+def release_pages() -> None:
+    """Let go of the pages read so far, which would count as this process's memory."""
+    for mapped in list(_MAPPED):
+        mapped.madvise(mmap.MADV_DONTNEED)
+
+
+def stacked(rows: pl.DataFrame, more: pl.DataFrame) -> pl.DataFrame:
+    """Return both frames as one. Past twice `PART_ROWS`, the added rows go `on_disk`."""
+    is_large = more.height and rows.height + more.height > 2 * PART_ROWS
+    return pl.concat([rows, on_disk(more) if is_large else more], how="diagonal", rechunk=False)
+
+
+def collected(frames: Iterable[pl.DataFrame], schema: pl.Schema | None = None) -> pl.DataFrame:
+    """Return all the frames `stacked`."""
+    return reduce(stacked, frames, pl.DataFrame(schema=schema))
 
 
 def in_parts(rows: pl.DataFrame, key: pl.Expr, size: int | None = None) -> Iterator[pl.DataFrame]:
@@ -33,6 +49,5 @@ def in_parts(rows: pl.DataFrame, key: pl.Expr, size: int | None = None) -> Itera
     keys = rows.lazy().select(key=key.hash()).collect().with_row_index("row")
     numbered = keys.select(row, part=(row.min().over("key").rank("min") - 1) // size)
     for members in numbered.sort("part", maintain_order=True).partition_by("part"):
-        for mapped in list(_MAPPED):
-            mapped.madvise(mmap.MADV_DONTNEED)  # else all pages ever read count as this process's memory
+        release_pages()
         yield rows[members["row"]]

@@ -1,6 +1,7 @@
-"""The shapes in which every source hands over what it learnt."""
+"""What a kind of fact is, and the basic kinds: transactions, coverage, labels and names."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import polars as pl
@@ -13,6 +14,28 @@ EXPLORER = "explorer"  # the source name of crawled histories
 ANALYST = "analyst"  # the source whose labels beat every other
 WEI = pl.Decimal(38, 0)
 TIME = pl.Datetime("us")  # always UTC
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    """The declaration of a kind of fact. If it has a `group`, its copies are merged by `chain.merge`.
+
+    A kind without one is a source's statement, such as a label: each is kept, and a view decides between them.
+    """
+
+    schema: pl.Schema
+    required: Sequence[str] = ()  # a row that lacks one of these columns never lands
+    faults: Mapping[str, pl.Expr] = field(default_factory=dict)  # nor does one that has one of these
+    parties: Sequence[str] = ()  # the columns with the accounts that take part
+    group: Sequence[str] = ()  # columns that all look-alikes share; the store replaces rows a group at a time
+    key: Sequence[pl.Expr] = ()  # rows with the same key are copies of one fact; it is unknown if any part is null
+    alike: Sequence[pl.Expr] = ()  # rows without a key pair one to one with those that agree in this and the group
+    order: Sequence[pl.Expr] = ()  # look-alikes with a key pair in this order
+    twins: Sequence[pl.Expr] = ()  # orders look-alikes without a key; if all null, `occurrence` does
+    notation: Sequence[pl.Expr] = ()  # `twins` can only be compared between rows that agree in this
+    poorness: Sequence[pl.Expr] = ()  # each column comes from the first copy, in this order, that knows it
+    picks: Mapping[str, pl.Expr] = field(default_factory=dict)  # aggregations for the columns that do not
+
 
 TRANSACTIONS = pl.Schema(
     {
@@ -60,8 +83,6 @@ NAMES = pl.Schema(
     }
 )
 
-SCHEMAS = {"transactions": TRANSACTIONS, "coverage": COVERAGE, "labels": LABELS, "names": NAMES}
-
 
 def conform(frame: Frame, schema: pl.Schema) -> Frame:
     """Exactly the schema's columns, in its types. What a source does not know is null."""
@@ -90,3 +111,40 @@ def number_repeats(rows: pl.DataFrame, history: Sequence[str]) -> pl.DataFrame:
     alike = [*history, "block_time", "from_address", "to_address", rounded_value(), unhashed]
     position = pl.int_range(1, pl.len() + 1, dtype=pl.Int32).over(alike, order_by=["value_wei", "failed", "fee_wei"])
     return rows.with_columns(occurrence=pl.when(unhashed).then(position))
+
+
+_UNHASHED, _CONTRACT = pl.col("hash").is_null(), pl.col("created_address")
+_EXACT_WEI = pl.when("value_exact").then("value_wei").first(ignore_nulls=True)
+
+BASIC_KINDS = {
+    "transactions": Kind(
+        TRANSACTIONS,
+        faults={
+            "lack a time, a sender or an amount": pl.any_horizontal(
+                pl.col("block_time", "from_address", "value_wei", "value_exact").is_null()
+            ),
+            "have neither a hash nor an occurrence number": _UNHASHED & pl.col("occurrence").is_null(),
+        },
+        parties=["from_address", "to_address", "created_address"],
+        group=["from_address", "block_time"],
+        key=[pl.col("hash")],
+        alike=[pl.col("to_address"), rounded_value()],
+        order=[pl.col("value_wei")],
+        # Look-alike creations from separate imports are each the first of their file, yet name different contracts.
+        twins=[_CONTRACT],
+        notation=[_CONTRACT.is_null()],
+        poorness=[_UNHASHED, ~pl.col("value_exact"), pl.col("kind").is_null()],
+        picks={
+            "value_wei": _EXACT_WEI.fill_null(pl.col("value_wei").first()),
+            "value_exact": pl.col("value_exact").any(),
+            "occurrence": pl.when(_UNHASHED.all()).then(pl.col("number").first()),
+        },
+    ),
+    "coverage": Kind(COVERAGE, required=["address", "complete"]),
+    "labels": Kind(
+        LABELS,
+        required=["address"],
+        faults={"are neither phishing nor normal": ~pl.col("label").is_in(["phishing", "normal"])},
+    ),
+    "names": Kind(NAMES, required=["address"]),
+}

@@ -1,14 +1,31 @@
-"""The shapes of facts beyond plain payments: tokens, approvals, calls, contracts and delegations.
+"""The kinds of fact beyond plain payments: tokens, approvals, calls, contracts and delegations.
 
 A uint256 is decimal text, since no numeric type holds it. A token is its contract's address.
 """
 
 import polars as pl
 
-from phish_assets.chain.facts import SCHEMAS, TIME, WEI
+from phish_assets.chain.facts import BASIC_KINDS, COVERAGE, TIME, WEI, Kind
 
 _TEXT = pl.String()
 _IN_A_TRANSACTION = {"hash": _TEXT, "block_number": pl.Int64(), "block_time": TIME}
+_HASH, _OCCURRENCE = pl.col("hash"), pl.col("occurrence")
+_LOG = [_HASH, pl.col("log_index")]
+_TIME_IF_UNHASHED = pl.when(_HASH.is_null()).then("block_time")
+
+KINDS = dict(BASIC_KINDS)  # every kind of fact, by name
+
+
+def _leading_digits(amount: pl.Expr) -> pl.Expr:
+    """Return a number that amounts share if they begin with the same digits, whatever their unit or rounding."""
+    return (amount.cast(pl.Float64, strict=False).log10() * 1e3).round().cast(pl.Int64, strict=False) % 1000
+
+
+def _as_known(amount: pl.Expr, exact: str) -> list[pl.Expr]:
+    """Return what orders amounts, and tells them apart as far as their digits can be trusted."""
+    size = amount.cast(pl.Float64, strict=False)
+    return [pl.when(exact).then(size).otherwise(size.round_sig_figs(6)), pl.when(exact).then(amount)]
+
 
 TOKEN_TRANSFERS = pl.Schema(
     {
@@ -25,9 +42,31 @@ TOKEN_TRANSFERS = pl.Schema(
         "occurrence": pl.Int32(),  # 1, 2, ... among a transaction's identical transfers
     }
 )
+# Some sources give an ERC-721's id as its amount, and some scale amounts by decimals that we may not know.
+_IS_1155 = pl.col("standard").eq_missing("erc1155")
+_QUANTITY = pl.coalesce(pl.when(~_IS_1155).then("token_id"), "amount", "whole_units")
+_BATCH_ENTRY = pl.when(_IS_1155).then(pl.concat_str("token_id", "amount", "occurrence", separator=" "))
+KINDS["token_transfers"] = Kind(
+    TOKEN_TRANSFERS,
+    parties=["from_address", "to_address"],
+    group=["hash"],
+    key=[*_LOG, _BATCH_ENTRY.fill_null("")],  # one log can hold a batch
+    alike=[
+        *map(pl.col, ["token", "from_address", "to_address"]),
+        pl.when(_IS_1155).then("token_id"),
+        _leading_digits(_QUANTITY),
+        _TIME_IF_UNHASHED,
+    ],
+    order=_as_known(_QUANTITY, "amount_exact"),
+    twins=[*_as_known(_QUANTITY, "amount_exact"), _OCCURRENCE],
+    notation=[pl.col("amount").is_null(), pl.col("amount_exact")],
+    poorness=[pl.col("amount").is_null(), ~pl.col("amount_exact"), pl.col("standard").is_null()],
+    picks={"whole_units": pl.when(pl.col("amount").count() == 0).then(pl.col("whole_units").first())},
+)
 
 # Names and symbols are whatever the token's author chose: hostile text.
 TOKENS = pl.Schema({"token": _TEXT, "name": _TEXT, "symbol": _TEXT, "decimals": pl.Int32()})
+KINDS["tokens"] = Kind(TOKENS, required=["token"], group=["token"], key=[pl.col("token")])
 
 INTERNAL_TRANSFERS = pl.Schema(
     {
@@ -39,6 +78,16 @@ INTERNAL_TRANSFERS = pl.Schema(
         "failed": pl.Boolean(),
         "occurrence": pl.Int32(),  # 1, 2, ... among a transaction's identical transfers
     }
+)
+KINDS["internal_transfers"] = Kind(
+    INTERNAL_TRANSFERS,
+    required=["value_wei"],
+    parties=["from_address", "to_address"],
+    group=["hash"],
+    alike=[pl.col("from_address"), pl.col("to_address"), _leading_digits(pl.col("value_wei")), _TIME_IF_UNHASHED],
+    twins=[*_as_known(pl.col("value_wei"), "value_exact"), pl.col("failed").fill_null(False), _OCCURRENCE],
+    notation=[pl.col("value_exact")],
+    poorness=[~pl.col("value_exact"), pl.col("failed").is_null()],
 )
 
 # As logs report them. Those that only call data shows are in `call_actions`.
@@ -56,6 +105,14 @@ APPROVALS = pl.Schema(
         "occurrence": pl.Int32(),
     }
 )
+KINDS["approvals"] = Kind(
+    APPROVALS,
+    parties=["owner", "spender"],
+    group=["hash"],
+    key=_LOG,
+    alike=[*map(pl.col, ["token", "kind", "owner", "spender", "amount", "token_id"]), _TIME_IF_UNHASHED],
+    twins=[_OCCURRENCE],
+)
 
 # One row for each transaction that has call data or a method's name.
 CALLS = pl.Schema(
@@ -66,10 +123,15 @@ CALLS = pl.Schema(
         "nonce": pl.Int64(),
         "value_wei": WEI,
         "failed": pl.Boolean(),
+        "gas_used": pl.Int64(),
         "selector": _TEXT,  # 0x and eight digits
         "method": _TEXT,  # as the export names it
         "input_bytes": pl.Int32(),  # how much call data the source held
     }
+)
+_LESS_CALL_DATA = -pl.col("input_bytes")
+KINDS["calls"] = Kind(
+    CALLS, parties=["from_address", "to_address"], group=["hash"], key=[_HASH], poorness=[_LESS_CALL_DATA]
 )
 
 # The transfers and approvals that a transaction's call data asks for, also inside multicalls.
@@ -87,10 +149,21 @@ CALL_ACTIONS = pl.Schema(
         "amount": _TEXT,  # the id of an ERC-721, where the call does not say that it is one
         "token_id": _TEXT,
         "failed": pl.Boolean(),
+        "input_bytes": pl.Int32(),  # how much call data this was decoded from
     }
+)
+KINDS["call_actions"] = Kind(
+    CALL_ACTIONS,
+    parties=["caller", "contract", "owner", "receiver"],
+    group=["hash"],
+    key=[_HASH, pl.col("position")],
+    poorness=[_LESS_CALL_DATA],
 )
 
 CREATIONS = pl.Schema({**_IN_A_TRANSACTION, "address": _TEXT, "creator": _TEXT})
+KINDS["creations"] = Kind(
+    CREATIONS, required=["address"], parties=["address", "creator"], group=["address"], key=[pl.col("address")]
+)
 
 # EIP-7702 authorizations.
 DELEGATIONS = pl.Schema(
@@ -104,25 +177,17 @@ DELEGATIONS = pl.Schema(
         "nonce": pl.Int64(),
     }
 )
+KINDS["delegations"] = Kind(
+    DELEGATIONS, parties=["sender", "signer", "delegate"], group=["hash"], key=[_HASH, pl.col("position")]
+)
 
 # Which accounts' own rows of a kind other than transactions a source delivered.
-FACT_COVERAGE = pl.Schema({"kind": _TEXT, **SCHEMAS["coverage"]})
-
-_SCHEMAS = SCHEMAS | {
-    "token_transfers": TOKEN_TRANSFERS,
-    "tokens": TOKENS,
-    "internal_transfers": INTERNAL_TRANSFERS,
-    "approvals": APPROVALS,
-    "calls": CALLS,
-    "call_actions": CALL_ACTIONS,
-    "creations": CREATIONS,
-    "delegations": DELEGATIONS,
-    "fact_coverage": FACT_COVERAGE,
-}
+FACT_COVERAGE = pl.Schema({"kind": _TEXT, **COVERAGE})
+KINDS["fact_coverage"] = Kind(FACT_COVERAGE, required=["kind", "address", "complete"])
 
 
 class Facts(dict[str, pl.DataFrame]):
     """Rows by kind of fact. A kind that was not collected reads as a frame without rows."""
 
     def __missing__(self, kind: str) -> pl.DataFrame:
-        return _SCHEMAS[kind].to_frame()
+        return KINDS[kind].schema.to_frame()

@@ -15,7 +15,7 @@ def _keys_unique(asset: str) -> list[dg.AssetCheckSpec]:
 
 
 @nightly_asset(
-    "store",
+    "facts",
     {"duckdb"},
     deps=["simulated_chain", "label_lists", "live_crawl"],
     check_specs=_keys_unique("labeled_accounts"),
@@ -34,7 +34,7 @@ def labeled_accounts(context: dg.AssetExecutionContext, store: Store) -> Result:
     )
 
 
-@nightly_asset("store", {"duckdb"}, deps=["labeled_accounts"], check_specs=_keys_unique("transactions"))
+@nightly_asset("facts", {"duckdb"}, deps=["labeled_accounts"], check_specs=_keys_unique("transactions"))
 def transactions(context: dg.AssetExecutionContext, store: Store) -> Result:
     """One row per transaction, the richest copy known by the date, and the coverage table that says whose
     own history is held."""
@@ -50,7 +50,7 @@ def transactions(context: dg.AssetExecutionContext, store: Store) -> Result:
     )
 
 
-@nightly_asset("store", {"parquet"}, deps=["transactions", "labeled_accounts"])
+@nightly_asset("facts", {"parquet"}, deps=["transactions", "labeled_accounts"])
 def account_histories(context: dg.AssetExecutionContext, store: Store) -> Result:
     """Each held account with its own history as of the date, frozen into shards. Later steps read only these,
     and work only on the histories that changed."""

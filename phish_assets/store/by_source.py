@@ -4,16 +4,15 @@ from datetime import date
 
 from phish_assets.errors import PhishError
 from phish_assets.files import scratch_folder
-from phish_assets.settings import Settings
-from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import StoredDataset, save_dataset
 from phish_assets.store.home import Home
 from phish_assets.store.landing import landed
 from phish_assets.store.load import load
 from phish_assets.store.snapshots import take_snapshot
 
 
-def source_dataset(home: Home, crawl_date: date, source: str) -> Dataset:
-    """Its labels are the source's own or, if it gave none, those of the store."""
+def source_dataset(home: Home, crawl_date: date, source: str, most_rows: int = 2_000_000) -> StoredDataset:
+    """Return the source's dataset. Its labels are the source's own or, if it gave none, those of the store."""
     batches = landed(home, crawl_date)
     own = [batch for batch in batches if batch.source == source]
     if not any("transactions" in batch.parts for batch in own):
@@ -30,6 +29,5 @@ def source_dataset(home: Home, crawl_date: date, source: str) -> Dataset:
             for path in [batch.folder / "batch.json", *map(batch.path, parts)]:
                 (alone.landing / batch.id / path.name).symlink_to(path)
         load(alone, crawl_date)
-        pooled = take_snapshot(alone, crawl_date).sample(Settings().training_rows).dataset()
-        assert pooled.folder is not None
-        return pooled.keep_in(home.datasets / pooled.folder.name)
+        pooled = take_snapshot(alone, crawl_date).sample(most_rows).dataset()
+        return save_dataset(pooled, home.datasets / pooled.folder.name)

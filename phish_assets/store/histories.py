@@ -5,9 +5,11 @@ from datetime import date
 
 import polars as pl
 
+from phish_assets.chain.facts import TRANSACTIONS
+from phish_assets.parts import collected
 from phish_assets.store.dataset import ACCOUNTS, Dataset
 from phish_assets.store.home import Home
-from phish_assets.store.warehouse import named_query, query
+from phish_assets.store.warehouse import named_query, query, reading
 
 
 def held_accounts(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> pl.DataFrame:
@@ -17,7 +19,10 @@ def held_accounts(home: Home, crawl_date: date, addresses: Sequence[str] | None 
 
 def read_transactions(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> pl.DataFrame:
     """Their transactions, each with the `account` in whose history it stands."""
-    return query(home, named_query("histories"), crawl_date=crawl_date, addresses=addresses)
+    with reading(home) as connection:
+        rows = connection.sql(named_query("histories"), params={"crawl_date": crawl_date, "addresses": addresses})
+        batches = map(pl.DataFrame, rows.to_arrow_reader(250_000))
+        return collected(batches, pl.Schema({"account": pl.String(), **TRANSACTIONS}))
 
 
 def read_dataset(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> Dataset:

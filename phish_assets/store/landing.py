@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -10,28 +10,13 @@ from typing import Any
 
 import polars as pl
 
-from phish_assets.chain.facts import SCHEMAS, conform
+from phish_assets.chain.facts import conform
+from phish_assets.chain.token_facts import KINDS
 from phish_assets.errors import PhishError
 from phish_assets.files import publish_folder, scratch_folder
 from phish_assets.store.home import Home
 
 SIMULATED = "simulated"  # the source name of the simulated chain
-
-# A landed batch is loaded by every later run, so one that the tables would reject must never land.
-_RULES = {
-    "transactions": {
-        "lack a time, a sender or an amount": pl.any_horizontal(
-            pl.col("block_time", "from_address", "value_wei", "value_exact").is_null()
-        ),
-        "have neither a hash nor an occurrence number": pl.col("hash").is_null() & pl.col("occurrence").is_null(),
-    },
-    "coverage": {"lack an address or its completeness": pl.any_horizontal(pl.col("address", "complete").is_null())},
-    "names": {"lack an address": pl.col("address").is_null()},
-    "labels": {
-        "lack an address": pl.col("address").is_null(),
-        "are neither phishing nor normal": ~pl.col("label").is_in(["phishing", "normal"]),
-    },
-}
 
 
 @dataclass(frozen=True, order=True)
@@ -73,7 +58,7 @@ def land(
 ) -> Batch:
     """Land facts atomically. The same facts from the same source on the same date land once.
 
-    `facts` maps a part to its rows. `transactions` are merged into the store; any other part is appended to
+    `facts` maps a part to its rows. A kind with a merge rule is merged into the store; any other part is appended to
     the table `<part>_facts`. `details` go into the manifest.
     """
     if home.is_simulated and "transactions" in facts and source != SIMULATED:
@@ -99,6 +84,12 @@ def landed(home: Home, until: date = date.max) -> list[Batch]:
     return sorted(batch for batch in batches if batch.crawl_date <= until)
 
 
+def scan_batches(batches: Iterable[Batch], kind: str) -> pl.LazyFrame:
+    """Return the batches' rows of a declared kind, each with its `crawl_date`."""
+    scans = (pl.scan_parquet(each.path(kind), glob=False).with_columns(crawl_date=each.crawl_date) for each in batches)
+    return pl.concat([pl.LazyFrame(schema={**KINDS[kind].schema, "crawl_date": pl.Date}), *scans], how="diagonal")
+
+
 def withdraw(home: Home, batch: Batch) -> None:
     """Set a batch aside, under `withdrawn/`. The next load takes its facts out of the tables."""
     if not publish_folder(batch.folder, home.withdrawn / batch.id):
@@ -107,13 +98,16 @@ def withdraw(home: Home, batch: Batch) -> None:
 
 
 def _write(part: str, rows: pl.LazyFrame, path: Path) -> bool:
-    """Leaves no file, and returns False, if there are no rows."""
+    """Return whether there were rows; if not, no file is left. Every later run loads it, so a bad row must not land."""
     if not rows.collect_schema():
         return False
-    typed = conform(rows, SCHEMAS[part]) if part in SCHEMAS else rows
-    typed.sink_parquet(path, compression_level=1, row_group_size=125_000)
-    rules = {fault: condition.sum() for fault, condition in _RULES.get(part, {}).items()}
-    counts = pl.scan_parquet(path, glob=False).select(pl.len(), **rules).collect().row(0, named=True)
+    rules = {}
+    if kind := KINDS.get(part):
+        rows = conform(rows, kind.schema)
+        rules = {f"lack their {name}": pl.col(name).is_null() for name in kind.required} | dict(kind.faults)
+    rows.sink_parquet(path, compression_level=1, row_group_size=125_000)
+    faulty = pl.scan_parquet(path, glob=False).select(pl.len(), **{fault: rule.sum() for fault, rule in rules.items()})
+    counts = faulty.collect().row(0, named=True)
     for fault in rules:
         if counts[fault]:
             raise PhishError(f"{counts[fault]:,} rows of {part} {fault}. Nothing was stored.")

@@ -1,21 +1,27 @@
 """Brings the warehouse's tables in line with the landing area."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from datetime import date
+from itertools import chain
 
 import polars as pl
 
+from phish_assets.chain.facts import Kind
+from phish_assets.chain.merge import key_digest, needs_merge, versions
+from phish_assets.chain.token_facts import KINDS
 from phish_assets.errors import PhishError
+from phish_assets.parts import PART_ROWS, collected, in_parts
 from phish_assets.store.home import Home
-from phish_assets.store.landing import Batch, landed
+from phish_assets.store.landing import Batch, landed, scan_batches
 from phish_assets.store.locks import locked
-from phish_assets.store.revision import Revision
 from phish_assets.store.warehouse import Connection, query, writing
+
+MERGED = [name for name, kind in KINDS.items() if kind.group]
 
 
 def load(home: Home, crawl_date: date, skip: Collection[str] = ()) -> int:
     """Load what has landed by a date and unload what was withdrawn, in one transaction, except the parts in
-    `skip`. Returns how many files that took. The tables depend only on which batches are loaded.
+    `skip`. Return how many files that took. The tables depend only on which batches are loaded.
     """
     with locked(home, "load"):
         loaded = {row for row in query(home, "FROM loaded_facts").iter_rows() if row[1] not in skip}
@@ -25,18 +31,63 @@ def load(home: Home, crawl_date: date, skip: Collection[str] = ()) -> int:
         if not added and not removed:
             return 0
         kept = {key: batch for key, batch in present.items() if key in loaded}
-        revision = Revision.of(*map(_holding_transactions, (kept, added, removed)))
+        merges = [
+            _merge(name, *([batch for key, batch in each.items() if key[1] == name] for each in (kept, added, removed)))
+            for name in sorted({part for _, part in added | removed if part in MERGED})
+        ]
         with writing(home) as connection:
-            revision.apply(connection)
+            for write in merges:
+                write(connection)
             for batch_id, part in removed:
                 connection.execute("DELETE FROM loaded_facts WHERE batch = ? AND part = ?", [batch_id, part])
-                if part != "transactions":
+                if part not in MERGED:
                     connection.execute(f'DELETE FROM "{part}_facts" WHERE batch = ?', [batch_id])
             for (batch_id, part), batch in added.items():
                 connection.execute("INSERT INTO loaded_facts VALUES (?, ?)", [batch_id, part])
-                if part != "transactions":
+                if part not in MERGED:
                     _append(connection, batch, part)
         return len(added) + len(removed)
+
+
+def _merge(name: str, kept: list[Batch], added: list[Batch], removed: list[Batch]) -> Callable[[Connection], None]:
+    """Merge again the groups that a change touches, without the store's lock. Return what writes the result."""
+    kind, table = KINDS[name], f"{name.removesuffix('s')}_versions"
+    linked = _linked(kind, scan_batches(added + removed, name), scan_batches(kept, name))
+    outdated = pl.concat([linked, scan_batches(removed, name)]).select(kind.group).unique().collect()
+    copies = pl.concat([linked, scan_batches(added, name)])
+    repeated, copies = needs_merge(kind, copies).arg_true(), copies.with_row_index()
+    is_repeated, key, leader = pl.col("index").is_in(repeated.implode()), key_digest(kind), pl.col(kind.group[0]).hash()
+    # Copies with one key may disagree about their group, and must still share a part.
+    part_key = pl.when(key.is_null()).then(leader).otherwise(leader.min().over(key))
+    to_merge = collected(copies.filter(is_repeated).collect_batches() if len(repeated) else [])
+    merged = collected(versions(kind, part) for part in in_parts(to_merge, part_key))
+    single = copies.remove(is_repeated).drop("index").with_columns(valid_from="crawl_date")
+
+    def write(connection: Connection) -> None:
+        if outdated.height:
+            connection.register("outdated", outdated.to_arrow())
+            same = " AND ".join(f"held.{column} IS NOT DISTINCT FROM outdated.{column}" for column in kind.group)
+            connection.execute(f"DELETE FROM {table} AS held WHERE EXISTS (FROM outdated WHERE {same})")
+        for rows in chain(single.collect_batches(chunk_size=PART_ROWS), merged.iter_slices(PART_ROWS)):
+            connection.register("new_rows", rows.to_arrow())
+            connection.execute(f"INSERT INTO {table} BY NAME FROM new_rows")
+
+    return write
+
+
+def _linked(kind: Kind, changed: pl.LazyFrame, kept: pl.LazyFrame) -> pl.LazyFrame:
+    """Return the kept rows that a chain of shared groups and keys leads to from a changed row."""
+    group = pl.struct(kind.group).hash().alias("group")
+    unlinked, groups = kept.select(group, key_digest(kind)).collect(), []
+    if not unlinked.height:
+        return kept
+    reached = changed.select(group, key_digest(kind)).collect()
+    while reached.height:
+        touches = pl.any_horizontal(pl.col(link.name).is_in(link.implode()).fill_null(False) for link in reached)
+        reached, unlinked = unlinked.filter(touches), unlinked.remove(touches)
+        groups.append(reached["group"])
+    rows = kept.filter(group.is_in(pl.concat(groups).implode()))
+    return collected(rows.collect_batches(), kept.collect_schema()).lazy()
 
 
 def _withdrawn(home: Home, batch_id: str, part: str) -> Batch:
@@ -45,10 +96,6 @@ def _withdrawn(home: Home, batch_id: str, part: str) -> Batch:
         missing = Batch(home.landing / batch_id).path(part)
         raise PhishError(f"{missing} was loaded but is gone. Restore it: the store is rebuilt from these files.")
     return batch
-
-
-def _holding_transactions(files: dict[tuple[str, str], Batch]) -> list[Batch]:
-    return [batch for (_, part), batch in files.items() if part == "transactions"]
 
 
 def _append(connection: Connection, batch: Batch, part: str) -> None:

@@ -18,10 +18,10 @@ def prune_datasets(home: Home, keep_dates: int) -> int:
     """Delete the folders that none of the newest dates uses, and what killed processes left. Returns how many."""
     with locked(home, "datasets"):
         dated = list(home.datasets.glob("[0-9]*.*"))
-        newest = sorted({path.stem for path in dated})[-keep_dates:]
+        newest = sorted({path.name[:10] for path in dated})[-keep_dates:]
         wanted: set[str] = set()
         for path in dated:
-            if path.stem not in newest and _is_idle(path):
+            if path.name[:10] not in newest and _is_idle(path):
                 path.unlink()
             else:
                 wanted |= _folders_named_in(path)

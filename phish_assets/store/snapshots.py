@@ -1,31 +1,24 @@
 """The store as of a crawl date, frozen into files so that later steps need no lock."""
 
-import hashlib
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from phish_assets.chain.facts import TRANSACTIONS
-from phish_assets.code_version import code_digest
+from phish_assets.code_version import code_version
 from phish_assets.errors import PhishError
-from phish_assets.spill import Spill
 from phish_assets.store import shards
-from phish_assets.store.dataset import ACCOUNTS, Dataset, digest_of
-from phish_assets.store.derived_files import UNREADABLE, read_table, write_table
+from phish_assets.store.dataset import ACCOUNTS, Dataset
+from phish_assets.store.derived_files import UNREADABLE, StoredDataset, fingerprint, read_table, save_dataset
 from phish_assets.store.home import Home
 from phish_assets.store.locks import locked
-from phish_assets.store.warehouse import Connection, named_query, reading
 
 Derive = Callable[[Dataset], pl.DataFrame]
 Map = Callable[[Callable[[Path], pl.DataFrame], Iterable[Path]], Iterable[pl.DataFrame]]  # `map`, or an executor's
-
-_NO_ROWS = pl.Schema({"account": pl.String(), **TRANSACTIONS})
 
 
 @dataclass(frozen=True)
@@ -46,9 +39,9 @@ class Snapshot:
 
     def table(self, derive: Derive, map: Map = map) -> pl.DataFrame:
         """A row per account, from a function that gives one from each account's own history. One shard at a time
-        is in memory, and a function that keeps its result with `Dataset.table` runs once per shard, ever."""
+        is in memory, and a function that keeps its result with `cached_on_disk` runs once per shard, ever."""
         if not len(self):
-            return derive(Dataset.of(ACCOUNTS.to_frame(), _NO_ROWS.to_frame()))
+            return derive(_no_accounts())
         tables = list(map(partial(_derived, derive), self.shards))
         starts = pl.Series([0, *(table.height for table in tables)]).cum_sum()
         return pl.concat(tables)[starts.gather(self.accounts["shard"].rank("dense") - 1) + self.accounts["row"]]
@@ -67,54 +60,36 @@ class Snapshot:
         )
         return replace(self, accounts=chosen.sort("address"))
 
-    def dataset(self) -> Dataset:
-        """All the histories in one dataset, to train on. It has a folder, named by its content."""
+    def dataset(self) -> StoredDataset:
+        """Return all the histories in one dataset, to train on. Its folder is named by its content."""
         accounts = self.accounts.select(ACCOUNTS.names())
-        folder = self.home.datasets / f"pooled-{code_digest()}-{digest_of(accounts, self.accounts.select('history'))}"
+        digest = fingerprint(accounts, self.accounts.select("history"))
+        folder = self.home.datasets / f"pooled-{code_version(take_snapshot)}-{digest}"
         with locked(self.home, "datasets"):
             if not shards.is_sound(folder):
-                Dataset(accounts, self._histories()).keep_in(folder)
+                save_dataset(Dataset(accounts, self._pooled("histories"), self._pooled("internal")), folder)
         return open_dataset(folder)
 
-    def _histories(self) -> pl.DataFrame:
-        parts = [Dataset.of(ACCOUNTS.to_frame(), _NO_ROWS.to_frame()).histories]
+    def _pooled(self, table: str) -> pl.DataFrame:
+        parts = [getattr(_no_accounts(), table)]
         for (name,), members in self.accounts.with_row_index("owner").group_by("shard"):
-            rows = Dataset.kept_in(self.home.datasets / name).histories
+            rows = getattr(StoredDataset(self.home.datasets / name), table)
             owner = pl.col("owner").replace_strict(members["row"], members["owner"], default=None)
             parts.append(rows.with_columns(owner).drop_nulls("owner"))
         return pl.concat(parts).sort("owner", maintain_order=True)
 
 
 def take_snapshot(home: Home, crawl_date: date) -> Snapshot:
-    """Only the histories that no shard holds are read from the warehouse."""
+    """Return the date's snapshot. Only the histories that changed since the nearest other one are read and written."""
     with locked(home, "datasets"):
-        with reading(home) as connection:
-            facts = _facts_digest(connection, crawl_date)
-            with suppress(PhishError):
-                taken = open_snapshot(home, crawl_date)
-                if facts in taken.accounts["facts"] and all(map(shards.is_sound, taken.shards)):
-                    return taken
-            accounts = _accounts(connection, crawl_date).with_columns(facts=pl.lit(facts))
-            places = shards.reusable(home.datasets, accounts)
-            sound = [name for name in places["shard"].unique() if shards.is_sound(home.datasets / name)]
-            places = places.filter(pl.col("shard").is_in(sound))
-            new = accounts.join(places, on="address", how="anti")
-            transactions = _transactions(connection, crawl_date, new["address"] if places.height else None)
-        places = pl.concat([places, *shards.write_shards(home.datasets, new, transactions)])
-        accounts = accounts.join(places, on="address").sort("address")
-        write_table(accounts, manifest(home, crawl_date))
-    return Snapshot(home, accounts, new.height)
+        return Snapshot(home, *shards.update(home, crawl_date))
 
 
 def open_snapshot(home: Home, crawl_date: date) -> Snapshot:
     try:
-        return Snapshot(home, read_table(manifest(home, crawl_date)))
+        return Snapshot(home, read_table(shards.manifest(home, crawl_date)))
     except UNREADABLE as error:
         raise missing("account_histories", crawl_date) from error
-
-
-def manifest(home: Home, crawl_date: date) -> Path:
-    return home.datasets / f"{crawl_date}.parquet"
 
 
 def missing(asset: str, crawl_date: date) -> PhishError:
@@ -125,34 +100,13 @@ def missing(asset: str, crawl_date: date) -> PhishError:
 
 
 @lru_cache(maxsize=1)  # the steps of one run share a process, and so each other's fits
-def open_dataset(folder: Path) -> Dataset:
-    return Dataset.kept_in(folder)
+def open_dataset(folder: Path) -> StoredDataset:
+    return StoredDataset(folder)
 
 
 def _derived(derive: Derive, shard: Path) -> pl.DataFrame:
-    return derive(Dataset.kept_in(shard))
+    return derive(StoredDataset(shard))
 
 
-def _facts_digest(connection: Connection, crawl_date: date) -> str:
-    known = "SELECT batch || part FROM loaded_facts WHERE left(batch, 10)::DATE <= ? ORDER BY 1"
-    return code_digest() + hashlib.sha256(repr(connection.execute(known, [crawl_date]).fetchall()).encode()).hexdigest()
-
-
-def _accounts(connection: Connection, crawl_date: date) -> pl.DataFrame:
-    everyone = {"crawl_date": crawl_date, "addresses": None}
-    digests = f"""
-        SELECT account AS address, count(*) AS transactions, bit_xor(hash(hash(*COLUMNS(*)))) AS history
-        FROM ({named_query("histories")}) GROUP BY account
-    """
-    held, digested = (connection.sql(sql, params=everyone).pl() for sql in (named_query("held_accounts"), digests))
-    return held.join(digested, on="address", how="left").with_columns(pl.col("transactions", "history").fill_null(0))
-
-
-def _transactions(connection: Connection, crawl_date: date, addresses: pl.Series | None) -> Spill:
-    rows = Spill(pl.col("account"), _NO_ROWS)
-    if addresses is None or len(addresses):
-        wanted = {"crawl_date": crawl_date, "addresses": None if addresses is None else addresses.to_list()}
-        batches: Any = connection.sql(named_query("histories"), params=wanted).to_arrow_reader(shards.SHARD_ROWS)
-        for batch in batches:
-            rows.add(pl.DataFrame(batch))
-    return rows
+def _no_accounts() -> Dataset:
+    return Dataset.of(ACCOUNTS.to_frame(), pl.DataFrame(schema={"account": pl.String, **TRANSACTIONS}))

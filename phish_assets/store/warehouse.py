@@ -9,6 +9,7 @@ from typing import Any
 import duckdb
 import polars as pl
 
+from phish_assets.code_version import SQL
 from phish_assets.errors import PhishError
 from phish_assets.files import atomic_file
 from phish_assets.store.home import Home
@@ -16,9 +17,6 @@ from phish_assets.store.locks import locked
 
 Connection = duckdb.DuckDBPyConnection
 
-_PACKAGE = Path(__file__).parents[1]
-# A wheel carries `sql/` inside the package; a checkout has it beside the package.
-SQL = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parent / "sql"
 # Past its memory limit DuckDB works through temporary files beside the store.
 _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "memory_limit": "2GB"}
 

@@ -13,13 +13,13 @@ from distributed import Client, LocalCluster
 from phish_assets.detectors.scoring import score_dataset
 from phish_assets.detectors.stored import score_snapshot
 from phish_assets.errors import PhishError
-from phish_assets.features import behaviour
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.papers import account_features
 from phish_assets.graphs.first_order import atgraphs
 from phish_assets.graphs.graph_set import graph_sizes
 from phish_assets.sources.simulation import SimulatedChain
 from phish_assets.store import pruning, shards
+from phish_assets.store.derived_files import StoredDataset
 from phish_assets.store.histories import held_accounts, read_dataset
 from phish_assets.store.landing import land, landed, withdraw
 from phish_assets.store.load import load
@@ -68,10 +68,11 @@ def test_only_accounts_with_new_rows_are_computed_and_a_label_is_no_new_row(home
     score_snapshot(take_snapshot(home, DAY1), MODEL)
     land_histories(home, DAY2, {3: scam(3, victims=50), 21: scam(21)})
     land_list(home, DAY2, "darklist", "phishing", 5)
-    computed, build = [], behaviour._build
-    monkeypatch.setattr(behaviour, "_build", lambda shard: computed.extend(shard.accounts["address"]) or build(shard))
+    derived, read, read_rows = set(home.datasets.glob("*/*")), set(), shards.read_transactions
+    monkeypatch.setattr(shards, "read_transactions", lambda *asked: read.update(asked[2]) or read_rows(*asked))
     scores = score_snapshot(take_snapshot(home, DAY2), MODEL)
-    assert sorted(computed) == [address(3), address(21)]
+    (written,) = {path.parent for path in set(home.datasets.glob("*/*")) - derived}
+    assert sorted(read) == StoredDataset(written).accounts["address"].to_list() == [address(3), address(21)]
     assert scores.drop_nulls("known_label")["address"].to_list() == [address(5)]
 
 
@@ -83,16 +84,16 @@ def test_accounts_without_a_transaction_have_a_row(home):
     assert assert_as_rebuilt(home, DAY2).accounts["transactions"].to_list() == [41, 0]
 
 
-@pytest.mark.parametrize("name", ["histories.parquet", "accounts.parquet", "predictions_*.parquet", "centred.npz"])
+@pytest.mark.parametrize("name", ["histories.parquet", "accounts.parquet", "predictions*.parquet", "centred*.npz"])
 def test_one_wrong_byte_in_any_file_changes_no_result(home, name):
     crawl(home, DAY1)
     shard = assert_as_rebuilt(home, DAY1).shards[0]
-    for path in (*shard.glob(name), home.datasets / f"{DAY1}.parquet"):
+    for path in (next(shard.glob(name)), home.datasets / f"{DAY1}.parquet"):
         content = bytearray(path.read_bytes())
         content[len(content) // 3] ^= 1
         path.write_bytes(content)
-    if name == "centred.npz":
-        next(shard.glob("predictions_*.parquet")).unlink()
+    if name == "centred*.npz":
+        next(shard.glob("predictions*.parquet")).unlink()
     assert_as_rebuilt(home, DAY1)
 
 

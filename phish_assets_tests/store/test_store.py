@@ -1,4 +1,5 @@
 import tempfile
+from dataclasses import replace
 from datetime import timedelta
 from itertools import permutations
 from pathlib import Path
@@ -11,13 +12,14 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from phish_assets.chain.facts import ZERO_ADDRESS, number_repeats
+from phish_assets.chain.merge import versions as merged_versions
+from phish_assets.chain.token_facts import KINDS
 from phish_assets.errors import PhishError
 from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
 from phish_assets.store.landing import land, landed, withdraw
 from phish_assets.store.load import load
 from phish_assets.store.locks import locked
-from phish_assets.store.merge import merge_copies
 from phish_assets.store.warehouse import migrations, named_query, query, user_query, writing
 from phish_assets_tests.helpers import (
     DAY1,
@@ -44,6 +46,10 @@ def land_labels(home, day, source, labels):
     rows = pl.DataFrame({"address": list(labels), "label": pl.Series(labels.values(), dtype=pl.String)})
     land(home, source, day, {"labels": rows})
     load(home, day)
+
+
+def merge_copies(copies):
+    return merged_versions(KINDS["transactions"], copies)
 
 
 def versions(home):
@@ -229,8 +235,8 @@ def test_a_typed_query_changes_nothing_and_reads_no_file(home, statement):
     assert user_query(home, "SELECT count(*) FROM transactions").item() == 1
 
 
-def test_a_held_lock_is_waited_for_then_named(home, monkeypatch):
-    monkeypatch.setenv("PHISH_LOCK_TIMEOUT_SECONDS", "0.1")
+def test_a_held_lock_is_waited_for_then_named(home):
+    home = replace(home, lock_timeout_seconds=0.1)
     with locked(home, "warehouse"), pytest.raises(PhishError, match=r"warehouse lock, held by process \d+"):
         query(home, "SELECT 1")
 
