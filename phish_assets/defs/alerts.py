@@ -6,7 +6,7 @@ import dagster as dg
 
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
-from phish_assets.defs.shared import Result, check_specs, nightly_asset, preview, result
+from phish_assets.defs.shared import WARN, Result, check_specs, nightly_asset, preview, result
 from phish_assets.review.queue import Queue
 from phish_assets.review.settings import ReviewSettings
 from phish_assets.sources.live.settings import LiveSettings
@@ -14,8 +14,6 @@ from phish_assets.store.warehouse import replace_date
 
 if TYPE_CHECKING:
     from phish_assets.review.drift import Check
-
-WARN = dg.AssetCheckSeverity.WARN
 
 
 def _warning(check: "Check") -> dg.AssetCheckResult:
@@ -26,7 +24,7 @@ def _warning(check: "Check") -> dg.AssetCheckResult:
 
 
 @nightly_asset(
-    "act",
+    "review",
     {"duckdb"},
     deps=["scores"],
     check_specs=check_specs(
@@ -50,9 +48,9 @@ def alerts(context: dg.AssetExecutionContext, store: Store) -> Result:
 
 
 @nightly_asset(
-    "act",
+    "review",
     {"duckdb"},
-    deps=["alerts", "behaviour_features"],
+    deps=["alerts"],
     check_specs=check_specs(
         "feature_drift",
         {
@@ -74,7 +72,7 @@ def feature_drift(context: dg.AssetExecutionContext, store: Store) -> Result:
 
 
 @nightly_asset(
-    "act",
+    "review",
     {"slack"},
     deps=["alerts"],
     check_specs=check_specs("alert_deliveries", {"delivered": "The webhook accepted every alert that was due."}),

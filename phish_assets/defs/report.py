@@ -3,21 +3,21 @@
 import dagster as dg
 
 from phish_assets.defs.partitions import crawl_date
-from phish_assets.defs.resources import Store
+from phish_assets.defs.resources import MLflow, Store
 from phish_assets.defs.shared import Result, nightly_asset, result, run_tags
 from phish_assets.review.queue import Queue
 from phish_assets.review.settings import ReviewSettings
 
 
-@nightly_asset("act", {"html", "mlflow"}, deps=["alerts", "feature_drift", "model_comparison", "audits"])
-def nightly_report(context: dg.AssetExecutionContext, store: Store) -> Result:
+@nightly_asset("review", {"html", "mlflow"}, deps=["alerts", "feature_drift", "model_comparison", "audits"])
+def nightly_report(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow) -> Result:
     """One self-contained page: the queue, what changed, crawl health, the models, drift and the trend."""
     from phish_assets.review.report import write_report
     from phish_assets.review.report_run import log_report
 
     queue, settings = Queue.of(store.home, crawl_date(context)), ReviewSettings()
     page = write_report(store.home, queue, settings)
-    url = log_report(store.tracker(), page, queue.counts, run_tags(context), settings.keep_reports)
+    url = log_report(mlflow.tracker(store.home), page, queue.counts, run_tags(context), settings.keep_reports)
     metadata = {
         "report": dg.MetadataValue.url(url),
         "file": dg.MetadataValue.path(page),

@@ -9,7 +9,7 @@ import polars as pl
 
 from phish_assets.features.activity import has_enough_history
 from phish_assets.features.behaviour import THEMES, behaviour_features
-from phish_assets.features.profile import Profile
+from phish_assets.features.profile import Profile, drift
 from phish_assets.review.settings import ReviewSettings
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import Snapshot
@@ -56,10 +56,10 @@ def feature_distances(snapshot: Snapshot, usual: Profile) -> pl.DataFrame:
     judged = snapshot.table(lambda shard: pl.DataFrame({"judged": has_enough_history(shard)}))["judged"]
     counted = judged & snapshot.accounts["label"].ne_missing("phishing")
     features = snapshot.table(behaviour_features).filter(counted).select(names)
-    tonight = Profile.of(features, np.ones(features.height))
+    tonight = Profile.of(features)
     rows = [
-        (name, tonight.distance(usual, name), tonight.median(name), usual.median(name), features[name].count())
-        for name in tonight.percentiles
+        (name, distance, tonight.median(name), usual.median(name), features[name].count())
+        for name, distance in drift(usual, tonight).items()
     ]
     return pl.DataFrame(rows, _FEATURE_DRIFT, orient="row")
 
@@ -88,8 +88,7 @@ def score_drift(home: Home, night: date, settings: ReviewSettings) -> Check:
     if min(len(tonight), per_night) < LEAST_ACCOUNTS:
         needs = f"Score drift needs {LEAST_ACCOUNTS} judged accounts, on this night and on earlier ones."
         return Check("score_drift", None, None, needs)
-    now, before = (Profile.of(scores.to_frame(), np.ones(len(scores))) for scores in (tonight, earlier["score"]))
-    distance = now.distance(before, "score")
+    distance = drift(Profile.of(earlier.select("score")), Profile.of(tonight.to_frame()))["score"]
     by_chance = 1.63 * math.sqrt(1 / len(tonight) + 1 / per_night)  # exceeded once in a hundred
     limit = max(settings.score_drift_limit, by_chance)
     verdict = "Scores drifted" if distance > limit else "Scores are steady"
