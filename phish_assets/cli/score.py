@@ -36,6 +36,7 @@ def score(
     from phish_assets.detectors.stored import score_store, with_known_labels
     from phish_assets.settings import configured_home
     from phish_assets.sources.files import parse_address, read_addresses
+    from phish_assets.sources.live.settings import LiveSettings
 
     wanted = [*map(parse_address, addresses or []), *(read_addresses(accounts) if accounts else [])] or None
     if accounts and not wanted:
@@ -48,7 +49,7 @@ def score(
         scores = with_known_labels(home, score_reading(reading, wanted, scorer))
     else:
         if wanted:
-            top_up(home, wanted)
+            top_up(home, wanted, LiveSettings())
         scores = score_store(home, today(), wanted, scorer)
     if scores.is_empty():
         raise PhishError("There is no account to score. Give --transactions, or add some with `phish import`.")
