@@ -112,7 +112,3 @@ def _sql() -> dict[str, str]:
     queries = {path.stem: path.read_text(encoding="utf-8") for path in SQL.glob("queries/*.sql")}
     scripts = (path.read_text(encoding="utf-8") for path in sorted(SQL.glob("migrations/*.sql")))
     return queries | {"migrations": "".join(scripts)}
-
-
-def code_digest() -> str:
-    return code_version("phish_assets.store.snapshots")

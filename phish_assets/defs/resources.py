@@ -37,9 +37,6 @@ class Store(dg.ConfigurableResource):
         """Every held account, as of the running partition."""
         return open_snapshot(self.home, crawl_date(context))
 
-    def tracker(self, experiment: str = "nightly") -> "Tracker":
-        return MLflow().tracker(self.home, experiment)
-
 
 class MLflow(dg.ConfigurableResource):
     """Where runs and models are kept: the server at MLFLOW_TRACKING_URI, or else a database in the home."""

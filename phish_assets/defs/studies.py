@@ -42,7 +42,7 @@ def _study(paper: str, description: str) -> dg.AssetsDefinition:
 
         home, day, tracker = store.home, crawl_date(context), mlflow.tracker(store.home, "studies")
         dataset = (
-            source_dataset(home, day, config.source)
+            source_dataset(home, day, config.source, Settings().training_rows)
             if config.source
             else store.snapshot(context).sample(Settings().training_rows).dataset()
         )

@@ -1,17 +1,12 @@
 """Accounts with their histories: what every feature, graph and model is computed from."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import date
-from pathlib import Path
-from pkgutil import resolve_name
-from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phish_assets.store.merge import merge_copies
+from phish_assets.chain.merge import merge_rows
 
 DAY = 86_400
 
@@ -78,9 +73,7 @@ class Dataset:
         cls, accounts: pl.DataFrame, copies: pl.DataFrame, internal_transfers: pl.DataFrame | None = None
     ) -> "Dataset":
         """Return the dataset of transactions as a source delivered them. No account's rows affect another's history."""
-        return cls.of(
-            accounts, merge_copies(copies.with_columns(crawl_date=date.min), within=["account"]), internal_transfers
-        )
+        return cls.of(accounts, merge_rows("transactions", copies, within=["account"]), internal_transfers)
 
     def __len__(self) -> int:
         return self.accounts.height
@@ -93,29 +86,6 @@ class Dataset:
         """Line up a frame that has at most one row per `owner` with `accounts`; absent accounts get nulls."""
         owners = pl.DataFrame({"owner": pl.int_range(len(self), dtype=pl.UInt32, eager=True)})
         return owners.join(rows, on="owner", how="left", maintain_order="left").drop("owner")
-
-    # Old names, until their users have moved.
-    activity = property(lambda self: _old("features.activity:activity")(self))
-    has_enough_history = property(lambda self: _old("features.activity:has_enough_history")(self))
-    populations = property(lambda self: _old("models.populations:populations")(self))
-
-    def first_days(self, days: float) -> Any:
-        return _old("features.activity:first_days")(self, days)
-
-    def table(self, name: str, build: Callable[[], Any]) -> Any:
-        return _old("store.derived_files:old_table")(self, name, build)
-
-    def arrays(self, name: str, build: Callable[[], Any]) -> Any:
-        return self.table(name + ".npz", build)
-
-    def remember(self, name: str, build: Callable[[], Any]) -> Any:
-        return vars(self)[name] if name in vars(self) else vars(self).setdefault(name, build())
-
-    def keep_in(self, folder: Path) -> Any:
-        return _old("store.derived_files:save_dataset")(self, folder)
-
-    kept_in = staticmethod(lambda folder: _old("store.derived_files:StoredDataset")(folder))
-    is_kept_in = staticmethod(lambda folder: _old("store.derived_files:is_intact")(folder))
 
 
 def _internal(owners: pl.LazyFrame, transfers: pl.DataFrame) -> pl.DataFrame:
@@ -130,14 +100,3 @@ def _internal(owners: pl.LazyFrame, transfers: pl.DataFrame) -> pl.DataFrame:
         for party, value in (("to_address", eth), ("from_address", -eth))
     )
     return pl.concat(sides).sort(INTERNAL.names()).collect()
-
-
-LEAST_TRANSACTIONS = 5
-
-
-def digest_of(*frames: pl.DataFrame) -> Any:
-    return _old("store.derived_files:fingerprint")(*frames)
-
-
-def _old(name: str) -> Any:
-    return resolve_name(f"phish_assets.{name}")

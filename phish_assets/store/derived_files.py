@@ -167,16 +167,3 @@ def _identity(value: Any, of_code: Callable[[Any], object]) -> Any:
     if is_dataclass(value):
         return _identity([type(value), *(getattr(value, f.name) for f in fields(value) if f.compare)], of_code)
     return repr(value)
-
-
-def old_table(dataset: Dataset, name: str, build: Callable[[], Any]) -> Any:
-    def read_or_build() -> Any:
-        if not isinstance(dataset, StoredDataset) or name.endswith(".npz"):
-            return build()
-        with FileLock(f"{(path := dataset.folder / f'{name}_{code_version(build)}.parquet')}.lock"):
-            with suppress(*UNREADABLE):
-                return read_table(path)
-            write_table(built := build(), path)
-        return built
-
-    return dataset.remember(name, read_or_build)
