@@ -1,0 +1,231 @@
+from datetime import datetime, timedelta
+
+import polars as pl
+import pytest
+
+from phish_assets.chain.calls import decode_calls
+from phish_assets.chain.chains import chain_by_id
+from phish_assets.chain.facts import COVERAGE, TRANSACTIONS, conform
+from phish_assets.chain.token_facts import TOKEN_TRANSFERS, TOKENS, Facts
+from phish_assets.detectors.address_poisoning import detect
+from phish_assets.detectors.finding import Context
+from phish_assets_tests.chain.encoding import address, call
+
+USDT, ETH = "0xdac17f958d2ee523a2206206994597c13d831ec7", None
+VICTIM, REAL, FAKE_TOKEN, SMALL_TOKEN, STRANGER = map(address, range(5))
+START, DAY = datetime.fromisoformat("2024-05-01"), 1440
+THOUSAND = 1000 * 10**6
+
+
+def like(real, leading=3, trailing=5):
+    """An address that shares exactly so many digits with another."""
+    differing = "".join(f"{int(digit, 16) ^ 5:x}" for digit in real[2 + leading : 42 - trailing])
+    return real[: 2 + leading] + differing + real[42 - trailing :]
+
+
+FAKE = like(REAL)
+PAYMENT = (0, VICTIM, REAL, USDT, THOUSAND)
+
+
+def facts_of(*moves, held=()):
+    """Facts of moves (minute, from, to, asset, amount and, where it is known, the transaction's sender)."""
+    transactions, transfers = [], []
+    for number, (minute, payer, payee, asset, amount, *sender) in enumerate(moves):
+        row = {"hash": f"0x{number:064x}", "block_number": minute * 5, "block_time": START + timedelta(minutes=minute)}
+        moved = row | {"from_address": payer, "to_address": payee}
+        if asset is ETH:
+            transactions.append(moved | {"value_wei": str(amount), "kind": "transfer"})
+            continue
+        transfers.append(moved | {"token": asset, "amount": str(amount)})
+        transactions += [
+            row | {"from_address": one, "to_address": asset, "value_wei": "0", "kind": "call"} for one in sender
+        ]
+    return Facts(
+        transactions=conform(pl.DataFrame(transactions), TRANSACTIONS),
+        token_transfers=conform(pl.DataFrame(transfers), TOKEN_TRANSFERS),
+        coverage=conform(pl.DataFrame([{"address": one, "complete": True} for one in held]), COVERAGE),
+    )
+
+
+def accused(*moves, held=(), context=None):
+    return dict(detect(facts_of(*moves, held=held), context or Context()).select("address", "urgent").rows())
+
+
+@pytest.mark.parametrize(
+    "real",
+    [
+        PAYMENT,
+        (0, REAL, VICTIM, USDT, THOUSAND),
+        (0, VICTIM, REAL, ETH, 10**18),
+        (0, VICTIM, REAL, SMALL_TOKEN, THOUSAND),
+    ],
+)
+@pytest.mark.parametrize(
+    ("bait", "said"),
+    [
+        ((5, VICTIM, FAKE, USDT, 0), "a transfer of nothing"),
+        ((5, FAKE, VICTIM, ETH, 0), "a transfer of nothing"),
+        ((5, FAKE, VICTIM, ETH, 10**9), "a payment of dust"),
+        ((5, FAKE, VICTIM, USDT, 2 * 10**6), "a payment of dust"),
+        ((5, VICTIM, FAKE, FAKE_TOKEN, 10**21, STRANGER), "a counterfeit token"),
+        ((5, FAKE, VICTIM, FAKE_TOKEN, 777, FAKE), "a token of no known worth"),
+    ],
+)
+def test_every_bait_is_found_and_only_the_lookalike_is_accused(real, bait, said):
+    (finding,) = detect(facts_of(real, bait), Context()).to_dicts()
+    assert (finding["address"], finding["victims"], finding["urgent"]) == (FAKE, [VICTIM], False)
+    assert finding["transactions"] == [f"0x{1:064x}"]
+    assert f"imitates {REAL} (the first 3 and last 5 characters match), and was planted by {said}" in finding["reasons"]
+
+
+def test_a_payment_to_a_planted_lookalike_is_an_urgent_loss():
+    facts = facts_of(PAYMENT, (5, VICTIM, FAKE, USDT, 0), (9 * DAY, VICTIM, FAKE, USDT, 25 * THOUSAND))
+    (finding,) = detect(facts, Context()).to_dicts()
+    assert finding["urgent"]
+    assert f"was paid 25,000 USDT that seems meant for {REAL}" in finding["reasons"]
+    assert [(step["asset"], step["amount"]) for step in finding["evidence"]] == [
+        (USDT, None),
+        (USDT, str(25 * THOUSAND)),
+    ]
+
+
+def test_more_counterfeits_are_no_loss():
+    forged = [(minute, VICTIM, FAKE, FAKE_TOKEN, THOUSAND) for minute in (5, 6)]
+    assert accused(PAYMENT, *forged) == {FAKE: False}
+
+
+@pytest.mark.parametrize("held", [(), (VICTIM,)])
+@pytest.mark.parametrize("token", [USDT, SMALL_TOKEN])
+def test_the_real_counterparty_is_not_accused_whatever_follows(held, token):
+    story = [
+        (0, VICTIM, REAL, token, THOUSAND),
+        (5, VICTIM, FAKE, FAKE_TOKEN, THOUSAND),
+        (2 * DAY, VICTIM, FAKE, token, THOUSAND),
+    ]
+    after = [
+        (REAL, VICTIM, USDT, 5),
+        (VICTIM, REAL, token, THOUSAND),
+        (VICTIM, REAL, USDT, 0),
+        (REAL, VICTIM, SMALL_TOKEN, 9),
+    ]
+    assert accused(*story, *((3 * DAY + n, *move) for n, move in enumerate(after)), held=held) == {FAKE: True}
+
+
+def test_a_bait_before_the_first_real_payment_accuses_nobody():
+    assert accused((-5, FAKE, VICTIM, ETH, 1), PAYMENT, held=[VICTIM]) == {}
+    assert accused((-9, FAKE, VICTIM, ETH, 1), (-5, VICTIM, FAKE, USDT, THOUSAND), PAYMENT, held=[VICTIM]) == {}
+
+
+def test_a_loss_whose_bait_the_export_hides_is_found_in_a_whole_history_only():
+    story = [PAYMENT, (DAY, VICTIM, FAKE, USDT, THOUSAND), (DAY + 9, VICTIM, REAL, USDT, THOUSAND)]
+    assert accused(*story, held=[VICTIM]) == {FAKE: True}
+    assert accused(*story) == {}
+
+
+def test_the_window_holds_only_where_the_history_is_not_held():
+    assert accused(PAYMENT, (2 * DAY, FAKE, VICTIM, ETH, 1)) == {FAKE: False}
+    assert accused(PAYMENT, (2 * DAY + 1, FAKE, VICTIM, ETH, 1)) == {}
+    assert accused(PAYMENT, (400 * DAY, FAKE, VICTIM, ETH, 1), held=[VICTIM]) == {FAKE: False}
+
+
+def test_a_likeness_that_chance_explains_among_many_counterparties_is_no_finding():
+    weak, strong = like(REAL, 2, 3), like(REAL, 2, 7)
+    baits = [(50, weak, VICTIM, ETH, 1), (50, strong, VICTIM, ETH, 1)]
+    others = [(1 + n % 40, VICTIM, address(f"payee {n}"), USDT, THOUSAND) for n in range(200)]
+    forged = [(minute, payer, payee, FAKE_TOKEN, amount) for minute, payer, payee, _, amount in others]
+    assert set(accused(PAYMENT, *baits)) == set(accused(PAYMENT, *forged, *baits)) == {weak, strong}
+    assert set(accused(PAYMENT, *others, *baits)) == {strong}
+
+
+@pytest.mark.parametrize(
+    ("real", "other"),
+    [
+        ("0x0000000000" + REAL[12:-3] + "abc", "0x0000000000" + STRANGER[12:-3] + "abc"),
+        ("0x" + REAL[2:-8] + "8" * 8, "0x" + STRANGER[2:-8] + "8" * 8),
+        (REAL, REAL[:6] + like(REAL, 0, 0)[6] + REAL[7:]),
+    ],
+    ids=["leading zeros", "a run", "a slip of the hand"],
+)
+def test_vanity_addresses_and_typos_are_no_lookalikes(real, other):
+    assert accused((0, VICTIM, real, USDT, THOUSAND), (5, other, VICTIM, ETH, 1)) == {}
+
+
+def test_forged_events_alone_accuse_nobody_where_their_sender_is_known():
+    assert accused((0, VICTIM, FAKE, FAKE_TOKEN, THOUSAND, STRANGER), (5, VICTIM, REAL, USDT, 0, STRANGER)) == {}
+
+
+def test_what_the_account_signed_itself_is_no_bait():
+    assert accused(PAYMENT, (5, VICTIM, FAKE, USDT, 0, VICTIM), (6, VICTIM, like(REAL, 4, 4), ETH, 0)) == {}
+
+
+def test_a_service_or_an_account_in_real_use_cannot_be_framed_in_reverse():
+    framing = [(0, STRANGER, FAKE, USDT, THOUSAND), (5, STRANGER, REAL, USDT, 0)]
+    in_use = [(-n, REAL, address(n), ETH, 10**18) for n in (10, 20, 30)]
+    assert accused(*framing, *in_use, held=[REAL]) == accused(*framing, context=Context(services={REAL})) == {}
+
+
+def test_a_symbol_that_poses_tells_a_counterfeit():
+    facts = facts_of(PAYMENT, (5, VICTIM, FAKE, FAKE_TOKEN, 123))
+    facts["tokens"] = conform(pl.DataFrame({"token": [FAKE_TOKEN], "symbol": ["USD\u0422"]}), TOKENS)
+    assert "a counterfeit token" in detect(facts, Context())["reasons"].item()
+
+
+def test_call_data_stands_in_for_logs_and_a_strangers_unconfirmed_pull_is_no_loss():
+    asked = [
+        (VICTIM, call("transfer", ["address", "uint256"], REAL, THOUSAND)),
+        (STRANGER, call("transferFrom", ["address", "address", "uint256"], VICTIM, FAKE, 0)),
+        (STRANGER, call("transferFrom", ["address", "address", "uint256"], VICTIM, FAKE, THOUSAND)),
+    ]
+    rows = [
+        {
+            "hash": f"0x{n}",
+            "block_time": START + timedelta(minutes=n),
+            "from_address": sender,
+            "to_address": USDT,
+            "input": "0x" + data.hex(),
+        }
+        for n, (sender, data) in enumerate(asked)
+    ]
+    assert detect(decode_calls(pl.DataFrame(rows)), Context()).select("address", "urgent").rows() == [(FAKE, False)]
+
+
+def test_another_chain_has_its_own_coin_and_sizes():
+    story = [(0, VICTIM, REAL, ETH, 500 * 10**18), (5, FAKE, VICTIM, ETH, 10**18), (9, VICTIM, FAKE, ETH, 500 * 10**18)]
+    assert "was paid 500 POL" in detect(facts_of(*story), Context(chain_by_id(137)))["reasons"].item()
+    assert accused(*story) == {}  # one ETH is no dust
+
+
+def test_one_real_victims_history(real_data):
+    rows = pl.read_csv(real_data / "poisoning" / "one_victim.csv", infer_schema=False).select(
+        pl.all().str.to_lowercase()
+    )
+    moves = [
+        (
+            int(row["block_number"]) // 5 - 3_000_000,
+            row["topics_from_addr"],
+            row["topics_to_addr"],
+            row["addr"],
+            int(float(row["value"])),
+        )
+        for row in rows.to_dicts()
+    ]
+    found = set(accused(*moves, held=[rows["topics_from_addr"][0]]))
+    real = set(rows.filter(intended_transfer="true")["topics_to_addr"])
+    planted = rows.filter(pl.col("intended_addr").is_in(list(real)), intended_transfer="false")
+    assert set(planted["topics_to_addr"]) <= found
+    assert planted["topics_to_addr"].n_unique() > 70
+    assert not found & real
+
+
+def test_real_lookalikes_planted_in_real_histories(real_data):
+    from random import Random
+
+    from benchmarks.poisoning import planted, token_histories
+
+    pairs = pl.read_csv(real_data / "poisoning" / "planted_pairs.csv", infer_schema=False).select(
+        "lookalike", "imitated"
+    )
+    facts, baits = planted(token_histories(real_data), pairs.rows(), Random(2027))
+    found = set(detect(facts, Context())["address"])
+    assert len(found & baits.keys()) >= 0.97 * len(baits)
+    assert len(found - baits.keys()) <= 1
