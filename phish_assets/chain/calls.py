@@ -7,6 +7,7 @@ are searched for, and a hit counts if its arguments are laid out as that functio
 import polars as pl
 
 from phish_assets.chain.facts import conform
+from phish_assets.chain.orders import free_sales
 from phish_assets.chain.token_facts import CALL_ACTIONS, CALLS, Facts
 from phish_assets.chain.words import (
     ADDRESS_PADDING,
@@ -160,10 +161,12 @@ def _actions(calls: pl.DataFrame) -> pl.DataFrame:
         .with_columns(function=digits.bin.slice(start, 8).cast(pl.String), arguments=digits.bin.slice(start + 8))
     )
     by_function = hits.partition_by("function", as_dict=True)
-    if not by_function:
-        return CALL_ACTIONS.to_frame()
     decoded = pl.collect_all(_decode(found.lazy(), _LAYOUTS[str(key[0])]) for key, found in by_function.items())
-    actions = pl.concat(decoded).sort("row", "start", "entry")
+    if not (sales := free_sales(calls)).is_empty():
+        decoded.append(sales.with_columns(start=pl.lit(2, pl.Int64), digits=pl.lit(None, pl.Binary)))
+    if not decoded:
+        return CALL_ACTIONS.to_frame()
+    actions = pl.concat(decoded, how="diagonal_relaxed").sort("row", "start", "entry")
     nested = start > 2
     unplaced = actions.select((nested & pl.col("token").is_null()).arg_true()).to_series()
     actions = actions.with_columns(actions["token"].scatter(unplaced, _wrapped_targets(actions[unplaced])))

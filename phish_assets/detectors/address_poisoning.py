@@ -7,17 +7,19 @@ import polars as pl
 from polars import col
 
 from phish_assets.chain.facts import conform
-from phish_assets.chain.moves import MOVES, moves_of, pair_id
+from phish_assets.chain.moves import moves_of, pair_id
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import major_tokens, show_amount
 from phish_assets.detectors.finding import FINDINGS, STEPS, Context, findings_of
-from phish_assets.detectors.lookalikes import DUST, FEWEST_MATCHING, SMALLEST_PAYMENT, find_plants
+from phish_assets.detectors.lookalikes import DUST, FEWEST_MATCHING, PLANTS, SMALLEST_PAYMENT, find_plants
 
 KIND = "address_poisoning"
 NEEDS = ("transactions", "token_transfers", "call_actions", "internal_transfers")
 
 LOSS_WINDOW = timedelta(days=30)  # from the bait to a lost payment, for an account whose own history is not held
-LOSSES = pl.Schema({name: kind for name, kind in MOVES.items() if not name.endswith(("_head", "_tail", "posing"))})
+PAYMENTS = pl.Schema(
+    {**{name: PLANTS[name] for name in ("hash", "block_time", "victim", "lookalike", "asset", "pair")}, "amount": pl.String()}
+)
 
 _BAITS = {
     "dust": "a payment of dust",
@@ -39,7 +41,7 @@ def detect(facts: Facts, context: Context) -> pl.DataFrame:
     if plants.is_empty():
         return FINDINGS.to_frame()
     plants = _without_established(plants, moves, held)
-    return findings_of(KIND, steps_of(plants, payments_to(plants.lazy(), moves), context, held))
+    return findings_of(KIND, poisoning_steps(plants, payments_to(plants.lazy(), moves), context, held))
 
 
 def _plainly_unalike(facts: Facts) -> bool:
@@ -54,12 +56,16 @@ def _plainly_unalike(facts: Facts) -> bool:
 
 
 def payments_to(plants: pl.LazyFrame, moves: pl.LazyFrame) -> pl.DataFrame:
-    """Return the LOSSES that may follow from plants: each victim's payments to the look-alike, at any time."""
-    payments = moves.filter(col("size").ne_missing(0)).with_columns(pair=pair_id("from", "to"))
-    return conform(payments.join(plants.select("pair"), on="pair", how="semi"), LOSSES).unique().collect()
+    """Return the PAYMENTS of the plants' victims to their look-alikes, whenever they were made."""
+    size = col("size")
+    paid = moves.filter((size >= SMALLEST_PAYMENT) | size.is_null() & col("signed").fill_null(True))
+    paid = paid.with_columns(pair=pair_id("from", "to")).join(plants.select("pair", "imitated_asset"), on="pair")
+    # A token of no known worth, in a transaction of an unknown sender, is real only if it is the one that was imitated.
+    real = paid.filter(size.is_not_null() | col("signed") | (col("asset") == col("imitated_asset")))
+    return conform(real.rename({"from_address": "victim", "to_address": "lookalike"}), PAYMENTS).unique().collect()
 
 
-def steps_of(
+def poisoning_steps(
     plants: pl.DataFrame, payments: pl.DataFrame, context: Context, held: Sequence[str] | pl.Series = ()
 ) -> pl.DataFrame:
     """Return the STEPS of evidence against the look-alikes: their baits, and the payments that were lost to them."""
@@ -78,12 +84,9 @@ def steps_of(
         urgent=False,
     )
     since_bait = col("block_time") - col("planted")
-    is_real = pl.when(col("size").is_null()).then(col("signed").fill_null(col("asset") == col("imitated_asset")))
     lost = (
-        payments.rename({"from_address": "victim", "to_address": "lookalike"})
-        .join(plants.drop("hash", "asset").rename({"block_time": "planted"}), on=["victim", "lookalike"])
+        payments.join(plants.drop("hash", "asset").rename({"block_time": "planted"}), on=["victim", "lookalike"])
         .filter(
-            is_real.otherwise(col("size") >= SMALLEST_PAYMENT),
             (since_bait > timedelta(0)) | (col("bait") == "unseen") & (since_bait == timedelta(0)),
             (since_bait <= LOSS_WINDOW) | col("victim").is_in(pl.Series(held, dtype=pl.String).implode()),
         )
