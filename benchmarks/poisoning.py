@@ -3,7 +3,7 @@
     python benchmarks/poisoning.py DATA [ROUNDS]
 
 Each round draws 800 accounts of the 2022 crawl, which ends before poisoning spread. For each pair of
-poisoning/planted_pairs.csv, one account's real payment is redirected to the imitated address, and the look-alike follows
+poisoning/planted_pairs.csv, one account's real payment is redirected to the imitated address. The look-alike follows
 between a minute and a day later. Only token transfers are given, and the payment may be in any token.
 """
 

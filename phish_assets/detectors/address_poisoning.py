@@ -18,7 +18,10 @@ NEEDS = ("transactions", "token_transfers", "call_actions", "internal_transfers"
 
 LOSS_WINDOW = timedelta(days=30)  # from the bait to a lost payment, for an account whose own history is not held
 PAYMENTS = pl.Schema(
-    {**{name: PLANTS[name] for name in ("hash", "block_time", "victim", "lookalike", "asset", "pair")}, "amount": pl.String()}
+    {
+        **{name: PLANTS[name] for name in ("hash", "block_time", "victim", "lookalike", "asset", "pair")},
+        "amount": pl.String(),
+    }
 )
 
 _BAITS = {
@@ -77,7 +80,7 @@ def poisoning_steps(
     )
     plants = plants.join(mirrored, on=["victim", "lookalike", "imitated"], how="left")
     plants = plants.filter((col("mirrored") > col("block_time")).fill_null(True))
-    likeness = pl.format("{} (the first {} and last {} characters match)", "imitated", "leading", "trailing")
+    likeness = pl.format("{} (the first {} and last {} characters match)", "imitated", "first_digits", "last_digits")
     planted = plants.filter(col("bait") != "unseen").with_columns(
         shows=pl.format("imitates {}, and was planted by {}", likeness, col("bait").replace(_BAITS)),
         score=pl.when("proven").then(0.9).otherwise(0.7),

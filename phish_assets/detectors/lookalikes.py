@@ -14,6 +14,8 @@ from polars import col
 from phish_assets.chain.facts import TIME, conform
 from phish_assets.chain.moves import END, address_id, address_ids, pair_id
 
+Span = tuple[datetime, datetime]
+ALL_TIME: Span = (datetime.min, datetime.max)  # noqa: DTZ901
 WINDOW = timedelta(days=2)  # from the real payment to the bait, for an account whose own history is not held
 LOOKBACK = WINDOW + timedelta(hours=1)  # what must be at hand before a bait: counterparties are counted by the hour
 
@@ -37,8 +39,8 @@ PLANTS = pl.Schema(
         "asset": pl.String(),
         "imitated_asset": pl.String(),
         "proven": pl.Boolean(),  # the imitated payment cannot have been forged
-        "leading": pl.Int8(),  # matching digits
-        "trailing": pl.Int8(),
+        "first_digits": pl.Int8(),  # matching digits
+        "last_digits": pl.Int8(),
         "pair": pl.Int64(),  # see `pair_id`
     }
 )
@@ -74,7 +76,7 @@ def _contacts(moves: pl.LazyFrame, whole: pl.Series) -> pl.LazyFrame:
 
 def find_plants(
     moves: pl.LazyFrame,
-    span: tuple[datetime, datetime] = (datetime.min, datetime.max),  # noqa: DTZ901
+    span: Span = ALL_TIME,
     held: Sequence[str] | pl.Series = (),
     whole: Sequence[str] | pl.Series = (),
 ) -> pl.DataFrame:
@@ -92,8 +94,18 @@ def find_plants(
     is_held = col("account").is_in(address_ids(held).implode())
     suspects = (
         baits.join(pairs, on=["account", "other"])
-        .select("row", "block_time", "account", "other", "outgoing", "imitated", "leading", "trailing", paid="proven")
-        .with_columns(since=pl.when(is_held).then(datetime.min).otherwise(col("block_time") - WINDOW))  # noqa: DTZ901
+        .select(
+            "row",
+            "block_time",
+            "account",
+            "other",
+            "outgoing",
+            "imitated",
+            "first_digits",
+            "last_digits",
+            paid="proven",
+        )
+        .with_columns(since=pl.when(is_held).then(ALL_TIME[0]).otherwise(col("block_time") - WINDOW))
     )
     suspects = _with_rivals(_with_real_payments(suspects, reals), reals, is_held)
     first_baits = baits.filter(~col("proven"), col("account").is_in(suspects.filter("paid")["account"].implode()))
@@ -117,10 +129,10 @@ def _alike_pairs(baits: pl.DataFrame, reals: pl.LazyFrame) -> pl.DataFrame:
             "account",
             "other",
             imitated="other_right",
-            leading=(col("head").xor(col("head_right")).bitwise_leading_zeros() // 4 - (16 - END)).cast(pl.Int8),
-            trailing=(col("tail").xor(col("tail_right")).bitwise_trailing_zeros() // 4).clip(0, END).cast(pl.Int8),
+            first_digits=(col("head").xor(col("head_right")).bitwise_leading_zeros() // 4 - (16 - END)).cast(pl.Int8),
+            last_digits=(col("tail").xor(col("tail_right")).bitwise_trailing_zeros() // 4).clip(0, END).cast(pl.Int8),
         )
-        .filter(col("leading") + col("trailing") >= FEWEST_MATCHING)
+        .filter(col("first_digits") + col("last_digits") >= FEWEST_MATCHING)
         .unique()
         .collect()
     )
@@ -201,7 +213,7 @@ def _judged(suspects: pl.DataFrame, moves: pl.DataFrame) -> pl.DataFrame:
         .otherwise(pl.lit("token")),
     )
     bait, lookalike = col("bait"), col("lookalike")
-    digits = _telling(lookalike.str.slice(2, col("leading"))) + _telling(lookalike.str.tail(col("trailing")))
+    digits = _telling(lookalike.str.slice(2, col("first_digits"))) + _telling(lookalike.str.tail(col("last_digits")))
     # A random address matches so many digits, split in any way that leaves three at the end, with this chance.
     chance = col("rivals") * (digits - 2).clip(1) * 16.0**-digits
     came_first = (col("first") <= col("imitated_first")).fill_null(False)
@@ -209,7 +221,7 @@ def _judged(suspects: pl.DataFrame, moves: pl.DataFrame) -> pl.DataFrame:
     is_first_payment = (
         (col("first") == time)
         & (col("real_time") < time)
-        & pl.all_horizontal("proven", "real_outgoing", col("leading") >= 2, col("trailing") >= 4)
+        & pl.all_horizontal("proven", "real_outgoing", col("first_digits") >= 2, col("last_digits") >= 4)
         & (col("imitated_baited") >= col("imitated_first")).fill_null(True)
     )
     # Nobody holds the key to an address that shares its middle too: that is a slip of the hand.
