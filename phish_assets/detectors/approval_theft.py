@@ -66,6 +66,10 @@ def _thefts(found: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFrame
     is_split = col("percent").is_not_null().any().over("hash", "owner")
     listed = pl.any_horizontal(among(party, context.listed) for party in ("caller", "contract", "receiver"))
     leaves_contract = col("nested") & ~_is_permit & (col("receiver") != col("contract"))
+    # What a contract hands its caller is usually a claim or a withdrawal.
+    for_another = ~in_call & ((col("receiver") != col("caller")) & (col("receiver") != col("contract"))).all().over(
+        "hash"
+    )
     is_serial = col("is_held") & (col("owner").filter(direct).n_unique().over("caller") > 1)
     signs = [
         (is_split & (in_call | not_busy | is_vanity("caller")), 0.97),
@@ -74,7 +78,7 @@ def _thefts(found: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFrame
         (in_call & (leaves_contract.any().over("hash", "owner") | _is_sale), 0.9),
         (direct & not_busy & is_serial, 0.9),
         (direct & not_busy & (_is_permit | (col("contract") == PERMIT2) | _is_nft), PLAIN_PULL),
-        (direct & (nonce < NEW_ACCOUNT) & (col("size").fill_null(1) >= 1), 0.7),
+        ((direct | for_another) & (nonce < NEW_ACCOUNT) & (col("size").fill_null(1) >= 1), 0.7),
     ]
     return found.with_columns(score=best_score(signs)).drop_nulls("score").remove(among("receiver", SHARED_CONTRACTS))
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from phish_assets.chain.facts import TIME, ZERO_ADDRESS, conform
 from phish_assets.chain.token_facts import Facts
-from phish_assets.chain.tokens import PERMIT2, UNLIMITED
+from phish_assets.chain.tokens import PERMIT2
 
 LOOKBACK = timedelta(hours=1)  # how far back a pull in whole blocks is held against its preludes
 PLAIN_PULL = 0.8  # the highest score of a pull that could also be a sweep
@@ -65,7 +65,9 @@ def open_approvals(facts: Facts, owners: Sequence[str] | None = None) -> pl.Data
         facts["calls"].select("hash", by="from_address", at="to_address"), "hash", "left"
     )
     later = newest.join(outflows, left_on=["owner", "token"], right_on=["from_address", "token"], suffix="_moved")
-    later = later.filter(col("block_time_moved") >= col("block_time"), col("kind") != "approve_all")
+    # A pull may log what is left of the allowance, and must not count against that again.
+    is_later = (col("block_time_moved") >= col("block_time")) & (col("hash_moved") != col("hash"))
+    later = later.filter(is_later, col("kind") != "approve_all")
     by_spender = pl.any_horizontal(col("by", "at", "to_address") == col("spender"))
     allowed, spent = (
         col("amount").first().cast(pl.Float64),
@@ -73,9 +75,7 @@ def open_approvals(facts: Facts, owners: Sequence[str] | None = None) -> pl.Data
     )
     # In call data, the approval of one NFT has its id where an amount would stand.
     gone = (col("token_id_moved") == pl.coalesce("token_id", "amount")).any()
-    used = later.group_by("index").agg(
-        used=gone | (col("token_id").is_null().all() & (allowed < UNLIMITED) & (spent >= allowed))
-    )
+    used = later.group_by("index").agg(used=gone | (col("token_id").is_null().all() & (spent >= allowed)))
     return newest.join(used.filter("used"), on="index", how="anti").sort("index", descending=True).drop("index")
 
 

@@ -1,13 +1,17 @@
 """All detectors' findings, and a verdict on each account. The CLI, Python, Dagster and the served model end up here."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from phish_assets.chain.chains import MAINNET
 from phish_assets.chain.facts import TIME
 from phish_assets.chain.token_facts import Facts
 from phish_assets.detectors.finding import FINDINGS, Context, combine
 from phish_assets.detectors.registry import detect_all
+
+MAINNET_ONLY = "the bundled payment model was trained on Ethereum mainnet only"
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,37 @@ class Assessment:
     findings: pl.DataFrame
     facts: Facts
     context: Context
+    from_store: bool = False
+    unchecked: Mapping[str, str] = field(default_factory=dict)  # why an address's history may be out of date
+
+    @classmethod
+    def of(cls, predicted: pl.DataFrame, facts: Facts, context: Context) -> "Assessment":
+        """Return one without findings. `predicted` has the accounts to score, each with the model's `predictions`."""
+        if context.chain != MAINNET:
+            reasons = pl.col("reasons").str.replace_all(f" {MAINNET.coin}", f" {context.chain.coin}", literal=True)
+            is_foreign = pl.col("model").str.starts_with("bundled") & (pl.col("verdict") != "too_little_history")
+            remark = pl.when(is_foreign).then(pl.lit(MAINNET_ONLY))
+            predicted = predicted.with_columns(pl.concat_str(reasons, remark, separator="; ", ignore_nulls=True))
+        scores = predicted.select(
+            "address",
+            "score",
+            "verdict",
+            "transactions",
+            pl.col("history_until").cast(TIME),
+            pl.col("complete").fill_null(False),
+            known_label="label",
+            model="model",
+            kinds=pl.lit([], pl.List(pl.String)),
+            reasons="reasons",
+        )
+        return cls(scores, FINDINGS.to_frame(), facts, replace(context, predictions=predicted))
+
+    def detected(self) -> "Assessment":
+        """Return this with what every detector finds in its facts. No account's own label counts against it."""
+        context = self.context
+        if context.listed:
+            context = replace(context, listed=context.listed - set(self.scores["address"]))
+        return self.with_findings(detect_all(self.facts, context))
 
     def with_findings(self, more: pl.DataFrame) -> "Assessment":
         """Return this with more findings. Any finding makes the verdict `phishing`, and gives the reasons."""
@@ -34,21 +69,3 @@ class Assessment:
             **{name: pl.coalesce(f"{name}_right", name) for name in ("verdict", "kinds", "reasons")},
         )
         return replace(self, scores=scores.select(self.scores.columns).collect(), findings=findings)
-
-
-def assess(predicted: pl.DataFrame, facts: Facts, context: Context) -> Assessment:
-    """Run every detector. `predicted` has the accounts to score, each with the payment model's `predictions`."""
-    scores = predicted.select(
-        "address",
-        "score",
-        "verdict",
-        "transactions",
-        pl.col("history_until").cast(TIME),
-        pl.col("complete").fill_null(False),
-        known_label="label",
-        model="model",
-        kinds=pl.lit([], pl.List(pl.String)),
-        reasons="reasons",
-    )
-    context = replace(context, predictions=predicted)
-    return Assessment(scores, FINDINGS.to_frame(), facts, context).with_findings(detect_all(facts, context))

@@ -1,11 +1,10 @@
-"""Finds the detectors. A detector is a module of this package with a `KIND`, the kinds of fact that it `NEEDS`, and
-`detect(facts, context)`, which returns `FINDINGS`."""
+"""Finds the detectors. A detector is a module of this package that sets a `KIND`, names the kinds of fact that it
+`NEEDS`, and has `detect(facts, context)`, which returns `FINDINGS`."""
 
-import pkgutil
 from collections.abc import Collection
 from functools import cache
 from importlib import import_module
-from types import ModuleType
+from pathlib import Path
 
 import polars as pl
 
@@ -15,15 +14,14 @@ from phish_assets.detectors.finding import FINDINGS, Context
 
 
 @cache
-def all_detectors() -> list[ModuleType]:
-    modules = [import_module(f"{detectors.__name__}.{name}") for _, name, _ in pkgutil.iter_modules(detectors.__path__)]
-    return [module for module in modules if "KIND" in vars(module)]
+def detector_modules() -> list[str]:
+    """Return the detectors' names. Their source is read, not imported, so that Dagster starts quickly."""
+    files = sorted(file for folder in detectors.__path__ for file in Path(folder).glob("*.py"))
+    return [f"{detectors.__name__}.{file.stem}" for file in files if b"\nKIND = " in file.read_bytes()]
 
 
 def detect_all(facts: Facts, context: Context, without: Collection[str] = ()) -> pl.DataFrame:
     """Return the findings of every detector. One is skipped if it needs facts, and none of those kinds has rows."""
-    held = {kind for kind, rows in facts.items() if rows.height}
-    able = [detector for detector in all_detectors() if not detector.NEEDS or held & set(detector.NEEDS)]
-    return pl.concat(
-        [FINDINGS.to_frame(), *(detector.detect(facts, context) for detector in able if detector.KIND not in without)]
-    )
+    wanted = (module for module in map(import_module, detector_modules()) if module.KIND not in without)
+    able = [module for module in wanted if not module.NEEDS or any(facts[kind].height for kind in module.NEEDS)]
+    return pl.concat([FINDINGS.to_frame(), *(module.detect(facts, context) for module in able)])

@@ -8,7 +8,7 @@ import polars as pl
 
 from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
-from phish_assets.detectors.assessment import Assessment, assess
+from phish_assets.detectors.assessment import Assessment
 from phish_assets.detectors.finding import Context
 from phish_assets.detectors.payment_scam import predictions
 from phish_assets.errors import PhishError
@@ -24,11 +24,11 @@ ROWS_AT_ONCE = 250_000
 
 def score_dataset(dataset: Dataset, history_until: pl.Series, model: Model) -> pl.DataFrame:
     """Return the payment model's verdict on each account, in the dataset's order."""
-    return assess(_predicted(dataset, history_until, model), Facts(), Context()).scores.drop("kinds")
+    return Assessment.of(_predicted(dataset, history_until, model), Facts(), Context()).detected().scores
 
 
 def score_reading(reading: Reading, addresses: Sequence[str] | None, model: Model) -> pl.DataFrame:
-    return assess_reading(reading, addresses, model, Context()).scores.drop("kinds")
+    return assess_reading(reading, addresses, model, Context()).scores
 
 
 def assess_reading(reading: Reading, addresses: Sequence[str] | None, model: Model, context: Context) -> Assessment:
@@ -42,7 +42,8 @@ def assess_reading(reading: Reading, addresses: Sequence[str] | None, model: Mod
             idle = idle.join(members, on="address", how="anti")
     if idle.height or not predicted:
         predicted.append(_predicted(*_with_histories(idle, transactions.clear()), model))
-    return assess(only(pl.concat(predicted), accounts["address"].to_list()), Facts(coverage=reading.coverage), context)
+    facts = Facts(reading.copies)
+    return Assessment.of(only(pl.concat(predicted), accounts["address"].to_list()), facts, context).detected()
 
 
 def _predicted(dataset: Dataset, history_until: pl.Series, model: Model) -> pl.DataFrame:

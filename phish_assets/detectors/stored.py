@@ -8,7 +8,7 @@ import polars as pl
 
 from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
-from phish_assets.detectors.assessment import assess
+from phish_assets.detectors.assessment import Assessment
 from phish_assets.detectors.finding import Context
 from phish_assets.detectors.payment_scam import predictions
 from phish_assets.detectors.scoring import chosen_model, only, score_dataset
@@ -42,7 +42,7 @@ def score_store(home: Home, crawl_date: date, addresses: Sequence[str] | None, m
 def score_snapshot(snapshot: Snapshot, model: Model, map: Map = map) -> pl.DataFrame:
     """Only the histories that this model has not scored before are read."""
     judged = snapshot.table(partial(predictions, model=model), map)
-    return assess(snapshot.accounts.with_columns(judged), Facts(), Context()).scores.drop("kinds")
+    return Assessment.of(snapshot.accounts.with_columns(judged), Facts(), Context()).detected().scores
 
 
 def night_model(home: Home, crawl_date: date) -> Model:

@@ -1,4 +1,4 @@
-"""Numbers as they stand in a sentence."""
+"""Numbers as they stand in a sentence. Rounding never says "all" or "none" of what is neither."""
 
 import numpy as np
 
@@ -14,9 +14,19 @@ def counted(number: float, noun: str) -> str:
     return f"{number:,.0f} {noun}{'' if round(number) == 1 else 's'}"
 
 
-def eth(amount: float) -> str:
-    return (
-        f"{amount:,.0f} ETH"
-        if amount >= 100
-        else f"{np.format_float_positional(amount, 3, fractional=False, trim='-')} ETH"
-    )
+def percent(share: float) -> str:
+    return "under 1%" if 0 < share < 0.01 else "over 99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def eth(amount: float, coin: str = "ETH") -> str:
+    """Return a total or a typical amount, to three digits."""
+    return f"{amount:,.0f} {coin}" if amount >= 100 else f"{_digits(amount, 3)} {coin}"
+
+
+def exact_eth(amount: float, coin: str = "ETH") -> str:
+    """Return one payment's amount with every digit that a float holds, so that its shape can be seen."""
+    return f"{_digits(amount, 15)} {coin}"
+
+
+def _digits(amount: float, digits: int) -> str:
+    return np.format_float_positional(amount, digits, fractional=False, trim="-")

@@ -1,0 +1,73 @@
+import pytest
+
+from phish_assets.chain.chains import chain_by_id
+from phish_assets.detectors import payable_lure
+from phish_assets.detectors.finding import Context
+from phish_assets_tests.chain.encoding import address, call
+from phish_assets_tests.detectors.scenes import CONTRACT, ETHER, TOKEN, VICTIM, Scene, moved, roles
+
+BALANCE, PRICE = 237_823_676_451_386_830, 8 * ETHER // 100
+GROUND = "0x0000d169f98e078b60bfb09a69d145e72dbe0000"
+UPDATE, CLAIM, MINT = call("SecurityUpdate", []), call("claim", []), call("mint", ["uint256"], 1)
+GIVEN = [moved(TOKEN, CONTRACT, VICTIM, 1)]
+
+
+def paid(data, wei, receiver=CONTRACT, **fields):
+    scene = Scene()
+    scene.send(VICTIM, receiver, data, wei, **fields)
+    return scene.blocks()
+
+
+@pytest.mark.parametrize(
+    ("facts", "says"),
+    [
+        (paid(UPDATE, PRICE), "named SecurityUpdate of the kind that drainer kits use as bait"),
+        (paid(UPDATE, BALANCE, logs=GIVEN), "as when a wallet is emptied"),  # a worthless token clears nothing
+        (paid(call("claim", ["address", "uint256"], TOKEN, 85), BALANCE), "as when a wallet is emptied"),
+        (paid(call("Claim", []), 10**13, GROUND), "named Claim"),
+        (paid(MINT, PRICE, gas_used=21_204), "named mint that did nothing"),
+        (paid(MINT, PRICE, gas_used=33_000), "too little gas"),
+        (paid(b"", PRICE, method="Security Update"), "named SecurityUpdate"),
+    ],
+)
+def test_a_lure_is_found_with_its_victim(facts, says):
+    (found,) = payable_lure.detect(facts, Context()).to_dicts()
+    assert (found["address"], found["victims"]) == (facts["calls"]["to_address"][0], [VICTIM])
+    assert found["evidence"][0]["amount"] == str(facts["calls"]["value_wei"][0])
+    assert says in found["reasons"]
+
+
+@pytest.mark.parametrize(
+    "facts",
+    [
+        paid(MINT, PRICE),
+        paid(MINT, PRICE, gas_used=90_000),
+        paid(MINT, PRICE, gas_used=33_000, logs=GIVEN),
+        paid(CLAIM, PRICE),  # a fee
+        paid(CLAIM, BALANCE, logs=GIVEN),
+        paid(call("deposit", []), BALANCE, gas_used=21_064),
+        paid(b"invoice 20231", BALANCE, gas_used=21_208),
+        paid(UPDATE, BALANCE, failed=True),
+        paid(UPDATE, ETHER // 1000, gas_used=21_064),  # anyone could frame an address this cheaply
+        paid(UPDATE, 0),
+    ],
+)
+def test_honest_payments_and_dust_accuse_nobody(facts):
+    assert roles(payable_lure, facts) == {}
+
+
+@pytest.mark.parametrize(
+    ("lured", "customers", "flagged"), [(3, 0, True), (1, 0, False), (3, 60, False), (6, 99, True)]
+)
+def test_a_wallet_has_no_function_to_be_paid_through(lured, customers, flagged):
+    scene = Scene()
+    for number in range(lured + customers):
+        scene.send(address(f"payer {number}"), CONTRACT, call("anything", ["uint256"], 2) * (number < lured), PRICE)
+    scene.send(CONTRACT, TOKEN, wei=PRICE)  # so it has no code
+    assert roles(payable_lure, scene.history_of(CONTRACT)) == ({CONTRACT: "receiver"} if flagged else {})
+
+
+def test_another_chain_has_its_own_coin_and_sizes():
+    polygon = Context(chain_by_id(137))
+    assert payable_lure.detect(paid(UPDATE, ETHER), polygon).is_empty()
+    assert payable_lure.detect(paid(UPDATE, 500 * ETHER), polygon)["reasons"][0].startswith("it took POL through")
