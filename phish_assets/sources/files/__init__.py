@@ -3,12 +3,14 @@
 from phish_assets.sources.files.addresses import parse_address, read_addresses
 from phish_assets.sources.files.api_rows import facts_from_api_rows
 from phish_assets.sources.files.options import Options
-from phish_assets.sources.files.reader import read_frame, read_label_list, read_paths
-from phish_assets.sources.files.report import FileReport, Reading
+from phish_assets.sources.files.reader import Pieces, read_frame, read_label_list, read_paths, read_pieces
+from phish_assets.sources.files.reading import Reading
+from phish_assets.sources.files.report import FileReport
 
 __all__ = [
     "FileReport",
     "Options",
+    "Pieces",
     "Reading",
     "facts_from_api_rows",
     "parse_address",
@@ -16,4 +18,5 @@ __all__ = [
     "read_frame",
     "read_label_list",
     "read_paths",
+    "read_pieces",
 ]

@@ -7,14 +7,15 @@ import polars as pl
 from phish_assets.errors import PhishError
 from phish_assets.sources.files.cells import PADDING, parse_cells
 from phish_assets.sources.files.containers import open_table
+from phish_assets.sources.files.errors import Unreadable
 from phish_assets.sources.files.fields import ADDRESS
-from phish_assets.sources.files.formats import Layout
 from phish_assets.sources.files.inputs import plain_file
-from phish_assets.sources.files.report import REFUSED, FileReport, Unreadable, problems
+from phish_assets.sources.files.layouts import Layout
+from phish_assets.sources.files.report import REFUSED, FileReport, problems
 
 
 def parse_address(text: str) -> str:
-    """The address in lower case."""
+    """Return the address in lower case."""
     return parse_addresses([text])[0]
 
 
@@ -27,7 +28,7 @@ def parse_addresses(texts: list[str]) -> list[str]:
 
 
 def read_addresses(path: Path | str) -> list[str]:
-    """One address a line, or any table or list with an address column. Each once, in the file's order."""
+    """Return the addresses of a list, or of any table with an address column: each once, in the file's order."""
     try:
         table = open_table(plain_file(Path(path)))
     except Unreadable as error:

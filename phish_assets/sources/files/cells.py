@@ -7,14 +7,13 @@ import polars as pl
 
 from phish_assets.sources.files import numbers, times
 from phish_assets.sources.files.fields import AMOUNT_IN, FIELDS, Field
-from phish_assets.sources.files.formats import Layout
-from phish_assets.sources.files.options import Options
+from phish_assets.sources.files.layouts import Layout
+from phish_assets.sources.files.options import Options, chain_of
 
-_EMPTY = ("", "null", "none", "nan", "<nil>", "<na>", "\\n", "n/a", "na")
+EMPTY = ("", "null", "none", "nan", "<nil>", "<na>", "\\n", "n/a", "na")
 # Spaces, invisible marks, and what guards a cell from a spreadsheet: 'text and ="text".
 PADDING = " \t\n\r\0\x1a\"'`=\u00a0\u202f\u3000\u200b\u200e\u200f\ufeff\u2018\u2019\u201c\u201d"
 _VALUES = ("wei", "amount", "eth", "eth_in", "eth_out")
-_IN_ETH = r"(?i)\s*eth(er)?$"
 
 
 def _amount_in_evident_unit(text: pl.Expr) -> pl.Expr:
@@ -39,9 +38,12 @@ class Parsed:
 def parse_cells(cells: pl.DataFrame, layout: Layout, options: Options) -> Parsed:
     unit = options.get("unit") or layout.format.unit
     fields = {name: FIELDS.get(name) or (AMOUNT_IN[unit] if unit else _UNKNOWN_UNIT) for name in layout.positions}
+    fields = {name: field for name, field in fields.items() if not cells.schema[name].is_nested()}
     cells = cells.with_columns(_prepared(name, field, cells.schema[name]) for name, field in fields.items())
     values, odd = _quickly(cells, fields)
-    if {"sender", "address", "hash"} & odd and (is_header := _is_repeated_header(cells, layout)).any():
+    if {"sender", "address", "hash", "block", "token"} & odd and (
+        is_header := _is_repeated_header(cells, values, layout)
+    ).any():
         cells = cells.filter(~is_header)
         values, odd = _quickly(cells, fields)
     if options.get("decimal") == "comma":
@@ -56,9 +58,12 @@ def parse_cells(cells: pl.DataFrame, layout: Layout, options: Options) -> Parsed
     amounts = [name for name in _VALUES if name in fields]
     plain_wei = [name for name in amounts if name not in odd and fields[name].quick is numbers.integer]
     exact = [numbers.is_exact(pl.col(name), pl.lit(values[name])) for name in amounts if name not in plain_wei]
+    if "quantity" in fields:
+        exact.append(pl.col("quantity").cast(pl.String).str.contains(r"^\d+$").fill_null(True))
     about = cells.select(
         "file",
         "line",
+        pl.selectors.nested(),
         *(["unit"] if "unit" in cells.columns else []),
         cause=pl.coalesce(*causes, pl.lit(None, pl.String)),
         unrounded=pl.all_horizontal(True, *exact),
@@ -83,7 +88,7 @@ def _quickly(cells: pl.DataFrame, fields: dict[str, Field]) -> tuple[pl.DataFram
 def _second_look(
     cells: pl.DataFrame, values: pl.DataFrame, fields: dict[str, Field], odd: set[str], options: Options
 ) -> tuple[pl.DataFrame, pl.DataFrame, set[str], dict[str, pl.Expr]]:
-    """The tidied cells, their values, the fields that were read again, and a complaint for each cell still unread."""
+    """Return the tidied cells, their values, the fields read again, and a complaint for each cell still unread."""
     # A number is read in the light of its whole file; of any other field only the unread cells are looked at.
     settled = {name: pl.lit(values[name]) for name in odd if not fields[name].is_number}
     cells = cells.with_columns(pl.when(value.is_null()).then(name) for name, value in settled.items())
@@ -92,38 +97,41 @@ def _second_look(
     complaints: dict[str, pl.Expr] = {
         name: pl.when(cells[name].is_not_null() & again[name].is_null()).then(_complaint(name, field, cells, options))
         for name, field in fields.items()
-        if name in odd and again[name].count() < cells[name].count()
+        if name in odd and field.complaint and again[name].count() < cells[name].count()
     }
     again = again.with_columns(pl.col(name).fill_null(value) for name, value in settled.items())
     return cells, values.with_columns(again), odd, complaints
 
 
-def _is_repeated_header(cells: pl.DataFrame, layout: Layout) -> pl.Series:
-    """Where files were joined. A header whose columns stand in another order is no repeat, and gets refused."""
+def _is_repeated_header(cells: pl.DataFrame, values: pl.DataFrame, layout: Layout) -> pl.Series:
+    """Return which rows repeat the header, as where files were joined. One in another order gets refused."""
 
     def repeats(name: str) -> pl.Expr:
         spellings = "|".join(r"[^a-z]*".join(key) for key in layout.format.names(name))
-        return pl.col(name).cast(pl.String).str.contains(f"(?i)^[^a-z0-9]*({spellings})[^a-z0-9]*$")
+        unread = pl.when(values[names[0]].is_null()).then(name)
+        return unread.cast(pl.String).str.contains(f"(?i)^[^a-z0-9]*({spellings})[^a-z0-9]*$")
 
     names = [name for name in ("sender", "receiver", "hash", "address", "label") if name in layout.positions]
+    names = names or [name for name in ("block", "token") if name in layout.positions]
     return cells.select(pl.all_horizontal(map(repeats, names)).fill_null(False)).to_series()
 
 
 def _tidied(
     cells: pl.DataFrame, fields: dict[str, Field], odd: set[str], options: Options
 ) -> tuple[pl.DataFrame, set[str]]:
-    """Strip the odd columns, and write their numbers plainly. Returns the columns that may have changed."""
+    """Strip the odd columns, and write their numbers plainly. Return them, and which columns may have changed."""
     cells = cells.with_columns(pl.col(name).cast(pl.String).str.strip_chars(PADDING) for name in odd)
     cells = cells.with_columns(_emptied(name, fields[name]) for name in odd)
     if "time" in odd:
         cells = cells.with_columns(iso=times.iso(pl.col("time")))
     numeric = [name for name, field in fields.items() if field.is_number and cells.schema[name] == pl.String]
+    in_coin = rf"(?i)\s*{chain_of(options).coin}(er)?$"
     if fields.get("amount") is _UNKNOWN_UNIT:
-        says_eth = pl.col("amount").cast(pl.String).str.contains(_IN_ETH).any().over("file")
+        says_eth = pl.col("amount").cast(pl.String).str.contains(in_coin).any().over("file")
         cells = cells.with_columns(unit=pl.when(says_eth).then(pl.lit("eth")))
     if options.get("decimal") == "comma" or _has_unusual_numbers(cells, [name for name in numeric if name in odd]):
-        in_eth = [name for name in numeric if fields[name].quick is not numbers.integer]
-        cells = cells.with_columns(pl.col(name).str.replace(_IN_ETH, "") for name in in_eth)
+        in_eth = [name for name in numeric if fields[name].quick is not numbers.integer and name != "quantity"]
+        cells = cells.with_columns(pl.col(name).str.replace(in_coin, "") for name in in_eth)
         cells = numbers.plain_numbers(cells, numeric, options.get("decimal"))
         odd = odd | set(numeric)
     if "unit" in cells.columns:
@@ -136,7 +144,7 @@ def _tidied(
 def _emptied(name: str, field: Field) -> pl.Expr:
     text = pl.col(name)
     # Only short cells are lowered: a column of call data can be gigabytes.
-    return pl.when(~text.str.head(20).str.to_lowercase().is_in([*_EMPTY, *field.absent])).then(text).alias(name)
+    return pl.when(~text.str.head(20).str.to_lowercase().is_in([*EMPTY, *field.absent])).then(text).alias(name)
 
 
 def _has_unusual_numbers(cells: pl.DataFrame, names: Sequence[str]) -> bool:

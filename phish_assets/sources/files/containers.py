@@ -4,18 +4,22 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
+from gzip import GzipFile
+from pathlib import Path
 
 import polars as pl
 
 from phish_assets import parts
+from phish_assets.sources.files import documents
 from phish_assets.sources.files.delimited import delimited_tables
-from phish_assets.sources.files.documents import json_table, yaml_table
-from phish_assets.sources.files.inputs import Input, joined
-from phish_assets.sources.files.report import Unreadable, Unwanted
-from phish_assets.sources.files.table import Table, frame_table
+from phish_assets.sources.files.documents import json_tables, yaml_tables
+from phish_assets.sources.files.errors import Unreadable, Unwanted
+from phish_assets.sources.files.inputs import Input, text_blocks, whole
+from phish_assets.sources.files.layouts import recognise
+from phish_assets.sources.files.table import Table, field_columns, frame_table, of_known_events, typed_table
 
 _START = rb"(\xef\xbb\xbf)?\s*"
+_START_BYTES = 65_536
 _NOT_READ = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "is a spreadsheet workbook or an archive within an archive. Save it as CSV.",
     rb"\xfd7zXZ|BZh\d1AY|\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!": "is compressed with something other than gzip. Unpack it.",
@@ -26,39 +30,45 @@ _NOT_READ = {
 
 
 def open_table(file: Input) -> Table:
-    """A whole file at once, as suits a list."""
-    tables = list(open_tables(file))
-    return replace(tables[0], cells=pl.concat(table.cells for table in tables))
+    """Return a whole file at once, as suits a list."""
+    first, *rest = open_tables(file)
+    return replace(first, cells=pl.concat(table.cells for table in (first, *rest) if table.layout == first.layout))
 
 
 def open_tables(file: Input) -> Iterator[Table]:
-    """One table, or for a large file several that follow each other."""
-    rest = file.blocks()
-    data = next(rest)
-    blocks = chain([data], rest)
-    if re.fullmatch(_START, data):
-        # ethereum-etl writes an empty file for a range without transactions; an account's export is never empty.
-        raise (Unreadable if "0x" in file.path.name else Unwanted)("is empty.")
-    for start, what in _NOT_READ.items():
-        if re.match(start, data):
-            raise Unreadable(what)
-    suffixes = {suffix.lower() for suffix in file.path.suffixes[-2:]}
-    if data.startswith(b"PAR1"):
-        yield from _parquet_tables(joined(blocks))
-    elif suffixes & {".yaml", ".yml"} or re.match(rb"---\s+- ", data):
-        yield yaml_table(joined(blocks))
-    elif re.match(_START + rb'(\{|\[\s*[\[\]{"])', data) or suffixes & {".json", ".jsonl", ".ndjson"}:
-        yield json_table(joined(blocks))
-    else:
-        yield from delimited_tables(blocks)
+    """Yield one table; for a large file several that follow each other; for mixed records one of each kind."""
+    with file.unpacked() as content:
+        start = content.read(_START_BYTES)
+        if re.fullmatch(_START, start) and len(start) < _START_BYTES:
+            # ethereum-etl writes an empty file for a range without transactions; an account's export is never empty.
+            raise (Unreadable if "0x" in file.path.name else Unwanted)("is empty.")
+        for pattern, what in _NOT_READ.items():
+            if re.match(pattern, start):
+                raise Unreadable(what)
+        content.seek(0)
+        suffixes = {suffix.lower() for suffix in file.path.suffixes[-2:]}
+        if start.startswith(b"PAR1"):
+            is_plain = Path(file.path).is_file() and not isinstance(content, GzipFile)
+            yield from _parquet_tables(Path(file.path) if is_plain else whole(content))
+        elif suffixes & {".yaml", ".yml"} or re.match(rb"---\s+- ", start):
+            yield from yaml_tables(whole(content, documents.MAX_YAML_BYTES))
+        elif re.match(_START + rb'(\{|\[\s*[\[\]{"])', start) or suffixes & {".json", ".jsonl", ".ndjson"}:
+            yield from json_tables(whole(content, documents.MAX_JSON_BYTES))
+        else:
+            yield from map(of_known_events, delimited_tables(text_blocks(content)))
 
 
-def _parquet_tables(data: bytes) -> Iterator[Table]:
+def _parquet_tables(source: Path | bytes) -> Iterator[Table]:
     try:
-        scan = pl.scan_parquet(data)
+        scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+        if not (header := tuple(scan.collect_schema())):
+            yield frame_table(pl.DataFrame())
+            return
+        layout = recognise(header)
         rows = scan.select(pl.len()).collect().item() or 1
-        step = math.ceil(rows / math.ceil(rows / parts.PART_ROWS))
+        step = math.ceil(rows / math.ceil(rows / (parts.PART_ROWS // 4)))
         for start in range(0, rows, step):
-            yield frame_table(scan.slice(start, step)).further_down(start)
+            cells = scan.slice(start, step).select(field_columns(layout)).collect()
+            yield typed_table(layout, cells).further_down(start)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise Unreadable(f"is damaged Parquet: {str(error).splitlines()[0]}") from error

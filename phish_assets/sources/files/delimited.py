@@ -10,8 +10,8 @@ from io import StringIO
 import polars as pl
 
 from phish_assets.sources.files.address_lines import address_lines, begins_with_address
-from phish_assets.sources.files.formats import KNOWN_NAMES, Layout, key, recognise
-from phish_assets.sources.files.report import Unreadable
+from phish_assets.sources.files.errors import Unreadable
+from phish_assets.sources.files.layouts import KNOWN_NAMES, Layout, key, recognise
 from phish_assets.sources.files.table import Table
 
 HEADER_WITHIN = 30  # lines
@@ -21,7 +21,7 @@ _CUT_OFF = "the file ends in the middle of this row."
 
 
 def delimited_tables(blocks: Iterator[bytes]) -> Iterator[Table]:
-    """Each later block is read as a file of its own, below the first one's header."""
+    """Yield a table for each block. A later one is read as a file of its own, below the first one's header."""
     previous = next(blocks)
     yield (first := delimited_table(previous))
     above = first.cells["line"][0] - 1 if first.cells.height else 1
@@ -58,6 +58,10 @@ def delimited_table(data: bytes) -> Table:
     if _is_cut_off(data, head[above:-1], layout, separator):
         is_last = pl.col("line") == pl.col("line").max()
         cells = cells.with_columns(flaw=pl.when(is_last).then(pl.lit(_CUT_OFF)).otherwise("flaw"))
+    if layout.format.holds == "token_transfers" and layout.format.unit == "eth" and separator == ",":
+        cells = cells.with_columns(
+            usually_point=True
+        )  # Etherscan writes 25,000, and then nothing shows its decimal mark
     return Table(layout, cells)
 
 
@@ -66,7 +70,7 @@ def _text(data: bytes) -> str:
 
 
 def _find_header(lines: list[str]) -> tuple[int, str, tuple[str, ...]]:
-    """The line with the most known column names, since titles and export details may stand above it."""
+    """Return the line with the most known column names, since titles and export details may stand above it."""
     best = (0, *_split(lines[0]))
     for number, line in enumerate(lines):
         separator, cells = _split(line)
@@ -88,7 +92,7 @@ def _known(cells: tuple[str, ...]) -> int:
 
 
 def _regular_cells(data: bytes, layout: Layout, separator: str, skipped: int) -> pl.DataFrame | None:
-    """The fast way. None unless each line is one row and each quoted cell begins right at its separator."""
+    """Return the cells quickly, or None unless each line is one row and each quoted cell begins right at its separator."""
     if b'"' in data and f'{separator} "'.encode() in data:
         return None
     names = [f"unused {number}" for number in range(len(layout.header))] + ["overflow"]
@@ -116,7 +120,7 @@ def _regular_cells(data: bytes, layout: Layout, separator: str, skipped: int) ->
 
 
 def _is_cut_off(data: bytes, finished: list[str], layout: Layout, separator: str) -> bool:
-    """Rows may leave out empty last cells, but a download that broke off must not pass for a smaller amount."""
+    """Return whether a download broke off in the last row, which must not pass for a smaller amount."""
     unfinished = _text(data[data.rfind(b"\n") + 1 :])
     if layout.format.holds == "labels" or "0x" not in unfinished:
         return False

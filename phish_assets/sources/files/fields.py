@@ -1,7 +1,7 @@
 """How the cells of each field are read: quickly if they are as a program wrote them, else thoroughly."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -15,7 +15,7 @@ Reader = Callable[[pl.Expr], pl.Expr]
 class Field:
     quick: Reader  # null for a cell that it cannot read
     thorough: Reader  # given the cell without padding
-    complaint: str
+    complaint: str  # empty if a row can do without the field, so that an unread cell refuses nothing
     is_number: bool = False
     absent: tuple[str, ...] = ()  # what else stands for an empty cell
 
@@ -46,16 +46,19 @@ def _either(yes: str, no: str, values: tuple[object, object] = (True, False)) ->
     return dict.fromkeys(yes.split(), values[0]) | dict.fromkeys(no.split(), values[1])
 
 
-def _has_call_data(text: pl.Expr) -> pl.Expr:
-    return pl.when(text.str.starts_with("0x")).then(text.str.len_bytes() > 2)
-
-
 def _call_data(text: pl.Expr) -> pl.Expr:
-    return _has_call_data(text.str.head(4).str.replace(r"^(0X|\\x)", "0x"))
+    return pl.when(text.str.contains("^0x[0-9a-f]*$")).then(text)
 
 
-def _is_named_call(text: pl.Expr) -> pl.Expr:
-    return ~text.str.normalize("NFKC").str.contains(r"(?i)^\s*transfer[\s.]*$")
+def _any_call_data(text: pl.Expr) -> pl.Expr:
+    """Return call data in lower case, up to where it was cut off or stops being hexadecimal."""
+    return "0x" + text.str.to_lowercase().str.extract(r"^[0\\]x([0-9a-f]*)")
+
+
+def _json_list(cell: pl.Expr) -> pl.Expr:
+    return pl.when((cell == "[]") | pl.when(cell != "[]").then(cell).str.json_path_match("$[0]").is_not_null()).then(
+        cell
+    )
 
 
 def _count(read: Reader) -> Reader:
@@ -77,6 +80,9 @@ _COUNT = Field(_count(numbers.integer), _count(numbers.whole), "is not a whole n
 _WEI = amount("wei", "is not a whole number of wei.")
 _ETH = amount("eth", "is not an amount of ETH.")
 _FLAG = _words(_either(_YES, _NO), "is neither 0 nor 1.")
+_SPARE_COUNT = replace(_COUNT, complaint="")
+_UINT256 = Field(numbers.plain_decimal, numbers.decimal, "is not an amount that a token can hold.", is_number=True)
+_TOPIC = _hexadecimal(64, "is not a topic (0x and 64 hexadecimal digits).", absent=(*_ZERO, "0x"))
 _TEXT = Field(lambda text: text.str.strip_chars(), lambda text: text, "")
 _PHISHING = "phishing phish phisher phishhack fakephishing scam scammer fraud fraudulent malicious illicit"
 _NORMAL = "normal benign legit legitimate licit nonphishing notphishing nonfraud honest"
@@ -101,8 +107,14 @@ FIELDS = {
     "paid_gas_price": _COUNT,
     "blob_gas_used": _COUNT,
     "blob_gas_price": _COUNT,
-    "input": Field(_has_call_data, _call_data, "is not hexadecimal call data.", absent=(*_ZERO, "deprecated")),
-    "method": Field(_is_named_call, _is_named_call, ""),
+    "nonce": _SPARE_COUNT,
+    "input": Field(_call_data, _any_call_data, "is not hexadecimal call data.", absent=(*_ZERO, "deprecated")),
+    "selector": Field(_call_data, _any_call_data, ""),
+    "function": _TEXT,
+    "method": _TEXT,
+    "authorizations": Field(
+        _json_list, lambda text: _json_list(text.str.replace_all("'", '"')), "is not a JSON list.", absent=_ZERO
+    ),
     "kind": _words({kind: kind for kind in ("transfer", "call", "create")}, "is not transfer, call or create."),
     "failed": _FLAG,
     "succeeded": _words(
@@ -111,6 +123,30 @@ FIELDS = {
     ),
     # Error(1) is a transaction that succeeded although a call inside it failed.
     "error": _words(_either("error(0)", "error(1) success 0"), "is not a status that Etherscan writes."),
+    "reverted": _words(
+        _either("1 error error(0) error(1) fail", "0 success"), "is not a status that Etherscan writes."
+    ),
+    "trace_error": _TEXT,
+    "trace_type": _TEXT,
+    "call_type": _TEXT,
+    "path": _TEXT,
+    "token": ADDRESS,
+    "token_name": _TEXT,
+    "symbol": _TEXT,
+    "decimals": _SPARE_COUNT,
+    "standard": _TEXT,
+    "quantity": _UINT256,
+    "whole_units": _UINT256,
+    # An id that a spreadsheet rounded would name another NFT.
+    "token_id": Field(
+        numbers.plain_decimal,
+        lambda text: pl.when(text.cast(pl.String).str.contains(r"^(\d+|\d{1,15}\.0)$")).then(numbers.decimal(text)),
+        "is not a token's id. If a spreadsheet rounded it, use the original export.",
+        is_number=True,
+    ),
+    "log_index": _COUNT,
+    **{f"topic{index}": _TOPIC for index in range(4)},
+    "removed": _FLAG,
     "chain": _COUNT,
     "address": ADDRESS,
     "label": _words(

@@ -1,20 +1,23 @@
-"""Whose history each row belongs to, and the span of each history."""
+"""Whose history each row belongs to."""
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from pathlib import PurePath
 
 import polars as pl
 
-from phish_assets.chain.facts import COVERAGE, ZERO_ADDRESS, number_repeats, rounded_value
+from phish_assets.chain.facts import GENESIS, ZERO_ADDRESS, number_repeats, rounded_value
+from phish_assets.sources.files.report import FileReport
 
 _ADDRESS_IN_NAME = re.compile(r"0x[0-9a-f]{40}(?![0-9a-f])")
+_CHANCE = 5  # with fewer rows, a dump of blocks may have one address in all of them by chance
 _ACCOUNT, _SENDER = pl.col("account"), pl.col("from_address")
 _RECEIVER = pl.coalesce("to_address", "created_address")
 
 
 def named_account(path: PurePath) -> str | None:
-    """The address in a file's name, if it holds exactly one."""
+    """Return the address in a file's name, if it holds exactly one."""
     found = set(_ADDRESS_IN_NAME.findall(path.name.lower()))
     return found.pop() if len(found) == 1 else None
 
@@ -22,6 +25,8 @@ def named_account(path: PurePath) -> str | None:
 def with_declared_accounts(rows: pl.DataFrame, named: list[str | None]) -> pl.DataFrame:
     """Set `account` from the account column, else from the file's name (`named`, by file) if it is a party."""
     account = _ACCOUNT
+    if not any(named) and not rows["account"].count():
+        return rows
     if any(named):
         by_name = pl.lit(pl.Series(named, dtype=pl.String)).gather(pl.col("file"))
         is_party = pl.col("blank") | (by_name == _SENDER) | (by_name == _RECEIVER) | _RECEIVER.is_null()
@@ -36,6 +41,7 @@ def with_declared_accounts(rows: pl.DataFrame, named: list[str | None]) -> pl.Da
 
 def with_listed_accounts(rows: pl.DataFrame, listed: Collection[str]) -> pl.DataFrame:
     """Give each row without an account to the listed accounts that took part in it: a copy to each."""
+    rows = rows.with_columns(undeclared=_ACCOUNT.is_null() & ~pl.col("blank"))
     if not listed or not rows["account"].has_nulls():
         return rows
     listed_party = [pl.when(party.is_in(list(listed))).then(party) for party in (_SENDER, _RECEIVER)]
@@ -61,41 +67,39 @@ def with_occurrences(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(rows["occurrence"].scatter(creations, rows[creations].select(number).to_series()))
 
 
-def spans(rows: pl.DataFrame) -> pl.DataFrame:
-    """What each file holds of each account. `rows` includes blank and refused ones."""
-    sound, time = pl.col("cause").is_null(), pl.col("block_time")
-    read = rows.lazy().with_columns(pl.when(sound).then(pl.col("block_time", "block_number")))
-    measured = {"since": time.min(), "until": time.max(), "until_block": pl.col("block_number").max()}
-    by_file = read.group_by("file", "account").agg(**measured, any_sound=sound.any(), all_sound=sound.all())
-    return by_file.collect(engine="in-memory")
+@dataclass
+class CommonParties:
+    """Finds whose history a file is when nothing says so: that of the one address that is in every row."""
 
+    _parties: dict[int, set[str]] = field(default_factory=dict)  # by file
 
-def coverage(spans: pl.DataFrame, cut_short: Collection[int], empty: Collection[str]) -> pl.DataFrame:
-    """A row per account. `empty` accounts are held even without a row.
+    def add(self, rows: pl.DataFrame, files: list[FileReport]) -> None:
+        if not rows["account"].has_nulls():
+            return
+        open_files = [n for n in rows["file"].unique() if not files[n].account and self._parties.get(n, True)]
+        if not open_files:
+            return
+        unowned = rows.lazy().filter(
+            pl.col("file").is_in(open_files), _ACCOUNT.is_null(), pl.col("cause").is_null(), blank=False
+        )
+        firsts = {"sender": _SENDER.first(), "receiver": _RECEIVER.first()}
+        in_every_row = {
+            name: pl.when(((party == _SENDER) | _RECEIVER.eq_missing(party)).all()).then(party)
+            for name, party in firsts.items()
+        }
+        for number, *parties in unowned.group_by("file").agg(**in_every_row).collect().iter_rows():
+            found = set(parties) - {None, ZERO_ADDRESS, GENESIS}
+            self._parties[number] = self._parties.get(number, found) & found
 
-    A history is whole unless a row of it was refused, or the file that reaches furthest was `cut_short`.
-    """
-    damaged, until = spans.filter(_ACCOUNT.is_null(), all_sound=False)["file"].to_list(), pl.col("until")
-    complete = (pl.col("all_sound") & ~pl.col("file").is_in(damaged)).all()
-    if cut_short:
-        complete &= (~pl.col("file").is_in(list(cut_short))).filter(until.eq_missing(until.max())).any()
-    held = (
-        spans.filter(_ACCOUNT != ZERO_ADDRESS)
-        .group_by(address="account")
-        .agg(pl.col("since").min(), until.max(), pl.col("until_block").max(), complete=complete)
-    )
-    if absent := set(empty) - set(held["address"]) - {ZERO_ADDRESS}:
-        unseen = pl.DataFrame([{"address": address, "complete": not damaged} for address in absent], COVERAGE)
-        held = pl.concat([held, unseen])
-    return held.sort("address")
-
-
-def common_party(rows: pl.DataFrame) -> str | None:
-    """The one address that takes part in every row, if there is one."""
-    first = rows.select(_SENDER.first(), _RECEIVER.first()).row(0)
-    common = {
-        party
-        for party in first
-        if party and rows.select(((party == _SENDER) | _RECEIVER.eq_missing(party)).all()).item()
-    }
-    return common.pop() if len(common) == 1 else None
+    def assign(self, files: list[FileReport]) -> None:
+        """Set the `account` of those files. Of two addresses in every row, the one that has another file wins."""
+        plain = {
+            number: parties
+            for number, parties in self._parties.items()
+            if (layout := files[number].layout) and not (layout.format.whole_blocks and files[number].rows < _CHANCE)
+        }
+        known = {file.account for file in files}.union(*(parties for parties in plain.values() if len(parties) == 1))
+        for number, parties in plain.items():
+            if len(owners := parties & known) == 1:
+                files[number].account = owner = str(owners.pop())
+                files[number].notes.append(f"it was taken for the history of {owner}, which is in every row.")

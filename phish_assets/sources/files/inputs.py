@@ -12,12 +12,16 @@ from dataclasses import dataclass
 from functools import partial
 from io import BufferedReader, BytesIO
 from pathlib import Path, PurePath
+from typing import IO
 
 from phish_assets.errors import PhishError
-from phish_assets.sources.files.report import Unreadable, Unwanted
+from phish_assets.sources.files.errors import Unreadable, Unwanted
 
 MAX_BYTES = 2 * 2**30  # of a file or archive that is read whole, unpacked
 BLOCK_BYTES = 96 * 2**20
+MAX_LINE_BYTES = 16 * 2**20
+_SPREADSHEET_ROWS = 2**20  # it may save all of them, empty
+_SHORTEST_ROW = 40
 ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.(gz|xz|bz2))$", re.IGNORECASE)
 _NOT_DATA = re.compile(
     r"^(readme|licen[cs]e|_success|thumbs\.db|desktop\.ini)|\.(md|pdf|png|jpe?g|html?|py|ipynb|sql)$"
@@ -31,40 +35,59 @@ class Input:
     in_folder: bool
     open: Callable[[], BufferedReader]
 
-    def blocks(self) -> Iterator[bytes]:
-        """The content, unpacked, in at least one block. A block ends where a row of delimited text would."""
+    @contextmanager
+    def unpacked(self) -> Iterator[BufferedReader | gzip.GzipFile]:
+        """Open the content, and name any damage that reading it meets."""
         if self.in_folder and _NOT_DATA.search(self.path.name.lower()):
             raise Unwanted("is not a data file.")
-        with _naming_damage(), self.open() as packed:
-            file = gzip.GzipFile(fileobj=packed) if packed.peek(2).startswith(b"\x1f\x8b") else packed
-            block = file.read(BLOCK_BYTES)
-            while len(ahead := file.read(BLOCK_BYTES)) == BLOCK_BYTES:
-                check_size(len(block))
-                if end := _end_of_rows(block):
-                    yield block[:end]
-                block = block[end:] + ahead
-            # A short rest stays with its block: alone, it might not show its unit or the order of its dates.
-            check_size(len(block))
-            yield block + ahead
+        with _naming_damage(), self.open() as opened:
+            packed = opened if opened.seekable() else _opened(whole(opened))  # a pipe
+            yield gzip.GzipFile(fileobj=packed) if packed.peek(2).startswith(b"\x1f\x8b") else packed
 
 
-def joined(blocks: Iterable[bytes]) -> bytes:
-    """For the kinds of file that can only be read whole."""
-    whole = BytesIO()
-    for block in blocks:
-        whole.write(block)
-        check_size(whole.tell())
-    return whole.getvalue()
+def whole(file: IO[bytes] | gzip.GzipFile, limit: int | None = None) -> bytes:
+    """Return all of a file of a kind that can only be read at once."""
+    content = BytesIO()
+    while block := file.read(BLOCK_BYTES):
+        check_size(content.tell() + len(block), limit)
+        content.write(block)
+    return content.getvalue()
+
+
+def text_blocks(file: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
+    """Yield delimited text in at least one block. A block ends where a row does."""
+    block = _of_plausible_lines(file.read(BLOCK_BYTES))
+    while len(ahead := _of_plausible_lines(file.read(BLOCK_BYTES))) == BLOCK_BYTES:
+        check_size(len(block))
+        if end := _end_of_rows(block):
+            yield block[:end]
+        block = block[end:] + ahead
+    # A short rest stays with its block: alone, it might not show its unit or the order of its dates.
+    check_size(len(block))
+    yield block + ahead
+
+
+def _of_plausible_lines(text: bytes) -> bytes:
+    """Return the text, unless parsing lines like its own would take memory out of all proportion."""
+    if len(text) <= _SPREADSHEET_ROWS:
+        return text
+    for start in range(0, len(text) - MAX_LINE_BYTES + 1, MAX_LINE_BYTES):
+        if all(text.find(end, start, start + MAX_LINE_BYTES) < 0 for end in (b"\n", b"\r")):
+            raise Unreadable(f"has a line of more than {MAX_LINE_BYTES // 2**20} MiB, which is no row of an export.")
+    lines = text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
+    if lines > _SPREADSHEET_ROWS + len(text) // _SHORTEST_ROW:
+        raise Unreadable("is mostly blank lines, or lines too short to hold an address. Remove them.")
+    return text
 
 
 def _end_of_rows(block: bytes) -> int:
-    """Just past the last line end, unless that is inside quotation marks."""
+    """Return the place just past the last line end, or 0 if that is inside quotation marks."""
     end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
     return 0 if b'"' in block and block.count(b'"', 0, end) % 2 else end
 
 
 def find_inputs(paths: Iterable[Path], leave_out: Iterable[Path] = ()) -> list[Input]:
-    """Each file once, in an order that does not depend on the file system."""
+    """Return each file once, in an order that does not depend on the file system."""
     seen, inputs = {path.resolve() for path in leave_out}, []
     for path in paths:
         if not path.exists():

@@ -1,64 +1,43 @@
-"""What label files, public lists and folder names say of addresses."""
+"""What label files and public lists say of addresses."""
 
-import re
+from collections import Counter
 from pathlib import PurePath
 
 import polars as pl
 
+from phish_assets.chain.chains import MAINNET, Chain
 from phish_assets.chain.facts import LABELS, NAMES, ZERO_ADDRESS, conform
 from phish_assets.sources.files.cells import Parsed
-from phish_assets.sources.files.formats import ADDRESS_LIST, Layout, key
+from phish_assets.sources.files.formats import ADDRESS_LIST
 from phish_assets.sources.files.known_accounts import is_service
-from phish_assets.sources.files.report import Unreadable, Unwanted
+from phish_assets.sources.files.list_names import SANCTIONED, stem
+from phish_assets.sources.files.report import FileReport
+from phish_assets.sources.files.table import Table
 
-SANCTIONED = "sanctioned"
-_NORMAL, _PHISHING = "normal|benign|legit(imate)?|no[nt]phish(ing)?", "phish(ing|ers?)?|scam(s|mers?)?|malicious|fraud"
-# A whole name, since Normal_txn holds normal transactions of any account, and phishing-case-7 holds victims too.
-_CLASS_FOLDER = re.compile(rf"((?P<normal>{_NORMAL})|{_PHISHING})(firstorder)?(nodes|accounts|addresses|wallets)?")
-_CLASS_FILE = re.compile(rf"0x[0-9a-f]{{40}}((?P<normal>{_NORMAL})|{_PHISHING})edges")
-_LIST_NAMES = {
-    SANCTIONED: "ofac|sanction",
-    "normal": f"(?<!ab)({_NORMAL})|whitelist|allowlist",
-    "phishing": f"{_PHISHING}|(black|dark|block)list",
-}
-_SAYS_NOTHING = {"", "date", "name", "source", "url", "id", "index", "unnamed0"}
+SANCTION = "Sanctioned"  # the name that a list of sanctions gives to each of its accounts
 
 
-def folder_label(path: PurePath) -> str | None:
-    """The class of the accounts in a folder such as `Phishing first-order nodes`, or `<address>_phishing_edges`."""
-    named = _CLASS_FILE.fullmatch(key(path.stem)) or _CLASS_FOLDER.fullmatch(key(path.parent.name))
-    return named and ("normal" if named["normal"] else "phishing")
+def is_public(table: Table, path: PurePath, label: str | None) -> bool:
+    """Return whether a list is a public one, whose broken entries the user cannot mend.
+
+    Bare addresses count as such if a program wrote them, if they are sanctions, or if they are BERT4ETH's.
+    """
+    is_published = table.counted_in == "record" or label == SANCTIONED or stem(path) == "phisher_account"
+    return table.layout.format.tolerant or (table.layout.format is ADDRESS_LIST and is_published)
 
 
-def implied_label(layout: Layout, path: PurePath, chosen: str | None, given_as_labels: bool) -> str | None:
-    """What a list without a column for it says of all its addresses."""
-    if layout.positions.keys() & {"label", "tags"}:
-        return None
-    if chosen or layout.format is not ADDRESS_LIST:
-        return chosen or "phishing"
-    others = [name for at, name in enumerate(layout.header) if at not in layout.positions.values()]
-    if unknown := [name.strip() for name in others if key(name) not in _SAYS_NOTHING]:
-        raise Unreadable(
-            f"has no label column, only {', '.join(unknown[:10])}. Name it `label`, or pass --label if all are alike."
-        )
-    for label, pattern in _LIST_NAMES.items():
-        if re.search(pattern, key(path.name)):
-            return label
-    if by_folder := folder_label(path):
-        return by_folder
-    if given_as_labels or key(path.parent.name) == "blacklist":
-        return "phishing"
-    raise Unwanted("lists addresses without saying what they are. Pass --label, or give it as --accounts.")
-
-
-def statement_rows(parsed: Parsed, implied: list[str | None]) -> pl.DataFrame:
-    """A label or a name per row, with `file`, `line` and `cause`. `implied` is by file."""
+def statement_rows(parsed: Parsed, implied: list[str | None], chain: Chain = MAINNET) -> pl.DataFrame:
+    """Return a label or a name per row, with `file`, `line` and `cause`. `implied` is by file."""
     fields, headings = parsed.layout.positions, parsed.layout.headings
     note = pl.col("note") if "note" in fields else pl.lit(None, pl.String)
     needed = [name for name in ("address", "label") if name in fields]
     causes = [pl.when(pl.col(name).is_null()).then(pl.lit(f"{headings[name]} has no value.")) for name in needed]
     if "chain" in fields:
-        causes.append(pl.when(pl.col("chain") != 1).then(pl.format("it is for chain {}, not for mainnet.", "chain")))
+        causes.append(
+            pl.when(pl.col("chain") != chain.id).then(
+                pl.format(f"it is for chain {{}}, not for {chain.name}.", "chain")
+            )
+        )
     label: pl.Expr
     if "tags" in fields:
         tags = pl.col("tags")
@@ -68,7 +47,7 @@ def statement_rows(parsed: Parsed, implied: list[str | None]) -> pl.DataFrame:
         label = (
             pl.col("label") if "label" in fields else pl.lit(pl.Series(implied, dtype=pl.String)).gather(pl.col("file"))
         )
-        label, name, service = pl.when(label != SANCTIONED).then(label), pl.lit("Sanctioned"), pl.lit(False)
+        label, name, service = pl.when(label != SANCTIONED).then(label), pl.lit(SANCTION), pl.lit(False)
     return parsed.rows.filter(~pl.all_horizontal(pl.col("cause", *fields).is_null())).select(
         "file",
         "line",
@@ -81,12 +60,76 @@ def statement_rows(parsed: Parsed, implied: list[str | None]) -> pl.DataFrame:
     )
 
 
-def labels_and_names(statements: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """One label and one name per address. Phishing beats normal, as it does between lists."""
-    said = statements.filter(pl.col("address") != ZERO_ADDRESS)
-    labels = said.drop_nulls("label").sort("address", "label", "note", descending=[False, True, False], nulls_last=True)
-    names = said.drop_nulls("name").sort("address", "service", "name")
-    return (
-        conform(labels.unique("address", keep="first", maintain_order=True), LABELS),
-        conform(names.unique("address", keep="first", maintain_order=True), NAMES),
-    )
+def labelled_accounts(statements: pl.DataFrame | None, files: list[FileReport]) -> list[str]:
+    """Return the addresses in the user's label files, which say whose history the other files hold."""
+    if statements is None:
+        return []
+    naming = [number for number, file in enumerate(files) if _names_accounts(file)]
+    return statements.filter(pl.col("file").is_in(naming)).drop_nulls("label")["address"].to_list()
+
+
+def _names_accounts(file: FileReport) -> bool:
+    return file.given_as_labels or "label" in file.fields
+
+
+def with_folder_labels(
+    statements: pl.DataFrame | None, spans: pl.DataFrame, files: list[FileReport]
+) -> pl.DataFrame | None:
+    """Return the statements, and a folder's class for each account of its files that no label file speaks of."""
+    classed = {n: file for n, file in enumerate(files) if file.label and file.holds != "labels" and not file.problem}
+    if not classed:
+        return statements
+    held = set(spans.filter(pl.col("file").is_in(list(classed))).select("file", "account").iter_rows())
+    held |= {(number, file.account) for number, file in classed.items() if not file.rows}
+    stated = set() if statements is None else set(statements.drop_nulls("label")["address"])
+    labels = [
+        {"file": number, "address": account, "label": classed[number].label}
+        for number, account in held
+        if account and account not in stated
+    ]
+    from_folders = pl.DataFrame(labels, {"file": pl.UInt32(), **LABELS, **NAMES})
+    return from_folders if statements is None else pl.concat([statements, from_folders], how="diagonal")
+
+
+def labels_and_names(statements: pl.DataFrame, files: list[FileReport]) -> dict[str, pl.DataFrame]:
+    """Return what each list says of each address. `source` is the list's own name, if it needs one."""
+    source = pl.lit(pl.Series(_own_sources(files), dtype=pl.String)).gather(pl.col("file"))
+    said = statements.filter(pl.col("address") != ZERO_ADDRESS).with_columns(source=source)
+    return {
+        "labels": conform(
+            one_label_each(said.drop_nulls("label"), "source"), pl.Schema({**LABELS, "source": pl.String()})
+        ),
+        "names": conform(one_name_each(said.drop_nulls("name"), "source"), pl.Schema({**NAMES, "source": pl.String()})),
+    }
+
+
+def _own_sources(files: list[FileReport]) -> list[str | None]:
+    """Return by file the name of each list that came in a folder or with others, so that its licence can be honoured.
+
+    A label file beside histories describes those, and shares their source.
+    """
+    has_histories = any(file.holds not in ("labels", None) for file in files)
+    lists = {
+        number: PurePath(file.name)
+        for number, file in enumerate(files)
+        if file.holds == "labels" and not (has_histories and _names_accounts(file))
+    }
+    stems = Counter(map(stem, lists.values()))
+    named = {
+        number: stem(path) if stems[stem(path)] == 1 else f"{path.parent.name}/{path.name}"
+        for number, path in lists.items()
+        if files[number].in_folder or len(lists) > 1
+    }
+    return [named.get(number) for number in range(len(files))]
+
+
+def one_label_each(labels: pl.DataFrame, *within: str) -> pl.DataFrame:
+    """Return one label for each address. Phishing beats normal, as it does between sources."""
+    ranked = labels.sort("address", *within, pl.col("label") == "normal", "note", nulls_last=True)
+    return ranked.unique(["address", *within], keep="first", maintain_order=True)
+
+
+def one_name_each(names: pl.DataFrame, *within: str) -> pl.DataFrame:
+    """Return one name for each address: a sanction if there is one, and else a name that is no service's."""
+    ranked = names.sort("address", *within, pl.col("name") != SANCTION, "service", "name")
+    return ranked.unique(["address", *within], keep="first", maintain_order=True)

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from phish_assets.chain.chains import MAINNET, Chain
 from phish_assets.chain.facts import ZERO_ADDRESS
-from phish_assets.sources.files.histories import common_party
 from phish_assets.sources.files.report import FileReport
 
 _GENESIS_TIME = 1_438_269_973
@@ -11,50 +11,53 @@ _FASTEST_BLOCKS = 10  # seconds; mainnet has never averaged under 12
 
 
 def findings(rows: pl.DataFrame) -> pl.DataFrame:
-    """A row per file, on those of its transactions that are given."""
-    age = pl.col("block_time").dt.epoch("s") - _GENESIS_TIME
-    found = rows.group_by("file").agg(
-        pl.col("unit").first(),
+    """Return a row per file, on those of its sound rows that are given."""
+    time = pl.col("block_time").dt.epoch("s")
+    too_high = pl.col("block_number") > (time - _GENESIS_TIME) // _FASTEST_BLOCKS + 1
+    each = rows.lazy().with_columns(time=time, too_high=too_high, minutes=time % 60 == 0)
+    found = each.group_by("file").agg(
+        pl.col("unit").max(),
+        pl.col("rounded", "too_high").any(),
+        pl.col("minutes").all(),
+        first=pl.col("time").min(),
+        last=pl.col("time").max(),
         unowned=pl.col("account").null_count(),
         rows=pl.len(),
-        rounded=pl.col("rounded_wei").any(),
-        too_high=(pl.col("block_number") > age // _FASTEST_BLOCKS + 1).any(),
-        minutes=((age + _GENESIS_TIME) % 60 == 0).all() & (pl.col("block_time").min() < pl.col("block_time").max()),
     )
-    # Looking for the likely owner takes a pass over all rows, so only the first few files get the hint.
-    ownerless = found.filter(pl.col("unowned") == pl.col("rows"))["file"].sort().head(5)
-    parties = {number: common_party(rows.filter(file=number)) for number in ownerless}
-    return found.with_columns(party=pl.Series(map(parties.get, found["file"]), dtype=pl.String))
+    return found.collect(engine="in-memory")
 
 
-def remark_on_transactions(found: list[pl.DataFrame], files: list[FileReport]) -> None:
-    """From the `findings` on each part of the rows."""
-    merged = (
-        pl.concat(found)
-        .group_by("file")
-        .agg(
-            pl.col("unit").first(),
-            pl.col("unowned", "rows").sum(),
-            pl.col("rounded", "too_high").any(),
-            pl.col("minutes").all(),
-            pl.when(pl.col("party").n_unique() == 1).then(pl.col("party").first()),
-        )
-    )
-    for number, unit, unowned, count, rounded, too_high, minutes, party in merged.sort("file").iter_rows():
+def remark_on_rows(found: list[pl.DataFrame], files: list[FileReport], chain: Chain) -> None:
+    """Note what the `findings` on each part of the rows show of their amounts, blocks and times."""
+    no_seconds = pl.col("minutes").all() & (pl.col("first").min() < pl.col("last").max()) & (pl.col("rows").sum() >= 5)
+    merged = (pl.col("unit").max(), pl.col("rounded", "too_high").any(), no_seconds)
+    for number, unit, rounded, too_high, minutes in (
+        pl.concat(found).group_by("file").agg(merged).rows() if found else ()
+    ):
         notes = files[number].notes
         if unit:
-            notes.append(f"amounts were read as {'ETH' if unit == 'eth' else unit}, going by their size (see --unit).")
+            of_tokens = files[number].holds == "token_transfers"
+            name = {"eth": "whole tokens" if of_tokens else chain.coin, "wei": "base units" if of_tokens else "wei"}[
+                unit
+            ]
+            notes.append(f"amounts were read as {name}, going by their size (see --unit).")
         if rounded:
             notes.append("some amounts were saved as floats, and may be rounded.")
-        if too_high:
+        if too_high and chain.id == MAINNET.id:
             notes.append("its block numbers are too high for mainnet at those dates. Is it another chain's export?")
-        if minutes and count >= 5:
+        if minutes:
             notes.append("its times have no seconds, as after a spreadsheet. The original export is better.")
+
+
+def remark_on_owners(found: list[pl.DataFrame], files: list[FileReport]) -> None:
+    """Note the rows that are in no account's history."""
+    for number, unowned, count in (
+        pl.concat(found).group_by("file").agg(pl.sum("unowned", "rows")).rows() if found else ()
+    ):
         if unowned == count:
-            hint = f" Every row involves {party}." if party else ""
-            notes.append(f"nothing says whose history it is, so it scores no account. Pass --accounts.{hint}")
+            files[number].notes.append("nothing says whose history it is, so it scores no account. Pass --accounts.")
         elif unowned:
-            notes.append(f"{unowned:,} of its rows are in no account's history.")
+            files[number].notes.append(f"{unowned:,} of its rows are in no account's history.")
 
 
 def remark_on_statements(rows: pl.DataFrame, files: list[FileReport]) -> None:
