@@ -1,6 +1,8 @@
 """`phish import`, `imports` and `withdraw`."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Unpack
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from phish_assets.store.landing import Batch
 
 app = typer.Typer()
+_COUNTED_AS: dict[str | None, str] = {"logs": "token_transfers", "receipts": "transactions"}
 
 # For every command that reads exports.
 UnitOption = Annotated[
@@ -51,7 +54,7 @@ def import_files(
     skip_bad: SkipBadOption = False,
     output: FormatOption = Format.table,
 ) -> None:
-    """Add exports of transactions, or label lists, to the store."""
+    """Add exports of transactions, token transfers, logs or traces, or label lists, to the store."""
     import polars as pl
 
     from phish_assets.settings import configured_home
@@ -67,18 +70,19 @@ def import_files(
     reading = read_with_progress(
         paths or [],
         labels,
-        _accounts(accounts),
+        _accounts(accounts, skip_bad),
         label=label,
         unit=unit,
         date_order=date_order,
         decimal=decimal,
         skip_bad=skip_bad,
+        chain=home.chain,
     )
     for (format, holds), files in _by_format(reading).items():
         say(f"Read {files['rows']:,} rows of {holds} from {files['files']:,} file(s): {format}.")
     about = {
         "paths": [str(path.resolve()) for path in given],
-        "files": sum(file.is_read for file in reading.files),
+        "files": len({file.name for file in reading.files if file.is_read}),
         "refused": reading.refused.height,
     }
     with locked(home, "import"):
@@ -90,9 +94,10 @@ def import_files(
     _save_refusals(home, batch, reading)
     say(f"Imported as {batch.id}, source {source}.")
     summary = []
-    for what, count in batch.manifest["import"].items():
-        refused = sum(file.refused for file in reading.files if file.holds == what)
-        if what in after and (count or refused):
+    for what in imports.COUNTED:
+        count = batch.manifest["import"].get(what, 0)
+        refused = sum(file.refused for file in reading.files if _COUNTED_AS.get(file.holds, file.holds) == what)
+        if count or refused:
             added = after[what] - before[what]
             summary.append((what, count, added, count - added, refused))
     print_rows(pl.DataFrame(summary, ["what", "read", "added", "already_had", "refused"], orient="row"), output)
@@ -128,33 +133,38 @@ def withdraw_import(id: Annotated[str, typer.Argument(help="As `phish imports` l
 def read_with_progress(
     paths: list[Path], labels: Path | None, accounts: list[str] | None, **options: "Unpack[Options]"
 ) -> "Reading":
-    """`read_paths` with a progress bar, telling the user what was refused or assumed."""
+    """Return what `read_paths` does, with a progress bar, and tell the user what was refused or assumed."""
     from phish_assets.sources.files import read_paths
-    from phish_assets.sources.files.report import BadInput
 
-    with progress_bar() as bar:
-        task = bar.add_task("Reading files", total=None)
-
-        def advance(done: int, total: int) -> None:
-            bar.update(task, completed=done, total=total)
-
-        try:
-            reading = read_paths(paths, labels=labels, accounts=accounts, on_file=advance, **options)
-        except BadInput as error:
-            raise PhishError(
-                f"{error}\nNothing was loaded. Mend these, or pass --skip-bad to load the rest."
-            ) from error
+    with reading_progress() as advance:
+        reading = read_paths(paths, labels=labels, accounts=accounts, on_file=advance, **options)
     for message in reading.messages:
         say(message)
     return reading
 
 
-def _accounts(given: str | None) -> list[str] | None:
+@contextmanager
+def reading_progress() -> Iterator[Callable[[int, int], None]]:
+    """Show a bar while files are read, and yield the reader's `on_file`. Bad input is answered with its remedy."""
+    from phish_assets.sources.files.errors import BadInput
+
+    with progress_bar() as bar:
+        task = bar.add_task("Reading files", total=None)
+        try:
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+        except BadInput as error:
+            raise PhishError(
+                f"{error}\nNothing was loaded. Mend these, or pass --skip-bad to load the rest."
+            ) from error
+
+
+def _accounts(given: str | None, skip_bad: bool) -> list[str] | None:
     from phish_assets.sources.files import parse_address, read_addresses
 
     if given is None:
         return None
-    return [parse_address(given)] if given.isalnum() and given[:2] == "0x" else read_addresses(given)
+    is_typed = given.isalnum() and given[:2] == "0x"
+    return [parse_address(given)] if is_typed else read_addresses(given, on_bad=say if skip_bad else None)
 
 
 def _folder_name(path: Path) -> str:
@@ -168,12 +178,12 @@ def _by_format(reading: "Reading") -> dict[tuple[str | None, str | None], Counte
     formats: dict[tuple[str | None, str | None], Counter[str]] = {}
     for file in reading.files:
         if file.is_read:
-            formats.setdefault((file.format, file.holds), Counter()).update(files=1, rows=file.rows)
+            formats.setdefault((file.format, file.contents), Counter()).update(files=1, rows=file.rows)
     return formats
 
 
 def _save_refusals(home: "Home", batch: "Batch", reading: "Reading") -> None:
-    """The screen shows only the first few."""
+    """Write down all that was not read, since the screen shows only the first few."""
     from phish_assets.files import atomic_file
     from phish_assets.sources.files.report import problems
 

@@ -6,25 +6,27 @@ from typing import Any
 
 import polars as pl
 
-from phish_assets.chain.facts import ANALYST, rounded_value
+from phish_assets.chain.facts import ANALYST
+from phish_assets.chain.merge import key_digest, merge_rows
+from phish_assets.chain.token_facts import KINDS
 from phish_assets.errors import PhishError
+from phish_assets.parts import in_parts
 from phish_assets.store.home import Home
 from phish_assets.store.landing import SIMULATED, Batch, land, landed
 from phish_assets.store.warehouse import query
 
-_HELD = """
-SELECT
-    (SELECT count(*) FROM transactions_on($day)) AS transactions,
-    (SELECT count(*) FROM coverage_on($day)) AS histories,
-    (SELECT count(*) FROM known_accounts_on($day)) AS names
-"""
+# What an import counts, and the kind of fact behind each count.
+COUNTED = {name: name for name, kind in KINDS.items() if kind.group} | {
+    "histories": "coverage",
+    "labels": "labels",
+    "names": "names",
+}
+_LISTED = ("files", "transactions", "token_transfers", "internal_transfers", "histories", "labels", "names", "refused")
 _LISTING = pl.Schema(
     {"id": pl.String(), "crawl_date": pl.Date(), "source": pl.String()}
-    | dict.fromkeys(["files", "transactions", "histories", "labels", "names", "refused"], pl.Int64())
+    | dict.fromkeys(_LISTED, pl.Int64())
     | {"paths": pl.String()}
 )
-
-
 _RESERVED = (ANALYST, SIMULATED, "explorer", "sampled", "discovery")  # ours, and the live crawl's
 
 
@@ -39,28 +41,43 @@ def checked_source(name: str) -> str:
 def land_import(
     home: Home, source: str, crawl_date: date, facts: Mapping[str, pl.DataFrame], about: Mapping[str, Any]
 ) -> Batch:
-    """Land facts as an import. `about` has its `paths`, and how many `files` were read and rows `refused`."""
-    unhashed = pl.struct("block_time", "from_address", "to_address", rounded_value(), "occurrence").hash()
-    identity = pl.when(pl.col("hash").is_null()).then(unhashed).otherwise(pl.col("hash").hash())
-    counts = {
-        "transactions": facts["transactions"].lazy().select(identity.n_unique()).collect().item(),
-        "histories": facts["coverage"].height,
-        "labels": facts["labels"].height,
-        "names": facts["names"].height,
+    """Land facts as an import. `about` has its `paths`, and how many `files` were read and rows `refused`.
+
+    A list's own `source` is put below the import's, as in `lists/forta`.
+    """
+    counts = {what: _distinct(kind, facts[kind]) for what, kind in COUNTED.items() if kind in facts}
+    listed = {
+        kind: rows.with_columns(source=f"{source}/" + pl.col("source"))
+        for kind, rows in facts.items()
+        if "source" in rows.columns
     }
-    return land(home, source, crawl_date, facts, {"import": {**about, **counts}})
+    return land(home, source, crawl_date, {**facts, **listed}, {"import": {**about, **counts}})
+
+
+def _distinct(name: str, copies: pl.DataFrame) -> int:
+    """Return how many facts the copies are, or of how many addresses they speak."""
+    kind = KINDS[name]
+    if not kind.group:
+        return copies["address"].n_unique()
+    keys = copies.lazy().select(key_digest(kind)).collect().to_series()
+    if not keys.has_nulls():
+        return keys.n_unique()
+    return sum(merge_rows(name, part).height for part in in_parts(copies, pl.col(kind.group[0])))
 
 
 def held_counts(home: Home, crawl_date: date, labels: pl.DataFrame) -> dict[str, int]:
-    """What the store holds on a date. Of labels, how many of the given ones some source already states."""
+    """Return what the store holds on a date. Of labels, it counts the given ones that some source already states."""
+    macros = COUNTED | {"names": "known_accounts"}
+    counts = (f"(SELECT count(*) FROM {kind}_on($day)) AS {what}" for what, kind in macros.items() if what != "labels")
     stated = query(home, "SELECT address, label FROM source_labels_on($day)", day=crawl_date)
     known = labels.join(stated, on=["address", "label"], how="semi").height
-    return query(home, _HELD, day=crawl_date).row(0, named=True) | {"labels": known}
+    return query(home, f"SELECT {', '.join(counts)}", day=crawl_date).row(0, named=True) | {"labels": known}
 
 
 def past_imports(home: Home) -> pl.DataFrame:
     rows = [
-        about
+        dict.fromkeys(_LISTED, 0)
+        | about
         | {"id": batch.id, "crawl_date": batch.crawl_date, "source": batch.source, "paths": ", ".join(about["paths"])}
         for batch in landed(home)
         if (about := batch.manifest.get("import"))
@@ -69,7 +86,7 @@ def past_imports(home: Home) -> pl.DataFrame:
 
 
 def find_import(home: Home, id: str) -> Batch:
-    """By its whole id, or by the part after the date."""
+    """Return an import by its whole id, or by the part after the date."""
     found = [batch for batch in landed(home) if id in (batch.id, batch.folder.name) and "import" in batch.manifest]
     if not found:
         raise PhishError(f"There is no import {id}. `phish imports` lists them.")

@@ -1,6 +1,6 @@
 """Reads the exports and lists that users bring, into the shapes of `facts`."""
 
-from phish_assets.sources.files.addresses import parse_address, read_addresses
+from phish_assets.sources.files.addresses import parse_address, parse_addresses, read_addresses
 from phish_assets.sources.files.api_rows import facts_from_api_rows
 from phish_assets.sources.files.options import Options
 from phish_assets.sources.files.reader import Pieces, read_frame, read_label_list, read_paths, read_pieces
@@ -14,6 +14,7 @@ __all__ = [
     "Reading",
     "facts_from_api_rows",
     "parse_address",
+    "parse_addresses",
     "read_addresses",
     "read_frame",
     "read_label_list",

@@ -1,5 +1,6 @@
 """Addresses that a user types, or lists in a file."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import polars as pl
@@ -13,22 +14,32 @@ from phish_assets.sources.files.inputs import plain_file
 from phish_assets.sources.files.layouts import Layout
 from phish_assets.sources.files.report import REFUSED, FileReport, problems
 
+OnBad = Callable[[str], None] | None
+
 
 def parse_address(text: str) -> str:
     """Return the address in lower case."""
     return parse_addresses([text])[0]
 
 
-def parse_addresses(texts: list[str]) -> list[str]:
+def parse_addresses(texts: list[str], on_bad: OnBad = None) -> list[str]:
+    """Return the addresses in lower case. A text that is none raises, or is left out if `on_bad` takes its message."""
     typed = pl.DataFrame({"text": texts}, {"text": pl.String})
-    addresses = typed.select(ADDRESS.thorough(pl.col("text").str.strip_chars(PADDING))).to_series().to_list()
-    if None in addresses:
-        raise PhishError(f'"{str(texts[addresses.index(None)])[:80]}" {ADDRESS.complaint}')
-    return addresses
+    addresses = typed.select(ADDRESS.thorough(pl.col("text").str.strip_chars(PADDING))).to_series()
+    for position in addresses.is_null().arg_true():
+        (on_bad or _refuse)(f'"{str(texts[position])[:80]}" {ADDRESS.complaint}')
+    return addresses.drop_nulls().to_list()
 
 
-def read_addresses(path: Path | str) -> list[str]:
-    """Return the addresses of a list, or of any table with an address column: each once, in the file's order."""
+def _refuse(message: str) -> None:
+    raise PhishError(message)
+
+
+def read_addresses(path: Path | str, on_bad: OnBad = None) -> list[str]:
+    """Return the addresses of a list, or of any table with an address column: each once, in the file's order.
+
+    Bad lines raise, or are left out if `on_bad` takes their message.
+    """
     try:
         table = open_table(plain_file(Path(path)))
     except Unreadable as error:
@@ -39,7 +50,8 @@ def read_addresses(path: Path | str) -> list[str]:
     layout = Layout(table.layout.format, table.layout.header, {"address": table.layout.positions["address"]})
     rows = parse_cells(table.cells.with_columns(file=pl.lit(0, pl.UInt32)), layout, {}).rows
     if (refused := rows.drop_nulls("cause").select(*REFUSED)).height:
-        raise PhishError("\n".join(problems([FileReport(str(path), counted_in=table.counted_in)], refused)))
-    if not rows["address"].count():
+        (on_bad or _refuse)("\n".join(problems([FileReport(str(path), counted_in=table.counted_in)], refused)))
+    addresses = rows.filter(pl.col("cause").is_null())["address"].drop_nulls()
+    if addresses.is_empty():
         raise PhishError(f"{path} holds no addresses.")
-    return rows["address"].drop_nulls().unique(maintain_order=True).to_list()
+    return addresses.unique(maintain_order=True).to_list()

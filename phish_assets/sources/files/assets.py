@@ -35,7 +35,7 @@ def in_one_asset(table: Table, chain: Chain) -> Table:
     own = cells.remove(is_token) if is_token.any() else cells
     if is_token.any() and not own.select(_text("sender").str.contains("[0-9a-f]{40}").any()).item():
         return _as_tokens(table)
-    notes = [f"{is_token.sum():,} rows in other assets than {chain.coin} were set aside."] if is_token.any() else []
+    notes = [f"{is_token.sum():,} row(s) in other assets than {chain.coin} were set aside."] if is_token.any() else []
     positions = {name: position for name, position in layout.positions.items() if name not in telling}
     return replace(
         table, layout=replace(layout, positions=positions), cells=own.drop(telling), notes=table.notes + notes

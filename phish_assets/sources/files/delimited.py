@@ -59,9 +59,7 @@ def delimited_table(data: bytes) -> Table:
         is_last = pl.col("line") == pl.col("line").max()
         cells = cells.with_columns(flaw=pl.when(is_last).then(pl.lit(_CUT_OFF)).otherwise("flaw"))
     if layout.format.holds == "token_transfers" and layout.format.unit == "eth" and separator == ",":
-        cells = cells.with_columns(
-            usually_point=True
-        )  # Etherscan writes 25,000, and then nothing shows its decimal mark
+        cells = cells.with_columns(usually_point=True)  # Etherscan writes 25,000
     return Table(layout, cells)
 
 
@@ -92,7 +90,7 @@ def _known(cells: tuple[str, ...]) -> int:
 
 
 def _regular_cells(data: bytes, layout: Layout, separator: str, skipped: int) -> pl.DataFrame | None:
-    """Return the cells quickly, or None unless each line is one row and each quoted cell begins right at its separator."""
+    """Return the cells quickly, or None unless each line is one row and each quoted cell begins at its separator."""
     if b'"' in data and f'{separator} "'.encode() in data:
         return None
     names = [f"unused {number}" for number in range(len(layout.header))] + ["overflow"]

@@ -84,7 +84,7 @@ def _records(document: Any) -> Iterator[Record]:
             yield from _records(entry)
     elif not isinstance(document, dict):
         yield {"address": document}
-    elif "hash" in document and "from" in document:  # by far the most frequent
+    elif isinstance(document.get("from"), str) and "hash" in document:  # by far the most frequent
         yield document
     elif isinstance(document.get("action"), dict):
         yield _trace(document)

@@ -1,5 +1,6 @@
 """Whose history each row belongs to."""
 
+import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -91,15 +92,16 @@ class CommonParties:
             found = set(parties) - {None, ZERO_ADDRESS, GENESIS}
             self._parties[number] = self._parties.get(number, found) & found
 
-    def assign(self, files: list[FileReport]) -> None:
+    def assign(self, files: list[FileReport], dumps_too: bool = True) -> None:
         """Set the `account` of those files. Of two addresses in every row, the one that has another file wins."""
+        least = _CHANCE if dumps_too else math.inf
         plain = {
             number: parties
             for number, parties in self._parties.items()
-            if (layout := files[number].layout) and not (layout.format.whole_blocks and files[number].rows < _CHANCE)
+            if (layout := files[number].layout) and not (layout.format.whole_blocks and files[number].rows < least)
         }
         known = {file.account for file in files}.union(*(parties for parties in plain.values() if len(parties) == 1))
         for number, parties in plain.items():
-            if len(owners := parties & known) == 1:
+            if len(owners := parties & known) == 1 and not files[number].account:
                 files[number].account = owner = str(owners.pop())
                 files[number].notes.append(f"it was taken for the history of {owner}, which is in every row.")

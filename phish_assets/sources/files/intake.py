@@ -1,7 +1,7 @@
 """Takes in the tables of many files, accounts for every file and row, and hands back checked rows in pieces."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
@@ -12,7 +12,7 @@ from phish_assets.sources.files.assets import in_one_asset
 from phish_assets.sources.files.cells import Parsed
 from phish_assets.sources.files.errors import Unreadable, Unwanted
 from phish_assets.sources.files.formats import CRYO_APPROVALS, CRYO_TOKENS, SUBGRAPH
-from phish_assets.sources.files.kinds import DECODED_KINDS, HISTORY_KINDS, ROWS_OF, schema_of
+from phish_assets.sources.files.kinds import HISTORY_KINDS, ROWS_OF, schema_of
 from phish_assets.sources.files.options import Options, chain_of
 from phish_assets.sources.files.parser import Parser
 from phish_assets.sources.files.report import REFUSED, FileReport, raise_for_problems
@@ -44,10 +44,11 @@ class Intake:
             raise TypeError(f"Unknown options: {', '.join(sorted(unknown))}")
         self._parser = Parser(self.options, self._keep)
 
-    def add(self, file: FileReport, path: PurePath, tables: Callable[[], Iterable[Table]]) -> None:
+    def add(self, file: FileReport, path: PurePath, tables: Iterator[Table]) -> None:
+        """Take in a file's tables, which may raise Unreadable as they are made."""
         numbers: dict[str, int] = {}
         try:
-            for table in tables():
+            for table in tables:
                 table = _as_named(in_one_asset(table, chain_of(self.options)), path)
                 if (holds := table.layout.format.holds) not in numbers:
                     self.files.append(self._described(file, path, table))
@@ -168,7 +169,7 @@ class Intake:
             for kind in piece.keys() & {*HISTORY_KINDS, "logs"}:
                 self._refuse(piece[kind])
             if "transactions" in piece and piece["transactions"]["cause"].count():
-                for kind in piece.keys() & DECODED_KINDS - {"approvals"}:
+                for kind in piece.keys() & {"calls", "call_actions", "delegations"}:
                     piece[kind] = piece[kind].join(sound(piece["transactions"]), on="hash", how="semi")
             yield piece | {"tokens": schema_of("tokens").to_frame() if tokens is None else tokens}
         self._account_for_receipts(matched)

@@ -37,8 +37,10 @@ def facts_of(rows: Mapping[str, pl.DataFrame], chain: Chain) -> Facts:
     """Return the facts in the sound rows of whole transactions. Transactions also keep their `account`."""
     found = {kind: rows[kind] for kind in (*DECODED_KINDS, "tokens") if kind in rows}
     made = []
+    if "calls" in rows:
+        found["calls"] = _with_most_call_data(rows["calls"])
     if "transactions" in rows:
-        found["transactions"] = with_occurrences(sound(rows["transactions"]))
+        found["transactions"] = with_occurrences(_once_in_each_history(sound(rows["transactions"])))
         made.append(transactions.creations(found["transactions"]))
     if "token_transfers" in rows:
         scaled = tokens.with_base_units(sound(rows["token_transfers"]), Facts(found)["tokens"], chain)
@@ -49,6 +51,26 @@ def facts_of(rows: Mapping[str, pl.DataFrame], chain: Chain) -> Facts:
     if made:
         found["creations"] = pl.concat(conform(each, Facts()["creations"].schema) for each in made)
     return Facts({kind: conform(facts, schema_of(kind)) for kind, facts in found.items() if facts.height})
+
+
+def _once_in_each_history(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return transactions without those that an earlier file holds just the same. That spares each user a merge."""
+    if rows["file"].min() == rows["file"].max():
+        return rows
+    repeated = rows.select(pl.struct("hash", "account").hash().is_duplicated().arg_true()).to_series()
+    same = pl.struct(name for name in schema_of("transactions") if name in rows.columns).hash()
+    copies = rows[repeated].select("file", same=same, index=repeated, hashed=pl.col("hash").is_not_null())
+    spare = copies.filter("hashed", pl.col("file") > pl.col("file").min().over("same"))["index"]
+    return rows.filter(pl.repeat(True, rows.height, eager=True).scatter(spare, False)) if spare.len() else rows
+
+
+def _with_most_call_data(calls: pl.DataFrame) -> pl.DataFrame:
+    """Return calls without the copies that differ from another only in how much of its call data they had."""
+    if calls["file"].min() == calls["file"].max():
+        return calls
+    size = pl.col("input_bytes")
+    sizes = calls.select(size, same=pl.struct(pl.exclude("file", "input_bytes")).hash())
+    return calls.filter(sizes.select(size == size.max().over("same")).to_series())
 
 
 def schema_of(kind: str) -> pl.Schema:

@@ -9,7 +9,7 @@ from phish_assets.sources.files.layouts import Layout, key
 
 SANCTIONED = "sanctioned"
 _NORMAL = "normal|benign|legit(imate)?|no[nt]phish(ing)?"
-_PHISHING = "phish(ing|ers?)?|scam(s|mers?)?|malicious|fraud"
+_PHISHING = "phish(ing|ers?)?|scam(s(?!niffer)|mers?)?|malicious|fraud"
 # A whole name, since Normal_txn holds normal transactions of any account, and phishing-case-7 holds victims too.
 _CLASS_FOLDER = re.compile(rf"((?P<normal>{_NORMAL})|{_PHISHING})(firstorder)?(nodes|accounts|addresses|wallets)?")
 _CLASS_FILE = re.compile(rf"0x[0-9a-f]{{40}}((?P<normal>{_NORMAL})|{_PHISHING})edges")

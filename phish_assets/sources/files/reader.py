@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path, PurePath
 from typing import Unpack
 
@@ -45,10 +44,18 @@ def read_paths(
     return _reading(_take_in(paths, labels, on_file, Intake(options, Staging(2 * parts.PART_ROWS))), accounts)
 
 
-def read_frame(frame: pl.DataFrame, *, accounts: Sequence[str] | None = None, **options: Unpack[Options]) -> Reading:
-    """Read a frame in any known format as if it were a file. One without columns holds no transactions."""
+def read_frame(
+    frames: pl.DataFrame | Sequence[pl.DataFrame], *, accounts: Sequence[str] | None = None, **options: Unpack[Options]
+) -> Reading:
+    """Read a frame in any known format as if it were a file, or several as if they were a folder."""
     intake = Intake(options, Staging(2 * parts.PART_ROWS))
-    intake.add(FileReport("The table"), PurePath(), lambda: [frame_table(frame)])
+    named = (
+        [("The table", frames)]
+        if isinstance(frames, pl.DataFrame)
+        else [(f"Table {n}", f) for n, f in enumerate(frames, 1)]
+    )
+    for name, frame in named:
+        intake.add(FileReport(name, in_folder=len(named) > 1), PurePath(), map(frame_table, [frame]))
     intake.close()
     return _reading(intake, accounts)
 
@@ -62,9 +69,14 @@ def read_label_list(path: Path | str, **options: Unpack[Options]) -> Reading:
     return read_paths([], labels=path, **options)
 
 
-def read_pieces(paths: Paths, *, on_file: Progress | None = None, **options: Unpack[Options]) -> "Pieces":
-    """Read files as `read_paths` does, for a caller that needs no histories and takes some blocks at a time."""
+def read_pieces(
+    paths: Paths, *, accounts: Sequence[str] | None = None, on_file: Progress | None = None, **options: Unpack[Options]
+) -> "Pieces":
+    """Read files as `read_paths` does, for a caller that takes dumps of any size some blocks at a time."""
     intake = _take_in(paths, None, on_file, Intake(options, Staging(parts.PART_ROWS * 2 // 3)))
+    intake.common_parties.assign(intake.files, dumps_too=False)
+    if accounts or any(file.account or "account" in file.fields for file in intake.files):
+        return Pieces(intake, _reading(intake, accounts))
     intake.refused()
     return Pieces(intake)
 
@@ -73,28 +85,32 @@ def read_pieces(paths: Paths, *, on_file: Progress | None = None, **options: Unp
 class Pieces:
     """Iterate over it once, for the facts of whole blocks in block order, with one row for each fact.
 
-    A bad row raises a PhishError before its piece is yielded, unless `skip_bad` is set.
+    Accounts' histories come as one piece, which alone has `coverage`. A bad row raises a PhishError before its piece
+    is yielded, unless `skip_bad` is set.
     """
 
     _intake: Intake
+    histories: Reading | None = None
+
+    def __len__(self) -> int:
+        return 1 if self.histories else len(self._intake.staging.ranges)
 
     def __iter__(self) -> Iterator[Facts]:
+        if self.histories:
+            yield self.histories.facts
+            return
         chain, found = chain_of(self._intake.options), []
         for piece in self._intake.pieces():
             self._intake.refused()
             found += [remarks.findings(sound(piece[kind])) for kind in HISTORY_KINDS if kind in piece]
             yield merge_facts(facts_of(piece, chain))
-        remarks.remark_on_rows(found, self.files, chain)
+        remarks.remark_on_rows(found, self._intake.files, chain)
         self._intake.refused()
-
-    @property
-    def files(self) -> list[FileReport]:
-        return self._intake.files
 
     @property
     def messages(self) -> list[str]:
         """What the user should be told, once all pieces have been taken."""
-        return messages(self.files, self._intake.refused())
+        return messages(self._intake.files, self._intake.refused())
 
 
 def _take_in(paths: Paths, labels: Path | str | None, on_file: Progress | None, intake: Intake) -> Intake:
@@ -103,7 +119,7 @@ def _take_in(paths: Paths, labels: Path | str | None, on_file: Progress | None, 
     inputs = [*map(plain_file, label_files), *find_inputs(given, leave_out=label_files)]
     for number, file in enumerate(inputs):
         report = FileReport(str(file.path), file.in_folder, given_as_labels=number < len(label_files))
-        intake.add(report, Path(file.path).absolute(), partial(open_tables, file))
+        intake.add(report, Path(file.path).absolute(), open_tables(file))
         if on_file:
             on_file(number + 1, len(inputs))
     intake.close()

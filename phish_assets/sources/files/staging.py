@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
 
 import polars as pl
 
 from phish_assets import parts
 
+_NOWHERE = -(2**41)
 # Rows without a block come first, in the order of their times.
-_ORDER = pl.coalesce("block_number", pl.col("block_time").dt.epoch("s") - 2**40, -(2**41)).alias("order")
+_ORDER = pl.coalesce("block_number", pl.col("block_time").dt.epoch("s") - 2**40, _NOWHERE).alias("order")
 _SAMPLES_PER_PIECE = 200
 
 
@@ -41,15 +44,22 @@ class Staging:
             parts.release_pages()
             yield run.rows
 
+    @cached_property
+    def ranges(self) -> list[tuple[int, int]]:
+        """Where each piece starts, and where the next does. Ask only once all rows have been added."""
+        if self._height <= self.piece_rows:
+            return [(_NOWHERE, 2**62)]
+        samples = pl.concat(run.order for run in self._runs).sort()
+        starts = samples.gather_every(_SAMPLES_PER_PIECE).unique(maintain_order=True).to_list()
+        return list(pairwise([*starts, samples[-1] + 1]))
+
     def pieces(self) -> Iterator[dict[str, pl.DataFrame]]:
         """Yield rows by kind, once. A receipt that names no block comes with every piece."""
-        runs, self._runs = self._runs, []
-        if self._height <= self.piece_rows:
+        ranges, runs, self._runs = self.ranges, self._runs, []
+        if len(ranges) == 1:
             yield _by_kind([(run.kind, run.rows) for run in runs])
             return
-        samples = pl.concat(run.order for run in runs).sort()
-        starts = samples.gather_every(_SAMPLES_PER_PIECE).unique(maintain_order=True).to_list()
-        for start, end in zip(starts, [*starts[1:], samples[-1] + 1], strict=True):
+        for start, end in ranges:
             parts.release_pages()
             within = _ORDER.is_between(start, end, closed="left")
             found = [

@@ -8,9 +8,8 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
+from phish_assets.chain.merge import merge_rows
 from phish_assets.sources.files import read_frame, read_label_list, read_paths
-from phish_assets.store.merge import merge_copies
-from phish_assets_tests.helpers import DAY1
 from phish_assets_tests.sources.files.exports import refusal, rows_of, seconds, utc
 
 
@@ -177,13 +176,10 @@ def test_crawl_2022(real_data):
 
 def test_crawl_2022_without_hashes_loses_and_doubles_no_row(real_data):
     part = pl.scan_parquet(real_data / "crawl-2022/transactions.parquet").filter(pl.col("account") < "0x2").collect()
-    hashed, unhashed = (
-        read_frame(rows).transactions.with_columns(crawl_date=DAY1) for rows in (part, part.drop("hash"))
-    )
+    hashed, unhashed = (read_frame(rows).transactions for rows in (part, part.drop("hash")))
     assert unhashed["occurrence"].max() > 1
-    assert (
-        merge_copies(unhashed).height == merge_copies(pl.concat([unhashed, hashed])).height == part["hash"].n_unique()
-    )
+    for copies in (unhashed, pl.concat([unhashed, hashed])):
+        assert merge_rows("transactions", copies).height == part["hash"].n_unique()
 
 
 def test_crawl_2025(real_data):
