@@ -1,10 +1,11 @@
 """How far each account's history is held, for each kind of fact."""
 
+import math
 from collections.abc import Collection
 
 import polars as pl
 
-from phish_assets.chain.facts import COVERAGE, ZERO_ADDRESS, conform
+from phish_assets.chain.facts import COVERAGE, ZERO_ADDRESS
 from phish_assets.sources.files.errors import Unwanted
 from phish_assets.sources.files.report import FileReport
 
@@ -51,16 +52,22 @@ def coverage_facts(held: pl.DataFrame, files: list[FileReport], asked: list[str]
             empty.setdefault(kind, set()).update(owners)
     damaged = {*held.filter(_ACCOUNT.is_null(), all_sound=False)["file"]}
     damaged |= {number for number, file in enumerate(files) if file.holds == "logs" and file.refused}
-    by_kind = {
-        kind: _coverage(held.filter(_FILE.is_in(of_kind)), damaged & {*of_kind}, empty[kind])
-        for kind, of_kind in numbers.items()
+    found = {
+        of_kind: _coverage(held.filter(_FILE.is_in(of_kind)), damaged & {*of_kind}, empty[kind])
+        for of_kind, kind in {tuple(of_kind): kind for kind, of_kind in numbers.items()}.items()
     }
-    coverage = by_kind.pop("transactions", COVERAGE.to_frame())
+    by_kind = {kind: found[tuple(of_kind)] for kind, of_kind in numbers.items()}
+    coverage = by_kind.pop("transactions") if "transactions" in by_kind else COVERAGE.to_frame()
     if not by_kind:
         return {"coverage": coverage}
     others = pl.concat(rows.select(pl.lit(kind).alias("kind"), pl.all()) for kind, rows in by_kind.items())
-    lacking = others.select("address", complete=False).unique().join(coverage, on="address", how="anti")
-    return {"coverage": pl.concat([coverage, conform(lacking, COVERAGE)]).sort("address"), "fact_coverage": others}
+    if lacking := set(others["address"]) - set(coverage["address"]):
+        coverage = pl.concat([coverage, _without_rows(lacking, complete=False)]).sort("address")
+    return {"coverage": coverage, "fact_coverage": others}
+
+
+def _without_rows(addresses: Collection[str], complete: bool) -> pl.DataFrame:
+    return pl.DataFrame([{"address": address, "complete": complete} for address in addresses], COVERAGE)
 
 
 def _covered_kinds(file: FileReport) -> list[str]:
@@ -78,9 +85,12 @@ def _covered_kinds(file: FileReport) -> list[str]:
 
 def _with_cuts(held: pl.DataFrame, files: list[FileReport]) -> pl.DataFrame:
     """Return the spans with `cut`: whether an export's limit ended the span, or the one account's whole file."""
-    limits = pl.Series(
-        [file.layout.format.row_limits if file.layout else () for file in files], dtype=pl.List(pl.Int64)
-    )
+    by_file = [file.layout.format.row_limits if file.layout else () for file in files]
+    if not any(
+        file.cut_short or file.rows >= min(own, default=math.inf) for file, own in zip(files, by_file, strict=True)
+    ):
+        return held.with_columns(cut=False)
+    limits = pl.Series(by_file, dtype=pl.List(pl.Int64))
     own_limits, flagged = pl.lit(limits).gather(_FILE), [number for number, file in enumerate(files) if file.cut_short]
     declared = (_ACCOUNT.is_not_null() & ~pl.col("undeclared")).sum().over("file")
     in_file = pl.lit(pl.Series([file.rows for file in files])).gather(_FILE)
@@ -116,7 +126,5 @@ def _coverage(held: pl.DataFrame, damaged: Collection[int], empty: Collection[st
         .agg(_SINCE.min(), _UNTIL.max(), pl.col("until_block").max(), complete=complete)
     )
     if absent := set(empty) - set(found["address"]) - {ZERO_ADDRESS}:
-        found = pl.concat(
-            [found, pl.DataFrame([{"address": each, "complete": not damaged} for each in absent], COVERAGE)]
-        )
+        found = pl.concat([found, _without_rows(absent, complete=not damaged)])
     return found.sort("address")

@@ -12,7 +12,7 @@ from phish_assets.sources.files.assets import in_one_asset
 from phish_assets.sources.files.cells import Parsed
 from phish_assets.sources.files.errors import Unreadable, Unwanted
 from phish_assets.sources.files.formats import CRYO_APPROVALS, CRYO_TOKENS, SUBGRAPH
-from phish_assets.sources.files.kinds import HISTORY_KINDS, ROWS_OF, schema_of
+from phish_assets.sources.files.kinds import HISTORY_KINDS, ROWS_OF
 from phish_assets.sources.files.options import Options, chain_of
 from phish_assets.sources.files.parser import Parser
 from phish_assets.sources.files.report import REFUSED, FileReport, raise_for_problems
@@ -24,6 +24,7 @@ from phish_assets.sources.files.transactions import with_clashes_refused, with_r
 
 _FILE, _CAUSE, _UNTIMED = pl.col("file"), pl.col("cause"), pl.col("block_time").is_null()
 _TIMED = (*HISTORY_KINDS, "logs", "approvals")
+_NONE_REFUSED = REFUSED.to_frame()
 _ADVICE = "Give blocks or transactions with their times in the same command."
 
 
@@ -171,7 +172,7 @@ class Intake:
             if "transactions" in piece and piece["transactions"]["cause"].count():
                 for kind in piece.keys() & {"calls", "call_actions", "delegations"}:
                     piece[kind] = piece[kind].join(sound(piece["transactions"]), on="hash", how="semi")
-            yield piece | {"tokens": schema_of("tokens").to_frame() if tokens is None else tokens}
+            yield piece if tokens is None else piece | {"tokens": tokens}
         self._account_for_receipts(matched)
 
     def _timed(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -200,8 +201,9 @@ class Intake:
 
     def refused(self) -> pl.DataFrame:
         """Return the refused rows so far. Raise if they or a bad file stop the reading."""
-        rows = pl.concat(self._refused).sort("file", "line") if self._refused else REFUSED.to_frame()
-        rows = self._of_readable_files(rows)
+        rows = (
+            self._of_readable_files(pl.concat(self._refused).sort("file", "line")) if self._refused else _NONE_REFUSED
+        )
         raise_for_problems(self.files, rows, self.options.get("skip_bad", False))
         return rows
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import conform
-from phish_assets.chain.token_facts import Facts
+from phish_assets.chain.token_facts import CREATIONS, KINDS, Facts
 from phish_assets.sources.files import tokens, traces, transactions
 from phish_assets.sources.files.cells import Parsed
 from phish_assets.sources.files.histories import with_occurrences
@@ -41,7 +41,8 @@ def facts_of(rows: Mapping[str, pl.DataFrame], chain: Chain) -> Facts:
         found["calls"] = _with_most_call_data(rows["calls"])
     if "transactions" in rows:
         found["transactions"] = with_occurrences(_once_in_each_history(sound(rows["transactions"])))
-        made.append(transactions.creations(found["transactions"]))
+        if found["transactions"]["to_address"].has_nulls():
+            made.append(transactions.creations(found["transactions"]))
     if "token_transfers" in rows:
         scaled = tokens.with_base_units(sound(rows["token_transfers"]), Facts(found)["tokens"], chain)
         found["token_transfers"] = tokens.with_token_occurrences(scaled)
@@ -49,8 +50,8 @@ def facts_of(rows: Mapping[str, pl.DataFrame], chain: Chain) -> Facts:
         found |= traces.transfers_and_creations(sound(rows["internal_transfers"]))
         made.append(found["creations"])
     if made:
-        found["creations"] = pl.concat(conform(each, Facts()["creations"].schema) for each in made)
-    return Facts({kind: conform(facts, schema_of(kind)) for kind, facts in found.items() if facts.height})
+        found["creations"] = pl.concat(conform(each, CREATIONS) for each in made)
+    return Facts({kind: _conformed(facts, schema_of(kind)) for kind, facts in found.items() if facts.height})
 
 
 def _once_in_each_history(rows: pl.DataFrame) -> pl.DataFrame:
@@ -73,6 +74,11 @@ def _with_most_call_data(calls: pl.DataFrame) -> pl.DataFrame:
     return calls.filter(sizes.select(size == size.max().over("same")).to_series())
 
 
+def _conformed(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """Return what `conform` does. Merely picking columns is ten times faster, which one small account feels."""
+    return rows[schema.names()] if schema.items() <= rows.schema.items() else conform(rows, schema)
+
+
 def schema_of(kind: str) -> pl.Schema:
     """Return the columns in which the reader hands over a kind."""
-    return pl.Schema({**Facts()[kind].schema, **({"account": pl.String()} if kind == "transactions" else {})})
+    return pl.Schema({**KINDS[kind].schema, **({"account": pl.String()} if kind == "transactions" else {})})

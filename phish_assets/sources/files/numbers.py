@@ -55,9 +55,15 @@ def _scaled(text: pl.Expr, places: int) -> pl.Expr:
 
 
 def plain_decimal(text: pl.Expr) -> pl.Expr:
-    """Return a number of up to 77 digits if it is written without an exponent and without needless zeros."""
+    """Return a number that fits a uint256, if it is written without an exponent and without needless zeros."""
     text = text.cast(pl.String)
-    return pl.when(text.str.contains(r"^(0|[1-9][0-9]{0,76})(\.[0-9]*[1-9])?$")).then(text)
+    is_longest = (text.str.len_bytes() == len(MAX_UINT256)) & (text <= MAX_UINT256)
+    return (
+        pl.when(text.str.contains(r"^(0|[1-9][0-9]{0,76})(\.[0-9]*[1-9])?$"))
+        .then(text)
+        .when(pl.when(is_longest).then(text).str.contains("^[1-9][0-9]*$"))
+        .then(text)
+    )
 
 
 def decimal(text: pl.Expr, places: pl.Expr | int = 0) -> pl.Expr:

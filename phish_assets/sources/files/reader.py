@@ -25,6 +25,7 @@ from phish_assets.sources.files.staging import Staging
 from phish_assets.sources.files.table import frame_table
 
 Paths = Iterable[Path | str] | Path | str
+_NO_HISTORIES = schema_of("transactions").to_frame()
 Progress = Callable[[int, int], None]
 
 
@@ -133,7 +134,8 @@ def _reading(intake: Intake, accounts: Sequence[str] | None) -> Reading:
     listed = asked or label_lists.labelled_accounts(statements, files)
     if not listed:
         intake.common_parties.assign(files)
-    copies, held, found = {"transactions": schema_of("transactions").to_frame()}, [], []
+    copies: dict[str, pl.DataFrame] = {}
+    held, found = [], []
     for piece in intake.pieces():
         for kind in (kind for kind in HISTORY_KINDS if kind in piece):
             piece[kind] = histories.with_listed_accounts(piece[kind], listed)
@@ -149,4 +151,4 @@ def _reading(intake: Intake, accounts: Sequence[str] | None) -> Reading:
     if statements is not None:
         remarks.remark_on_statements(statements, files)
         copies |= label_lists.labels_and_names(statements, files)
-    return Reading(Facts(copies), files, intake.refused())
+    return Reading(Facts({"transactions": _NO_HISTORIES} | copies), files, intake.refused())
