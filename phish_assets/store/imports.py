@@ -16,7 +16,7 @@ from phish_assets.store.landing import SIMULATED, Batch, land, landed
 from phish_assets.store.warehouse import query
 
 # What an import counts, and the kind of fact behind each count.
-COUNTED = {name: name for name, kind in KINDS.items() if kind.group} | {
+COUNTED = {name: name for name in ["transactions"]} | {
     "histories": "coverage",
     "labels": "labels",
     "names": "names",
@@ -45,6 +45,7 @@ def land_import(
 
     A list's own `source` is put below the import's, as in `lists/forta`.
     """
+    facts = {kind: rows for kind, rows in facts.items() if kind in COUNTED.values()}
     counts = {what: _distinct(kind, facts[kind]) for what, kind in COUNTED.items() if kind in facts}
     listed = {
         kind: rows.with_columns(source=f"{source}/" + pl.col("source"))
