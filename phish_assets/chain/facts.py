@@ -24,6 +24,8 @@ class Kind:
     """
 
     schema: pl.Schema
+    description: str = ""  # of its asset
+    shown: Sequence[str] = ()  # the columns of its preview
     required: Sequence[str] = ()  # a row that lacks one of these columns never lands
     faults: Mapping[str, pl.Expr] = field(default_factory=dict)  # nor does one that has one of these
     parties: Sequence[str] = ()  # the columns with the accounts that take part
@@ -119,6 +121,8 @@ _EXACT_WEI = pl.when("value_exact").then("value_wei").first(ignore_nulls=True)
 BASIC_KINDS = {
     "transactions": Kind(
         TRANSACTIONS,
+        "Payments of ETH, calls and contract creations: one row per transaction, the richest copy known by the date.",
+        shown=["block_time", "kind", "value_wei", "from_address"],
         faults={
             "lack a time, a sender or an amount": pl.any_horizontal(
                 pl.col("block_time", "from_address", "value_wei", "value_exact").is_null()
@@ -140,7 +144,7 @@ BASIC_KINDS = {
             "occurrence": pl.when(_UNHASHED.all()).then(pl.col("number").first()),
         },
     ),
-    "coverage": Kind(COVERAGE, required=["address", "complete"]),
+    "coverage": Kind(COVERAGE, required=["address", "complete"], parties=["address"]),
     "labels": Kind(
         LABELS,
         required=["address"],

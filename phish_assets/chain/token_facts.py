@@ -48,6 +48,8 @@ _QUANTITY = pl.coalesce(pl.when(~_IS_1155).then("token_id"), "amount", "whole_un
 _BATCH_ENTRY = pl.when(_IS_1155).then(pl.concat_str("token_id", "amount", "occurrence", separator=" "))
 KINDS["token_transfers"] = Kind(
     TOKEN_TRANSFERS,
+    "Transfers of ERC-20 tokens and NFTs, as their contracts reported them. Any contract can report anything.",
+    shown=["block_time", "standard", "amount", "token"],
     parties=["from_address", "to_address"],
     group=["hash"],
     key=[*_LOG, _BATCH_ENTRY.fill_null("")],  # one log can hold a batch
@@ -66,7 +68,14 @@ KINDS["token_transfers"] = Kind(
 
 # Names and symbols are whatever the token's author chose: hostile text.
 TOKENS = pl.Schema({"token": _TEXT, "name": _TEXT, "symbol": _TEXT, "decimals": pl.Int32()})
-KINDS["tokens"] = Kind(TOKENS, required=["token"], group=["token"], key=[pl.col("token")])
+KINDS["tokens"] = Kind(
+    TOKENS,
+    "Each token contract's name, symbol and decimals, as its author chose them.",
+    shown=["symbol", "decimals", "token"],
+    required=["token"],
+    group=["token"],
+    key=[pl.col("token")],
+)
 
 INTERNAL_TRANSFERS = pl.Schema(
     {
@@ -81,6 +90,8 @@ INTERNAL_TRANSFERS = pl.Schema(
 )
 KINDS["internal_transfers"] = Kind(
     INTERNAL_TRANSFERS,
+    "ETH that contracts moved while a transaction ran, which no list of transactions shows.",
+    shown=["block_time", "value_wei", "to_address"],
     required=["value_wei"],
     parties=["from_address", "to_address"],
     group=["hash"],
@@ -107,6 +118,8 @@ APPROVALS = pl.Schema(
 )
 KINDS["approvals"] = Kind(
     APPROVALS,
+    "Owners' permissions for another account to spend their tokens or NFTs, as logs reported them.",
+    shown=["block_time", "kind", "spender"],
     parties=["owner", "spender"],
     group=["hash"],
     key=_LOG,
@@ -131,7 +144,13 @@ CALLS = pl.Schema(
 )
 _LESS_CALL_DATA = -pl.col("input_bytes")
 KINDS["calls"] = Kind(
-    CALLS, parties=["from_address", "to_address"], group=["hash"], key=[_HASH], poorness=[_LESS_CALL_DATA]
+    CALLS,
+    "Which function of which contract each transaction called.",
+    shown=["block_time", "selector", "method", "to_address"],
+    parties=["from_address", "to_address"],
+    group=["hash"],
+    key=[_HASH],
+    poorness=[_LESS_CALL_DATA],
 )
 
 # The transfers and approvals that a transaction's call data asks for, also inside multicalls.
@@ -154,6 +173,8 @@ CALL_ACTIONS = pl.Schema(
 )
 KINDS["call_actions"] = Kind(
     CALL_ACTIONS,
+    "The token transfers, approvals and permits that call data asked for, also inside multicalls.",
+    shown=["block_time", "action", "nested", "receiver"],
     parties=["caller", "contract", "owner", "receiver"],
     group=["hash"],
     key=[_HASH, pl.col("position")],
@@ -162,7 +183,13 @@ KINDS["call_actions"] = Kind(
 
 CREATIONS = pl.Schema({**_IN_A_TRANSACTION, "address": _TEXT, "creator": _TEXT})
 KINDS["creations"] = Kind(
-    CREATIONS, required=["address"], parties=["address", "creator"], group=["address"], key=[pl.col("address")]
+    CREATIONS,
+    "Who created each contract.",
+    shown=["block_time", "address", "creator"],
+    required=["address"],
+    parties=["address", "creator"],
+    group=["address"],
+    key=[pl.col("address")],
 )
 
 # EIP-7702 authorizations.
@@ -178,12 +205,19 @@ DELEGATIONS = pl.Schema(
     }
 )
 KINDS["delegations"] = Kind(
-    DELEGATIONS, parties=["sender", "signer", "delegate"], group=["hash"], key=[_HASH, pl.col("position")]
+    DELEGATIONS,
+    "EIP-7702 authorizations, by which an account hands its behaviour to a contract's code.",
+    shown=["block_time", "signer", "delegate"],
+    parties=["sender", "signer", "delegate"],
+    group=["hash"],
+    key=[_HASH, pl.col("position")],
 )
 
 # Which accounts' own rows of a kind other than transactions a source delivered.
 FACT_COVERAGE = pl.Schema({"kind": _TEXT, **COVERAGE})
-KINDS["fact_coverage"] = Kind(FACT_COVERAGE, required=["kind", "address", "complete"])
+KINDS["fact_coverage"] = Kind(FACT_COVERAGE, required=["kind", "address", "complete"], parties=["address"])
+
+MERGED = [name for name, kind in KINDS.items() if kind.group]
 
 
 class Facts(dict[str, pl.DataFrame]):

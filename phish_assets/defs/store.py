@@ -2,55 +2,78 @@
 
 import dagster as dg
 
+from phish_assets.chain.token_facts import KINDS, MERGED
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
-from phish_assets.defs.shared import Result, nightly_asset, preview, result
+from phish_assets.defs.shared import WARN, Result, check_specs, nightly_asset, preview, result, table_metadata
+from phish_assets.store.checks import malformed_rows, repeated_keys
 from phish_assets.store.load import load
+from phish_assets.store.recording import catch_up
 from phish_assets.store.snapshots import take_snapshot
-from phish_assets.store.warehouse import named_query, query
+from phish_assets.store.warehouse import query, reading
+
+_SOURCES = ["simulated_chain", "label_lists", "live_crawl"]
 
 
-def _keys_unique(asset: str) -> list[dg.AssetCheckSpec]:
-    return [dg.AssetCheckSpec("keys_unique", asset=asset, blocking=True, description="No key stands twice.")]
-
-
-@nightly_asset(
-    "facts",
-    {"duckdb"},
-    deps=["simulated_chain", "label_lists", "live_crawl"],
-    check_specs=_keys_unique("labeled_accounts"),
-)
+@nightly_asset("facts", {"duckdb"}, deps=_SOURCES)
 def labeled_accounts(context: dg.AssetExecutionContext, store: Store) -> Result:
-    """One label per address, with its source and the date we learnt it. The analyst beats a list, and a
-    phishing list beats an assumed normal."""
-    day = crawl_date(context)
-    load(store.home, day, skip={"transactions", "coverage"})
+    """Which addresses are phishing or normal: one label each, with its source and the date we learnt it. The analyst
+    beats a list, and a phishing list beats an assumed normal."""
+    catch_up(store.home, day := crawl_date(context))
     labels = query(store.home, "FROM labeled_accounts_on($day)", day=day)
     counts = labels.group_by("source", "label").len("accounts").sort("source", "label")
-    return result(
-        store,
-        {"dagster/row_count": labels.height, "by source": preview(counts, limit=50)},
-        dg.AssetCheckResult(passed=labels["address"].is_unique().all()),
+    return result(store, {"dagster/row_count": labels.height, "by source": preview(counts, limit=50)})
+
+
+def _fact_asset(name: str) -> dg.AssetsDefinition:
+    kind = KINDS[name]
+    coverage = "coverage" if name == "transactions" else "fact_coverage"
+    held = f"SELECT count(*) FROM {coverage}_on($day)" + (f" WHERE kind = '{name}'" * (name != "transactions"))
+    counting = f"""
+        SELECT count(*) AS "dagster/row_count", count(*) FILTER (crawl_date = $day) AS "new on this date",
+            ({held}) AS "histories held"
+        FROM {name}_on($day)
+    """
+
+    @nightly_asset(
+        "facts",
+        {"duckdb"},
+        name=name,
+        description=kind.description,
+        deps=_SOURCES,
+        check_specs=[
+            *check_specs(name, {"keys_unique": "No fact stands twice."}, blocking=True),
+            *check_specs(name, {"well_formed": "New rows have a time, and sound addresses and amounts."}),
+        ],
     )
+    def facts(context: dg.AssetExecutionContext, store: Store) -> Result:
+        home, day = store.home, crawl_date(context)
+        load(home, day, skip={*MERGED, "coverage", "fact_coverage"} - {name, coverage})
+        with reading(home):
+            counts = query(home, counting, day=day).row(0, named=True)
+            some = query(home, f"FROM {name}_on($day) LIMIT 5", day=day)
+            repeated, malformed = repeated_keys(home, day, name), malformed_rows(home, day, name)
+        return result(
+            store,
+            table_metadata(some, kind.shown) | counts,
+            dg.AssetCheckResult(
+                check_name="keys_unique", passed=not repeated, description=f"{repeated:,} {name} repeat a key."
+            ),
+            dg.AssetCheckResult(
+                check_name="well_formed",
+                passed=not malformed,
+                severity=WARN,
+                description=f"{malformed:,} new {name} lack a time, or hold a bad address or amount.",
+            ),
+        )
+
+    return facts
 
 
-@nightly_asset("facts", {"duckdb"}, deps=["labeled_accounts"], check_specs=_keys_unique("transactions"))
-def transactions(context: dg.AssetExecutionContext, store: Store) -> Result:
-    """One row per transaction, the richest copy known by the date, and the coverage table that says whose
-    own history is held."""
-    day = crawl_date(context)
-    files = load(store.home, day)
-    counts = query(store.home, named_query("transaction_counts"), day=day).row(0, named=True)
-    newest = query(store.home, "FROM transactions_on($day) ORDER BY block_time DESC LIMIT 5", day=day)
-    repeated = counts.pop("repeated keys")
-    return result(
-        store,
-        {**counts, "files loaded": files, "newest": preview(newest)},
-        dg.AssetCheckResult(passed=repeated == 0, description=f"{repeated} transactions repeat a key."),
-    )
+fact_assets = [_fact_asset(name) for name in MERGED]
 
 
-@nightly_asset("facts", {"parquet"}, deps=["transactions", "labeled_accounts"])
+@nightly_asset("facts", {"parquet"}, deps=["transactions", "internal_transfers", "labeled_accounts"])
 def account_histories(context: dg.AssetExecutionContext, store: Store) -> Result:
     """Each held account with its own history as of the date, frozen into shards. Later steps read only these,
     and work only on the histories that changed."""

@@ -6,10 +6,10 @@ from datetime import date
 import polars as pl
 
 from phish_assets.chain.facts import TRANSACTIONS
-from phish_assets.parts import collected
 from phish_assets.store.dataset import ACCOUNTS, Dataset
+from phish_assets.store.facts import read_facts
 from phish_assets.store.home import Home
-from phish_assets.store.warehouse import named_query, query, reading
+from phish_assets.store.warehouse import large_query, named_query, query, reading
 
 
 def held_accounts(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> pl.DataFrame:
@@ -19,13 +19,18 @@ def held_accounts(home: Home, crawl_date: date, addresses: Sequence[str] | None 
 
 def read_transactions(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> pl.DataFrame:
     """Their transactions, each with the `account` in whose history it stands."""
-    with reading(home) as connection:
-        rows = connection.sql(named_query("histories"), params={"crawl_date": crawl_date, "addresses": addresses})
-        batches = map(pl.DataFrame, rows.to_arrow_reader(250_000))
-        return collected(batches, pl.Schema({"account": pl.String(), **TRANSACTIONS}))
+    schema = pl.Schema({"account": pl.String(), **TRANSACTIONS})
+    return large_query(home, named_query("histories"), schema, crawl_date=crawl_date, addresses=addresses)
+
+
+def read_internal_transfers(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> pl.DataFrame:
+    """Return the internal transfers to and from these addresses, or all."""
+    return read_facts(home, crawl_date, addresses, ["internal_transfers"])["internal_transfers"]
 
 
 def read_dataset(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> Dataset:
     """The held accounts, or those of them in `addresses`, all in memory."""
-    accounts = held_accounts(home, crawl_date, addresses).select(ACCOUNTS.names())
-    return Dataset.of(accounts, read_transactions(home, crawl_date, addresses))
+    with reading(home):
+        accounts = held_accounts(home, crawl_date, addresses).select(ACCOUNTS.names())
+        rows = read_transactions(home, crawl_date, addresses), read_internal_transfers(home, crawl_date, addresses)
+    return Dataset.of(accounts, *rows)

@@ -1,10 +1,14 @@
 """The folder that holds all state."""
 
+import os
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from phish_assets.chain.chains import MAINNET, Chain
+from phish_assets.errors import PhishError
 
 
 @dataclass(frozen=True)
@@ -13,6 +17,19 @@ class Home:
     chain: Chain = field(default=MAINNET, compare=False)
     lock_timeout_seconds: float = field(default=600, compare=False)
     mlflow_server: str | None = field(default=None, compare=False, repr=False)  # it may hold a password
+
+    @property
+    def is_read_only(self) -> bool:
+        return self.root.exists() and not os.access(self.root, os.W_OK)
+
+    @property
+    def writable(self) -> Path:
+        """The root or, if that is read-only, a folder that lasts as long as this process."""
+        return Path(_temporary_folder(self.root).name) if self.is_read_only else self.root
+
+    def check_writable(self) -> None:
+        if self.is_read_only:
+            raise PhishError(f"{self.root} is read-only, so nothing can be stored there.")
 
     @property
     def warehouse(self) -> Path:
@@ -28,7 +45,7 @@ class Home:
 
     @property
     def datasets(self) -> Path:
-        return self.root / "datasets"
+        return self.writable / "datasets"
 
     @property
     def champion(self) -> Path:
@@ -72,3 +89,8 @@ class Home:
     def demo(self) -> "Home":
         """The home of `phish demo`, which shares nothing with this one."""
         return self if self.is_simulated else replace(self, root=self.root / "demo")
+
+
+@cache
+def _temporary_folder(root: Path) -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="phish-")

@@ -59,9 +59,11 @@ def land(
     """Land facts atomically. The same facts from the same source on the same date land once.
 
     `facts` maps a part to its rows. A kind with a merge rule is merged into the store; any other part is appended to
-    the table `<part>_facts`. `details` go into the manifest.
+    the table `<part>_facts`. Where such a part has a column `source`, that overrides the batch's. `details` go into
+    the manifest.
     """
-    if home.is_simulated and "transactions" in facts and source != SIMULATED:
+    home.check_writable()
+    if home.is_simulated and source != SIMULATED and "transactions" in facts:
         raise PhishError(f"{home.root} holds simulated data. Set PHISH_HOME to another folder for real data.")
     digest = hashlib.sha256(source.encode())
     with scratch_folder(home.landing) as scratch:
@@ -103,7 +105,8 @@ def _write(part: str, rows: pl.LazyFrame, path: Path) -> bool:
         return False
     rules = {}
     if kind := KINDS.get(part):
-        rows = conform(rows, kind.schema)
+        own_source = {"source": pl.String()} if not kind.group and "source" in rows.collect_schema() else {}
+        rows = conform(rows, pl.Schema({**kind.schema, **own_source}))
         rules = {f"lack their {name}": pl.col(name).is_null() for name in kind.required} | dict(kind.faults)
     rows.sink_parquet(path, compression_level=1, row_group_size=125_000)
     faulty = pl.scan_parquet(path, glob=False).select(pl.len(), **{fault: rule.sum() for fault, rule in rules.items()})

@@ -8,7 +8,7 @@ import polars as pl
 
 from phish_assets.chain.facts import Kind
 from phish_assets.chain.merge import key_digest, needs_merge, versions
-from phish_assets.chain.token_facts import KINDS
+from phish_assets.chain.token_facts import KINDS, MERGED
 from phish_assets.errors import PhishError
 from phish_assets.parts import PART_ROWS, collected, in_parts
 from phish_assets.store.home import Home
@@ -16,13 +16,13 @@ from phish_assets.store.landing import Batch, landed, scan_batches
 from phish_assets.store.locks import locked
 from phish_assets.store.warehouse import Connection, query, writing
 
-MERGED = [name for name, kind in KINDS.items() if kind.group]
-
 
 def load(home: Home, crawl_date: date, skip: Collection[str] = ()) -> int:
     """Load what has landed by a date and unload what was withdrawn, in one transaction, except the parts in
     `skip`. Return how many files that took. The tables depend only on which batches are loaded.
     """
+    if home.is_read_only:
+        return 0
     with locked(home, "load"):
         loaded = {row for row in query(home, "FROM loaded_facts").iter_rows() if row[1] not in skip}
         present = {(batch.id, part): batch for batch in landed(home) for part in batch.parts if part not in skip}
@@ -42,11 +42,20 @@ def load(home: Home, crawl_date: date, skip: Collection[str] = ()) -> int:
                 connection.execute("DELETE FROM loaded_facts WHERE batch = ? AND part = ?", [batch_id, part])
                 if part not in MERGED:
                     connection.execute(f'DELETE FROM "{part}_facts" WHERE batch = ?', [batch_id])
-            for (batch_id, part), batch in added.items():
-                connection.execute("INSERT INTO loaded_facts VALUES (?, ?)", [batch_id, part])
-                if part not in MERGED:
-                    _append(connection, batch, part)
+            for (_, part), batch in added.items():
+                load_file(connection, batch, part)
         return len(added) + len(removed)
+
+
+def load_file(connection: Connection, batch: Batch, part: str) -> None:
+    """Note that a file is loaded and, unless it is of a merged kind, append its rows. A second call does nothing."""
+    note = "INSERT INTO loaded_facts SELECT $1, $2 WHERE NOT EXISTS (FROM loaded_facts WHERE batch = $1 AND part = $2)"
+    if connection.execute(note, [batch.id, part]).fetchall() == [(1,)] and part not in MERGED:
+        rows = pl.read_parquet(batch.path(part), glob=False)
+        source = pl.coalesce(pl.col("^source$"), pl.lit(batch.source))
+        rows = rows.with_columns(source=source, crawl_date=batch.crawl_date, batch=pl.lit(batch.id))
+        connection.register("facts", rows.to_arrow())
+        connection.execute(f'INSERT INTO "{part}_facts" BY NAME FROM facts')
 
 
 def _merge(name: str, kept: list[Batch], added: list[Batch], removed: list[Batch]) -> Callable[[Connection], None]:
@@ -96,11 +105,3 @@ def _withdrawn(home: Home, batch_id: str, part: str) -> Batch:
         missing = Batch(home.landing / batch_id).path(part)
         raise PhishError(f"{missing} was loaded but is gone. Restore it: the store is rebuilt from these files.")
     return batch
-
-
-def _append(connection: Connection, batch: Batch, part: str) -> None:
-    connection.register("facts", pl.read_parquet(batch.path(part), glob=False).to_arrow())
-    connection.execute(
-        f'INSERT INTO "{part}_facts" BY NAME SELECT *, ? AS source, ? AS crawl_date, ? AS batch FROM facts',
-        [batch.source, batch.crawl_date, batch.id],
-    )

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
+from itertools import starmap
 from pathlib import Path
 
 import polars as pl
@@ -17,11 +18,10 @@ from phish_assets.code_version import code_version
 from phish_assets.parts import in_parts
 from phish_assets.store.dataset import ACCOUNTS, Dataset
 from phish_assets.store.derived_files import UNREADABLE, fingerprint, is_intact, read_table, save_dataset, write_table
-from phish_assets.store.histories import held_accounts, read_transactions
+from phish_assets.store.histories import held_accounts, read_internal_transfers, read_transactions
 from phish_assets.store.home import Home
 from phish_assets.store.landing import Batch
-from phish_assets.store.locks import locked
-from phish_assets.store.warehouse import query
+from phish_assets.store.warehouse import query, reading
 
 SHARD_ROWS = 250_000
 MOST_SMALL_SHARDS = 16
@@ -29,12 +29,13 @@ MOST_SMALL_SHARDS = 16
 _PLACES = pl.Schema(
     {"address": str, "transactions": int, "history": pl.UInt64, "shard": str, "row": pl.UInt32, "shard_rows": int}
 )
-_PARTIES = {"transactions": KINDS["transactions"].parties, "coverage": ["address"]}  # of what makes up a history
+# The kinds of fact that make up a history, and the columns that say whose.
+_PARTIES = {name: KINDS[name].parties for name in ("transactions", "internal_transfers", "coverage")}
 
 
 def update(home: Home, crawl_date: date) -> tuple[pl.DataFrame, int]:
     """Return the date's accounts with their places in shards, and how many of them had to be written."""
-    with locked(home, "load"):  # so that all queries see the same facts
+    with reading(home):
         accounts = held_accounts(home, crawl_date)
         known = "FROM loaded_facts WHERE left(batch, 10)::DATE <= $day AND part IN $parts"
         files = query(home, known, day=crawl_date, parts=list(_PARTIES))
@@ -43,8 +44,8 @@ def update(home: Home, crawl_date: date) -> tuple[pl.DataFrame, int]:
         sound = [name for name in places["shard"].unique() if is_sound(home.datasets / name)]
         places = places.filter(pl.col("shard").is_in(sound))
         new = accounts.select("address").join(places, on="address", how="anti")
-        rows = read_transactions(home, crawl_date, new["address"].to_list() if places.height else None)
-    accounts = accounts.join(pl.concat([places, *_write(home, new, rows)]), on="address").sort("address")
+        datasets = _read(home, crawl_date, new, everyone=not places.height)
+    accounts = accounts.join(pl.concat([places, *(_write(home, each) for each in datasets)]), "address").sort("address")
     _files_of(target := manifest(home, crawl_date)).unlink(missing_ok=True)
     write_table(accounts, target)
     write_table(files, _files_of(target))
@@ -83,8 +84,8 @@ def _unchanged(home: Home, crawl_date: date, files: pl.DataFrame) -> pl.DataFram
     touched = places
     if all(batch.path(part).exists() for batch, part in differing):  # else one was withdrawn
         touched = places.filter(pl.col("address").is_in(_parties(home, differing).implode()))
-    rows = read_transactions(home, crawl_date, touched["address"].to_list())
-    return places.join(touched.join(_digests(touched, rows), on=["address", "history"], how="anti"), "address", "anti")
+    same = (touched.join(_digests(each), ["address", "history"], "semi") for each in _read(home, crawl_date, touched))
+    return pl.concat([places.join(touched, on="address", how="anti"), *same])
 
 
 def _parties(home: Home, files: list[tuple[Batch, str]]) -> pl.Series:
@@ -102,20 +103,37 @@ def _worth_keeping(places: pl.DataFrame) -> pl.DataFrame:
     return places.remove(is_small) if places.filter(is_small)["shard"].n_unique() > MOST_SMALL_SHARDS else places
 
 
-def _write(home: Home, accounts: pl.DataFrame, transactions: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Write the accounts' histories into new shards, and yield their places."""
-    idle = accounts.join(transactions.select(address=pl.col("account").unique()), on="address", how="anti")
-    for rows in in_parts(transactions, pl.col("account"), SHARD_ROWS) if transactions.height else [transactions]:
-        members, idle = pl.concat([rows.select(address=pl.col("account").unique()), idle]), idle.clear()
-        if (known := _digests(members, rows)).height:
-            name = f"shard-{code_version(update)}-{fingerprint(known)}"
-            # No label goes in, as labels change while a history stays the same.
-            save_dataset(Dataset.of(conform(known, ACCOUNTS), rows), home.datasets / name)
-            yield conform(known.with_row_index("row").with_columns(shard=pl.lit(name), shard_rows=rows.height), _PLACES)
+def _read(home: Home, crawl_date: date, accounts: pl.DataFrame, everyone: bool = False) -> Iterator[Dataset]:
+    """Read the accounts' histories now, and return them a shard's worth at a time.
+
+    They have no labels, as labels change while a history stays the same.
+    """
+    if not accounts.height:
+        return iter([])
+    addresses = None if everyone else accounts["address"].to_list()
+    rows, owners = read_transactions(home, crawl_date, addresses), pl.col("account").unique().alias("address")
+    internal = read_internal_transfers(home, crawl_date, addresses)
+    idle = accounts.select("address").join(rows.lazy().select(owners).collect(), on="address", how="anti")
+
+    def dataset(number: int, part: pl.DataFrame) -> Dataset:
+        members = pl.concat([part.select(owners), idle.clear() if number else idle]).sort("address")
+        return Dataset.of(conform(members, ACCOUNTS), part, internal)
+
+    return starmap(dataset, enumerate(in_parts(rows, pl.col("account"), SHARD_ROWS) if rows.height else [rows]))
 
 
-def _digests(accounts: pl.DataFrame, transactions: pl.DataFrame) -> pl.DataFrame:
-    """Return each account, in order, with the number of its `transactions` and their digest as `history`."""
-    digests = transactions.select(address="account", history=transactions.hash_rows())
-    digests = digests.group_by("address").agg(pl.col("history").bitwise_xor(), transactions=pl.len())
-    return accounts.select("address").join(digests, on="address", how="left").fill_null(0).sort("address")
+def _write(home: Home, dataset: Dataset) -> pl.DataFrame:
+    """Write a new shard, and return its accounts' places."""
+    known = _digests(dataset)
+    folder = save_dataset(dataset, home.datasets / f"shard-{code_version(update)}-{fingerprint(known)}").folder
+    places = known.with_row_index("row").with_columns(shard=pl.lit(folder.name), shard_rows=dataset.histories.height)
+    return conform(places, _PLACES)
+
+
+def _digests(dataset: Dataset) -> pl.DataFrame:
+    """Return each account with the number of its `transactions`, and a digest of all its rows as `history`."""
+    rows = pl.concat(
+        table.select("owner", history=table.drop("owner").hash_rows(), transactions=int(table is dataset.histories))
+        for table in (dataset.histories, dataset.internal)
+    )
+    return dataset.accounts.select("address").hstack(dataset.per_account(rows.group_by("owner").sum()).fill_null(0))

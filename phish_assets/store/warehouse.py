@@ -1,7 +1,10 @@
 """Connections to the DuckDB file, and its migrations."""
 
+import shutil
+import threading
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -12,13 +15,15 @@ import polars as pl
 from phish_assets.code_version import SQL
 from phish_assets.errors import PhishError
 from phish_assets.files import atomic_file
+from phish_assets.parts import collected
 from phish_assets.store.home import Home
-from phish_assets.store.locks import locked
+from phish_assets.store.locks import StoreBusy, attempts, locked
 
 Connection = duckdb.DuckDBPyConnection
 
-# Past its memory limit DuckDB works through temporary files beside the store.
+# Past its memory limit DuckDB works through temporary files.
 _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "memory_limit": "2GB"}
+_THIS_THREAD = threading.local()
 
 
 def migrations() -> dict[int, Path]:
@@ -32,16 +37,28 @@ def named_query(name: str) -> str:
 
 @contextmanager
 def reading(home: Home) -> Iterator[Connection]:
-    """A connection that can change nothing, and reach no file but the store."""
-    with locked(home, "warehouse"), _open_current(home, read_only=True) as connection:
+    """Yield a connection that can change nothing, and reach no file but the store.
+
+    Readers share the store. All that a thread reads inside the block uses this connection, and sees the same facts.
+    """
+    open_now: dict[Home, Connection] = vars(_THIS_THREAD).setdefault("connections", {})
+    if home in open_now:
+        yield open_now[home]
+        return
+    with _current(home, read_only=True) as connection:
         connection.execute("SET enable_external_access = false; SET lock_configuration = true")
-        yield connection
+        open_now[home] = connection
+        try:
+            yield connection
+        finally:
+            del open_now[home]
 
 
 @contextmanager
 def writing(home: Home) -> Iterator[Connection]:
-    """A connection whose writes are one transaction."""
-    with locked(home, "warehouse"), _open_current(home, read_only=False) as connection:
+    """Yield a connection whose writes are one transaction. Nobody can read meanwhile, so keep it short."""
+    home.check_writable()
+    with _current(home, read_only=False) as connection:
         connection.begin()
         yield connection
         connection.commit()
@@ -50,6 +67,12 @@ def writing(home: Home) -> Iterator[Connection]:
 def query(home: Home, sql: str, **parameters: Any) -> pl.DataFrame:
     with reading(home) as connection:
         return connection.sql(sql, params=parameters).pl()
+
+
+def large_query(home: Home, sql: str, schema: pl.Schema, **parameters: Any) -> pl.DataFrame:
+    """Return a result that need not fit in memory."""
+    with reading(home) as connection:
+        return collected(map(pl.DataFrame, connection.sql(sql, params=parameters).to_arrow_reader(250_000)), schema)
 
 
 def user_query(home: Home, sql: str) -> pl.DataFrame:
@@ -81,44 +104,76 @@ def replace_table(home: Home, table: str, crawl_date: date, rows: pl.DataFrame) 
             connection.execute(f"CREATE OR REPLACE TABLE {table} AS FROM new_rows")
 
 
-def _connect(path: Path, read_only: bool) -> Connection:
+@contextmanager
+def _current(home: Home, read_only: bool) -> Iterator[Connection]:
+    """Yield a connection to the store in the newest format. An old store in a read-only home is read from a copy."""
+    upgraded = home.writable / home.warehouse.name
+    if (path := upgraded if upgraded.exists() else home.warehouse).exists():
+        with _opened(home, path, read_only) as connection:
+            if _format_version(home, connection) == max(migrations()):
+                yield connection
+                return
+    with locked(home, "migration"):
+        if not upgraded.exists():
+            _create(home, upgraded)
+        with _opened(home, upgraded, read_only=False) as connection:
+            _migrate(connection, _format_version(home, connection))
+    with _opened(home, upgraded, read_only) as connection:
+        yield connection
+
+
+@contextmanager
+def _opened(home: Home, path: Path, read_only: bool) -> Iterator[Connection]:
+    """Yield a connection once our own processes and any other program, such as a notebook, allow it."""
+    for _ in attempts(home):
+        with ExitStack() as held:
+            # A writer waits inside the queue, so that new readers cannot keep it out for ever.
+            with locked(home, "queue", shared=read_only):
+                held.enter_context(locked(home, "warehouse", shared=read_only))
+            spill = str(home.writable / f".partial-{uuid.uuid4()}")  # made when needed, and shared with no other reader
+            connection = held.enter_context(duckdb.connect(config=_CONFIG | {"temp_directory": spill}))
+            try:
+                quoted = str(path).replace("'", "''")
+                connection.execute(f"ATTACH '{quoted}' AS warehouse (READ_ONLY {read_only}); USE warehouse")
+            except (duckdb.IOException, duckdb.ResourceInUseException) as error:
+                if "conflict" not in (obstacle := str(error)).lower():
+                    raise PhishError(f"Cannot open the store {path}: {error}") from error
+                continue
+            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            yield connection
+            return
+    raise StoreBusy(f"Waited {home.lock_timeout_seconds:g} s for another program to close the store. {obstacle}")
+
+
+def _create(home: Home, path: Path) -> None:
+    with atomic_file(path) as draft:  # DuckDB cannot open a file whose creation was interrupted
+        if home.warehouse.exists():
+            for file in home.root.glob(f"{home.warehouse.name}.wal"):
+                shutil.copyfile(file, path.with_name(file.name))
+            shutil.copyfile(home.warehouse, draft)
+        else:
+            duckdb.connect(draft, config=_CONFIG).close()
+
+
+def _migrate(connection: Connection, version: int) -> None:
+    connection.begin()
+    connection.execute("CREATE TABLE IF NOT EXISTS format_version (version INTEGER NOT NULL)")
+    for number, script in migrations().items():
+        if number > version:
+            connection.execute(script.read_text(encoding="utf-8"))
+    connection.execute("DELETE FROM format_version")
+    connection.execute("INSERT INTO format_version VALUES (?)", [max(migrations())])
+    connection.commit()
+
+
+def _format_version(home: Home, connection: Connection) -> int:
     try:
-        connection = duckdb.connect(path, read_only=read_only, config=_CONFIG)
-    except duckdb.IOException as error:
-        raise PhishError(f"Cannot open the store {path}: {error}") from error
-    connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-    return connection
-
-
-def _open_current(home: Home, read_only: bool) -> Connection:
-    scripts = migrations()
-    if not home.warehouse.exists():
-        with atomic_file(home.warehouse) as draft:  # DuckDB cannot open a file whose creation was interrupted
-            _connect(draft, read_only=False).close()
-    connection = _connect(home.warehouse, read_only)
-    version = _format_version(connection)
-    if version == max(scripts):
-        return connection
-    connection.close()
-    if version > max(scripts):
-        raise PhishError(
-            f"The store {home.warehouse} has format version {version}, newer than this phish_assets, which "
-            f"reads up to {max(scripts)}. Upgrade phish_assets; the store was left as it is."
-        )
-    with _connect(home.warehouse, read_only=False) as connection:
-        connection.begin()
-        connection.execute("CREATE TABLE IF NOT EXISTS format_version (version INTEGER NOT NULL)")
-        for number, script in scripts.items():
-            if number > version:
-                connection.execute(script.read_text(encoding="utf-8"))
-        connection.execute("DELETE FROM format_version")
-        connection.execute("INSERT INTO format_version VALUES (?)", [max(scripts)])
-        connection.commit()
-    return _connect(home.warehouse, read_only)
-
-
-def _format_version(connection: Connection) -> int:
-    try:
-        return int(connection.execute("SELECT max(version) FROM format_version").fetchall()[0][0])
+        version = int(connection.execute("SELECT max(version) FROM format_version").fetchall()[0][0])
     except duckdb.CatalogException:
         return 0
+    if version > (newest := max(migrations())):
+        raise PhishError(
+            f"The store {home.warehouse} has format version {version}, newer than this phish_assets, which "
+            f"reads up to {newest}. Upgrade phish_assets; the store was left as it is."
+        )
+    return version

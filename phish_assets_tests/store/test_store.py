@@ -15,12 +15,13 @@ from phish_assets.chain.facts import ZERO_ADDRESS, number_repeats
 from phish_assets.chain.merge import versions as merged_versions
 from phish_assets.chain.token_facts import KINDS
 from phish_assets.errors import PhishError
+from phish_assets.store.checks import repeated_keys
 from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
 from phish_assets.store.landing import land, landed, withdraw
 from phish_assets.store.load import load
 from phish_assets.store.locks import locked
-from phish_assets.store.warehouse import migrations, named_query, query, user_query, writing
+from phish_assets.store.warehouse import migrations, query, user_query, writing
 from phish_assets_tests.helpers import (
     DAY1,
     DAY2,
@@ -129,10 +130,10 @@ def test_loading_batch_by_batch_equals_merging_all_at_once(copies):
 def test_a_repeated_key_is_counted(home):
     land_rows(home, DAY1, [tx(1, 2, 5, 0), tx(1, 2, 5, 1, hash=None), tx(1, 2, 5, 2)])
     load(home, DAY1)
-    assert query(home, named_query("transaction_counts"), day=DAY1)["repeated keys"].item() == 0
+    assert repeated_keys(home, DAY1, "transactions") == 0
     with writing(home) as connection:
         connection.execute("INSERT INTO transaction_versions FROM transaction_versions ORDER BY block_time LIMIT 2")
-    assert query(home, named_query("transaction_counts"), day=DAY1)["repeated keys"].item() == 2
+    assert repeated_keys(home, DAY1, "transactions") == 2
 
 
 def test_withdrawing_a_batch_leaves_the_store_as_if_it_had_never_come(home):
