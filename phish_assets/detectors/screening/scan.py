@@ -1,11 +1,13 @@
 """One scan, of files or of a node's blocks. The command, the desk and Python all call these functions."""
 
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 from polars import col
@@ -19,8 +21,15 @@ from phish_assets.detectors.screening.digest import Digest, accounts_of, digest
 from phish_assets.detectors.screening.keeping import keep
 from phish_assets.detectors.screening.kept import kept_steps
 from phish_assets.detectors.screening.wording import allowances, blind_spots, losses_in_words
+from phish_assets.sources.files import Options, read_pieces
 from phish_assets.store.home import Home
 
+if TYPE_CHECKING:
+    from phish_assets.crawl.context import CrawlContext
+
+Progress = Callable[[int, int], None]
+
+_FETCHED_AHEAD = timedelta(hours=12)  # of the chain's time: it bounds the digests that wait in memory
 _TOLD = ("span", "blocks", "accounts", "open", "tokens", "kinds")  # the parts of digests that a Scan reports on
 
 
@@ -34,9 +43,81 @@ class Scan:
     blocks: int  # of the dumps or the node
     transactions: int  # in those blocks
     messages: list[str]  # what was assumed, skipped or could not be seen
+    unread: Sequence[str] = ()  # a sentence for each range of blocks that could not be read
 
 
-def scan_facts(facts: Facts, context: Context) -> Digest:
+def scan_paths(
+    paths: Iterable[Path | str],
+    home: Home,
+    context: Context,
+    *,
+    accounts: Sequence[str] | None = None,
+    keep_on: date | None = None,
+    on_file: Progress | None = None,
+    on_piece: Progress | None = None,
+    **options: Unpack[Options],
+) -> Scan:
+    """Return the scan of any files: dumps of blocks and logs, or accounts' exports.
+
+    The home is left alone, unless `keep_on` gives a crawl date under which to store the evidence. `on_file` and
+    `on_piece` are called with the number done and the total.
+    """
+    options["chain"] = context.chain
+    pieces = read_pieces(paths, accounts=accounts, on_file=on_file, **options)
+
+    def digests() -> Iterator[Digest]:
+        for done, digested in enumerate(map(partial(_digest, context=context), pieces), 1):
+            yield digested
+            if on_piece:
+                on_piece(done, len(pieces))
+
+    scan = _scan(digests(), home, context, keep_on)
+    return replace(scan, messages=[*pieces.messages, *scan.messages])
+
+
+def scan_blocks(
+    crawl: "CrawlContext",
+    numbers: range,
+    context: Context,
+    *,
+    keep_on: date | None = None,
+    each: Callable[..., Iterator[Any]] = map,
+    on_piece: Progress | None = None,
+) -> Scan:
+    """Return the scan of a range of blocks from the node or the explorer. `each` may be a Dask executor's `map`.
+
+    Blocks that no source serves are left out, and named in `unread`.
+    """
+    from phish_assets.crawl import blocks
+
+    read: list[range] = []
+    notes: dict[str, None] = {}
+    unread: dict[range, str | None] = {}
+
+    def digests() -> Iterator[Digest]:
+        done, size = 0, context.chain.blocks_in(_FETCHED_AHEAD)
+        for start in range(0, len(numbers), size):
+            for piece in blocks.read_pieces(
+                crawl, [numbers[start : start + size]], partial(_digest, context=context), each
+            ):
+                if piece.digest is None:
+                    unread[piece.blocks] = piece.problem
+                else:
+                    read.append(piece.blocks)
+                    notes.update(dict.fromkeys(filter(None, [piece.method.blind_spot, piece.fallback])))
+                    yield piece.digest
+                done += len(piece.blocks)
+                if on_piece:
+                    on_piece(done, len(numbers))
+
+    scan = _scan(digests(), crawl.home, context, keep_on, read)
+    problems = [f"Blocks {one[0]}:{one[-1]} were not read: {unread[one]}" for one in sorted(unread, key=min)]
+    # The method says better than the facts do what was not seen: a quiet range has no token transfers either.
+    messages = [*notes, *blind_spots(set(), context.chain)]
+    return replace(scan, blocks=sum(map(len, read)), messages=messages, unread=problems)
+
+
+def _digest(facts: Facts, context: Context) -> Digest:
     """Return the digest of a piece, with what a scan tells of accounts' own exports."""
     accounts = accounts_of(facts)
     approvals = GRANTS.to_frame() if accounts.is_empty() else open_approvals(facts, accounts.to_list())
@@ -45,9 +126,11 @@ def scan_facts(facts: Facts, context: Context) -> Digest:
     return digest(facts, context) | told
 
 
-def scan_digests(digests: Iterable[Digest], home: Home, context: Context, keep_on: date | None = None) -> Scan:
-    """Return the scan of pieces that `scan_facts` digested. The home is touched only given a date to keep it on."""
-    seen = {name: [rows] for name, rows in scan_facts(Facts(), context).items() if name in _TOLD}
+def _scan(
+    digests: Iterable[Digest], home: Home, context: Context, keep_on: date | None, ranges: Iterable[range] = ()
+) -> Scan:
+    """Return the scan of pieces that `_digest` has seen. Unless it is to be kept, it is judged in a temporary home."""
+    seen = {name: [rows] for name, rows in _digest(Facts(), context).items() if name in _TOLD}
 
     def noted() -> Iterator[Digest]:
         for piece in digests:
@@ -59,7 +142,7 @@ def scan_digests(digests: Iterable[Digest], home: Home, context: Context, keep_o
         if keep_on is None:
             home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="phish-scan-"))), home.chain)
         day = keep_on or today()
-        keep(home, day, noted())
+        keep(home, day, noted(), ranges)
         told = {name: pl.concat(frames).unique(maintain_order=True) for name, frames in seen.items()}
         first, last = told["span"].select(col("first").min(), col("last").max()).row(0)
         steps = kept_steps(home, context, day, span=(first, last) if first else ALL_TIME[::-1])
