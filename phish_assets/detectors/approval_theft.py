@@ -13,7 +13,7 @@ from phish_assets.detectors.finding import STEPS, Context, summarised
 from phish_assets.detectors.protocols import SHARED_CONTRACTS
 from phish_assets.detectors.pulls import pulls
 from phish_assets.detectors.resale import FIRST_DAYS, resale_steps
-from phish_assets.detectors.signs import among, best_score, is_vanity
+from phish_assets.detectors.signs import among, best_score, is_vanity, may_be_nft
 
 KIND = "approval_theft"
 NEEDS = ("call_actions", "token_transfers")
@@ -23,12 +23,11 @@ NEW_ACCOUNT, BUSY_ACCOUNT = 50, 5_000
 SMALLEST_CUT = 0.05  # of a drainer's split; a payment firm's fee is less
 SWEEPER_SHARE = 0.8  # of the owners whose gas it paid; exchanges in the 2022 crawl reach 0.99, thieves 0.61
 SMALL = 0.1  # of a substantial amount: about 10 US dollars
-_LARGEST_NFT_ID = 100_000  # transferFrom takes an id or an amount; of an unknown token, so small a number is an id
 
 col = pl.col
 _is_permit, _is_sale = col("action") == "permit", col("action") == "free_sale"
 _amount = col("amount").cast(pl.Float64)
-_is_nft = col("token_id").is_not_null() | (col("size").is_null() & ~_is_permit & (_amount < _LARGEST_NFT_ID))
+_is_nft = col("size").is_null() & ~_is_permit & may_be_nft()
 
 
 def detect(facts: Facts, context: Context) -> pl.DataFrame:

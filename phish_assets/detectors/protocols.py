@@ -71,3 +71,6 @@ BUYS_NO_NFT = [
         "uniswapV3Swap(uint256,uint256,uint256[])",
     ),
 ]
+
+# OpenSea's SeaDrop mints for many collections, often for nothing.
+FREE_MINTS = selectors("mintPublic(address,address,address,uint256)")

@@ -11,14 +11,16 @@ from phish_assets.chain.facts import ZERO_ADDRESS
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import relative_size
 from phish_assets.detectors.finding import Context
-from phish_assets.detectors.protocols import BUYS_NO_NFT
-from phish_assets.detectors.signs import among
+from phish_assets.detectors.protocols import BUYS_NO_NFT, FREE_MINTS
+from phish_assets.detectors.signs import among, may_be_nft
 
 LEAST_TOKENS = 3  # each from another sender; 1 of the 2022 crawl's 5,588 normal accounts has as many
+MANY_SENDERS = 5  # of however few tokens, if most of them sent once; no normal account has as many
 SOLD_WITHIN = timedelta(days=7)
 LEAST_COLLECTIONS, MANY_COLLECTIONS = 2, 5  # the first within an account's first days, the second at any age
 FIRST_DAYS = timedelta(days=30)
-LEAST_PRICE = 0.1  # of a substantial amount
+# Multiples of a substantial amount: 0.004 ETH, and 2 ETH.
+LEAST_PRICE, RICH_SALE = 0.1, 50
 
 col = pl.col
 
@@ -35,11 +37,11 @@ def resale_steps(facts: Facts, context: Context) -> list[pl.DataFrame]:
         among("caller", whole),
     )
     own = own.remove(among("caller", context.services))
-    approvals, nfts = own.filter(action="approve"), own.remove(action="approve")
+    approvals, nfts = own.filter(action="approve"), own.filter(col("action") != "approve", may_be_nft())
     steps = []
-    if approvals["token"].n_unique() >= LEAST_TOKENS and facts["token_transfers"].height:
+    if approvals.height and facts["token_transfers"].height:
         steps.append(_tokens(approvals, facts))
-    if nfts["token"].n_unique() >= LEAST_COLLECTIONS:
+    if nfts.height:
         steps.append(_nfts(nfts, facts, context))
     return [part.with_columns(role=pl.lit("seller"), score=0.7) for part in steps]
 
@@ -63,10 +65,10 @@ def _tokens(approvals: pl.DataFrame, facts: Facts) -> pl.DataFrame:
     )
     tokens, senders = (col(name).n_unique().over("to_address") for name in ("token", "from_address"))
     resold = sold.drop_nulls("sold").join(bought, "to_address", "left")
-    resold = resold.filter(tokens >= LEAST_TOKENS, senders >= LEAST_TOKENS, tokens >= 2 * col("bought").fill_null(0))
-    shows = pl.format(
-        "was sent {} kinds of token by {} senders, and put each up for sale within a week", tokens, senders
-    )
+    varied = (tokens >= LEAST_TOKENS) & (senders >= LEAST_TOKENS)
+    crowded = (senders >= MANY_SENDERS) & (senders >= 0.6 * pl.len().over("to_address"))
+    resold = resold.filter(varied | crowded, tokens >= 2 * col("bought").fill_null(0))
+    shows = pl.format("was sent tokens by {} senders, and put them up for sale within a week", senders)
     return resold.select(
         "hash",
         "block_time",
@@ -80,30 +82,37 @@ def _tokens(approvals: pl.DataFrame, facts: Facts) -> pl.DataFrame:
 
 
 def _nfts(handled: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFrame:
-    """NFTs of several collections were offered on a marketplace or passed on, and hardly any was bought or minted."""
-    # transferFrom of one's own holding is how an NFT is sent: a token is sent by transfer.
-    calls = facts["calls"].filter(among("from_address", handled["caller"]), col("failed").ne_missing(True))
-    other_calls = calls.join(facts["call_actions"], "hash", "anti").select(caller="from_address", token="to_address")
-    price = relative_size(pl.lit(None, pl.String), col("value_wei"), context.chain)
-    purchases = calls.filter(price >= LEAST_PRICE, ~among("selector", BUYS_NO_NFT))
-    payments = facts["transactions"].filter(among("to_address", handled["caller"]), price >= LEAST_PRICE)
-    per_account = (
-        purchases.group_by(caller="from_address").agg(purchases=pl.len()),
-        pl.concat(
-            [payments.select("block_time", caller="to_address"), calls.select("block_time", caller="from_address")]
-        )
-        .group_by("caller")
-        .agg(born=col("block_time").min()),
-    )
-    unminted = handled.join(other_calls, ["caller", "token"], "anti")
-    for known in per_account:
-        unminted = unminted.join(known, "caller", "left")
-    collections = col("token").n_unique().over("caller")
+    """NFTs were offered on a marketplace or passed on, and hardly any was bought or minted."""
+    sellers = handled["caller"].unique()
+    calls = facts["calls"].filter(among("from_address", sellers), col("failed").ne_missing(True))
+    size = relative_size(pl.lit(None, pl.String), col("value_wei"), context.chain)
+    may_buy = ((size >= LEAST_PRICE) & ~among("selector", BUYS_NO_NFT)) | among("selector", FREE_MINTS)
+    purchases = calls.filter(may_buy).group_by(caller="from_address").agg(purchases=pl.len())
+    # Any other call to a collection may have been a free mint.
+    called = calls.join(facts["call_actions"], "hash", "anti").select(caller="from_address", token="to_address")
+    got = facts["token_transfers"].filter(among("to_address", sellers), among("hash", calls["hash"]))
+    acquired = pl.concat([called, got.select(caller="to_address", token="token")])
+    collections, bought = col("token").n_unique().over("caller"), col("purchases").fill_null(0)
+    unbought = handled.join(acquired, ["caller", "token"], "anti").join(purchases, "caller", "left")
+    unbought = unbought.filter((bought == 0) | (collections >= LEAST_COLLECTIONS + 2 * bought))
+    if unbought.is_empty():
+        return unbought.select("hash")
     early = col("token").filter(col("block_time") - col("born") <= FIRST_DAYS).n_unique().over("caller")
-    resold = unminted.filter(
-        collections >= LEAST_COLLECTIONS + 2 * col("purchases").fill_null(0),
-        (early >= LEAST_COLLECTIONS) | (collections >= MANY_COLLECTIONS),
+    rich = (early > 0) & (col("action") == "approve_all").any().over("caller") & (col("proceeds") >= RICH_SALE)
+    resold = unbought.join(_beginnings(unbought["caller"], facts, size), "caller")
+    resold = resold.filter((early >= LEAST_COLLECTIONS) | (collections >= MANY_COLLECTIONS) | rich)
+    shows = pl.format(
+        "offered or passed on NFTs of {}, though it {} paid for any",
+        pl.when(collections == 1).then(pl.lit("one collection")).otherwise(pl.format("{} collections", collections)),
+        pl.when(bought == 0).then(pl.lit("never")).otherwise(pl.lit("hardly ever")),
     )
-    how_often = pl.when(col("purchases").is_null()).then(pl.lit("never")).otherwise(pl.lit("hardly ever"))
-    shows = pl.format("offered or passed on NFTs of {} collections, though it {} paid for any", collections, how_often)
     return resold.select("hash", "block_time", address="caller", shows=shows, counterparty="receiver", asset="token")
+
+
+def _beginnings(sellers: pl.Series, facts: Facts, size: pl.Expr) -> pl.DataFrame:
+    """Return when each account was `born`, and its `proceeds`: how much more it sent than plain payments brought."""
+    rows = facts["transactions"].filter(among("from_address", sellers) | among("to_address", sellers))
+    rows = rows.filter(col("failed").ne_missing(True)).unique(["hash", "block_time", "from_address", "to_address"])
+    sent = rows.select("block_time", caller="from_address", size=size)
+    received = rows.filter(size >= LEAST_PRICE).select("block_time", caller="to_address", size=-size)
+    return pl.concat([sent, received]).group_by("caller").agg(born=col("block_time").min(), proceeds=col("size").sum())

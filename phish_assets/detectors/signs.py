@@ -26,3 +26,8 @@ def gas_for_code() -> pl.Expr:
 def best_score(signs: list[tuple[pl.Expr, float]]) -> pl.Expr:
     """Return the score of the first sign that holds, or null if none does."""
     return pl.coalesce(pl.when(sign).then(score) for sign, score in signs)
+
+
+def may_be_nft() -> pl.Expr:
+    """Return whether a transfer may be of an NFT: transferFrom takes an id or an amount, and ids are small."""
+    return pl.col("token_id").is_not_null() | (pl.col("amount").cast(pl.Float64) < 100_000)

@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from phish_assets.detectors.words import counted, duration, eth
-from phish_assets.features.payments import inward, outward, time, value
+from phish_assets.detectors.words import counted, duration, eth, percent
+from phish_assets.features.payments import DUST, inward, outward, time, value
 from phish_assets.features.profile import Profile
 from phish_assets.store.dataset import DAY
 
@@ -16,7 +16,7 @@ Sentence = Callable[[Features], str]
 Measure = tuple[str, str, Callable[[float], str]]  # a feature, what it measures, and how its value is written
 Rule = tuple[str, pl.Expr, pl.Expr]  # what a payment shows, which payments can show it, and by what the best is highest
 
-col, _count, _share = pl.col, "{:,.0f}".format, "{:.0%}".format
+col, _count = pl.col, "{:,.0f}".format
 _largest_receipt = inward & (value == value.filter(inward).max().over("owner"))
 _largest_receipt_time = time.filter(_largest_receipt).min().over("owner")
 _newcomer = inward & col("first_with_peer")
@@ -39,11 +39,14 @@ class Theme:
     about_sends: bool
     says: Sentence
 
-    def sentence(self, features: Features) -> str:
+    def sentence(self, features: Features, coin: str = "ETH") -> str:
         """Return what one account's behavioural features say on this theme."""
-        if self.about_sends:
-            return self.says(features) if features["sends"] else "it has sent no ETH"
-        return self.says(features) if features["receipts"] else "it has received no ETH by ordinary transactions"
+        if features["sends" if self.about_sends else "receipts"]:
+            said = self.says(features)
+        else:
+            said = f"it has {'sent' if self.about_sends else 'received'} no payment of {eth(DUST)} or more"
+            said += "" if self.about_sends else " by ordinary transactions"
+        return said.replace(" ETH", f" {coin}")
 
     def against_usual(self, features: Features, usual: Profile) -> list[Comparison]:
         """Return each measure that applies to the account, beside its value among normal accounts."""
@@ -77,12 +80,18 @@ def with_peak(paid: pl.DataFrame) -> pl.DataFrame:
 
 
 def _days(days: float) -> str:
-    return duration(days * 24) if days else "no time"
+    return duration(days * 24)
+
+
+def _unknown_balance(f: Features) -> str:
+    if f.get("unseen_income_eth"):
+        return f"it sent {eth(f['unseen_income_eth'])} more than was seen to arrive, so some of its income is unseen"
+    return "its balance is unknown"
 
 
 @_theme(
     "Who pays",
-    [("distinct_senders", "senders", _count), ("one_time_sender_share", "senders who paid only once", _share)],
+    [("distinct_senders", "senders", _count), ("one_time_sender_share", "senders who paid only once", percent)],
     [
         ("largest payment from a one-time sender", inward & (col("peer_payments") == 1), value),
         ("newest sender", _newcomer, time),
@@ -104,7 +113,7 @@ def _senders(f: Features) -> str:
 @_theme(
     "Returning senders",
     [
-        ("regulars_payment_share", "payments from returning senders", _share),
+        ("regulars_payment_share", "payments from returning senders", percent),
         ("longest_sender_days", "longest that one sender kept paying", _days),
     ],
     [
@@ -115,7 +124,7 @@ def _senders(f: Features) -> str:
 def _regulars(f: Features) -> str:
     if f["longest_sender_days"] > 1:
         return (
-            f"{f['regulars_payment_share']:.0%} of payments came from returning senders, one of whom paid over "
+            f"{percent(f['regulars_payment_share'])} of payments came from returning senders, one of whom paid over "
             f"{duration(f['longest_sender_days'] * 24)}"
         )
     paid_back = f["senders_paid_back_share"] * f["distinct_senders"]
@@ -143,26 +152,28 @@ def _burst(f: Features) -> str:
 
 @_theme(
     "Shape of amounts",
-    [("round_share", "payments in round amounts", _share), ("computed_share", "payments with over 8 decimals", _share)],
     [
-        ("largest round payment", inward & (col("digits") <= 2), value),
+        ("round_share", "payments in round amounts", percent),
+        ("computed_share", "payments with over 8 decimals", percent),
+    ],
+    [
+        ("largest round payment", inward & (col("digits") <= 2) & ~col("computed"), value),
         ("largest payment with over 8 decimals", inward & col("computed"), value),
     ],
 )
 def _roundness(f: Features) -> str:
+    shape, remark = "round", "were round amounts"
     if f["computed_share"] > f["round_share"]:
-        return (
-            f"{f['computed_share']:.0%} of payments received ({f['computed_value_share']:.0%} by value) had over 8 "
-            "decimals, as when a wallet is emptied"
-        )
-    return f"{f['round_share']:.0%} of payments received ({f['round_value_share']:.0%} by value) were round amounts"
+        shape, remark = "computed", "had over 8 decimals, as when a wallet is emptied"
+    by_count, by_value = percent(f[f"{shape}_share"]), percent(f[f"{shape}_value_share"])
+    return f"{by_count} of payments received ({by_value} by value) {remark}"
 
 
 @_theme(
     "Spread of amounts",
     [
         ("largest_against_median", "largest payment against a typical one", "{:,.1f} times".format),
-        ("repeated_amount_share", "payments in repeated amounts", _share),
+        ("repeated_amount_share", "payments in repeated amounts", percent),
     ],
     [
         ("largest payment", inward, value),
@@ -174,7 +185,7 @@ def _amounts(f: Features) -> str:
         f"payments received were typically {eth(f['median_receipt_eth'])} and at most {eth(f['largest_receipt_eth'])}"
     )
     return text + (
-        f", {f['repeated_amount_share']:.0%} of them in repeated amounts" if f["repeated_amount_share"] else ""
+        f", {percent(f['repeated_amount_share'])} of them in repeated amounts" if f["repeated_amount_share"] else ""
     )
 
 
@@ -182,7 +193,7 @@ def _amounts(f: Features) -> str:
     "Rhythm",
     [
         ("receiving_days", "from the first payment to the last", _days),
-        ("first_week_receipt_share", "payments in the first week", _share),
+        ("first_week_receipt_share", "payments in the first week", percent),
     ],
     [("first payment", inward, -time), ("latest payment", inward, time)],
 )
@@ -197,7 +208,7 @@ def _rhythm(f: Features) -> str:
 
 @_theme(
     "Holding time",
-    [("median_hours_held", "typical wait for the next send", duration), ("kept_share", "ETH left unspent", _share)],
+    [("median_hours_held", "typical wait for the next send", duration), ("kept_share", "income left unspent", percent)],
     [
         ("largest payment", inward, value),
         ("first send after the largest payment", outward & (time >= _largest_receipt_time), -time),
@@ -205,17 +216,17 @@ def _rhythm(f: Features) -> str:
 )
 def _holding(f: Features) -> str:
     if f["median_hours_held"] is None:
-        return f"nothing has been sent since {eth(f['eth_received'])} came in"
+        return f"no payment has been sent since {eth(f['eth_received'])} came in"
     if f["followed_within_an_hour"] >= 0.5:
-        return f"{f['followed_within_an_hour']:.0%} of the ETH received was followed by a send within the hour"
-    wait = duration(f["median_hours_held"])
-    return f"a payment typically waited {wait} for the next send, and {f['kept_share']:.0%} is unspent"
+        return f"{percent(f['followed_within_an_hour'])} of the ETH received was followed by a send within the hour"
+    kept = _unknown_balance(f) if f["kept_share"] is None else f"{percent(f['kept_share'])} is unspent"
+    return f"a payment typically waited {duration(f['median_hours_held'])} for the next send, and {kept}"
 
 
 @_theme(
     "Cashing out",
     [
-        ("sweep_share", "sends that emptied the account", _share),
+        ("sweep_share", "sends that emptied the account", percent),
         ("days_to_first_send", "wait for the first send", _days),
     ],
     [
@@ -225,15 +236,13 @@ def _holding(f: Features) -> str:
     sends=True,
 )
 def _cash_out(f: Features) -> str:
+    waited = f["days_to_first_send"]
+    start = f"the first send came after {_days(waited)}" if waited else "it began by sending"
+    if f["sweep_share"] is None:
+        return f"{start}, and {_unknown_balance(f)}"
     sweeps = f["sweep_share"] * f["sends"]
     some = "its only send" if f["sends"] == 1 else f"{sweeps:,.0f} of {f['sends']:,.0f} sends"
-    emptied = some if sweeps else "no send"
-    start = (
-        f"the first send came after {duration(f['days_to_first_send'] * 24)}"
-        if f["days_to_first_send"]
-        else "it began by sending"
-    )
-    return f"{emptied} took over 90% of the balance, and {start}"
+    return f"{some if sweeps else 'no send'} took over 90% of the balance, and {start}"
 
 
 @_theme(
