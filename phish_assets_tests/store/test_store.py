@@ -178,6 +178,22 @@ def test_label_precedence_and_dates(home):
     assert labels(DAY3).rows() == [("normal", "analyst", DAY3), ("normal", "sample", DAY1)]
 
 
+def test_each_list_keeps_its_source_and_no_name_hides_a_sanction(home):
+    names = {"name": ["Mixer", "Sanctioned"], "service": [True, False], "source": [None, "ofac"]}
+    land(home, "folder", DAY1, {"names": pl.DataFrame({"address": address(1), **names})})
+    land(home, "ofac", DAY2, {"names": pl.DataFrame({"address": [address(1)]})})
+    load(home, DAY2)
+    assert query(home, "FROM known_accounts_on($day)", day=DAY1).rows() == [(address(1), "Mixer", False, True)]
+    assert query(home, "FROM known_accounts").rows() == [(address(1), "Mixer", True, False)]
+
+
+def test_an_analyst_who_agrees_takes_no_account_out_of_its_population(home):
+    land(home, "file", DAY1, {"coverage": pl.DataFrame({"address": [address(1), address(2)], "complete": True})})
+    land_labels(home, DAY1, "sample", {address(1): "normal"})
+    land_labels(home, DAY2, "analyst", {address(1): "normal", address(2): "normal"})
+    assert read_dataset(home, DAY2).accounts["source"].to_list() == ["sample", "analyst"]
+
+
 def test_a_history_is_only_what_lies_inside_the_span_held(home):
     rows = transactions([tx(2, 1, 1, -5), tx(2, 1, 2, 0), tx(1, 1, 3, 0), tx(2, 1, 4, 5)])
     coverage = pl.DataFrame({"address": address(1), "since": EPOCH, "until": EPOCH, "complete": True})
