@@ -72,6 +72,8 @@ def _print_table(rows: "pl.DataFrame") -> None:
 def _cell(value: Any) -> str:
     if value is None:
         return ""
+    if isinstance(value, list):
+        return ", ".join(map(_cell, value))
     if isinstance(value, float):
         return f"{value:.4f}" if value == 0 or abs(value) >= 1e-3 else f"{value:.3g}"
     return str(value).replace("\n", " ").translate(_CONTROL_CHARACTERS)

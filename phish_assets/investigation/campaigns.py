@@ -1,0 +1,98 @@
+"""Groups of accounts that links join. A campaign is one piece of work, however many accounts it has."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from phish_assets.detectors.finding import FINDINGS
+from phish_assets.investigation.ledger import Ledger
+from phish_assets.investigation.links import KIND, firm_links, gas_funders, linked_findings, shared_transactions
+from phish_assets.investigation.network import Network
+from phish_assets.investigation.standings import load_standings
+from phish_assets.store.home import Home
+from phish_assets.store.warehouse import query, replace_date, writing
+
+_NEWEST_FINDINGS = """
+SELECT * EXCLUDE (crawl_date) FROM findings
+WHERE kind <> $linked AND crawl_date = (SELECT max(crawl_date) FROM findings WHERE crawl_date <= $day)
+"""
+_SENIORITY = """
+SELECT address, min(named) AS named, min(held) AS held FROM (
+    SELECT address, crawl_date AS named FROM campaigns WHERE anchor AND crawl_date <= $day
+    UNION ALL BY NAME
+    SELECT address, crawl_date AS held FROM coverage_on($day)
+) GROUP BY address
+"""
+col = pl.col
+
+
+@dataclass(frozen=True)
+class Campaigns:
+    """`members` has each `address` with its `campaign` and its kinds of `link`; the `anchor` gives the campaign its
+    id. `links` has each tie with its transactions, and `findings` the `linked` findings that follow from them."""
+
+    members: pl.DataFrame
+    links: pl.DataFrame
+    findings: pl.DataFrame
+
+
+def newest_findings(home: Home, day: date) -> pl.DataFrame:
+    """Return the detectors' own findings of the last night that was run by that date."""
+    return query(home, _NEWEST_FINDINGS, day=day, linked=KIND).cast(FINDINGS)
+
+
+def find_campaigns(home: Home, day: date | None = None) -> Campaigns:
+    """Return the campaigns around the accounts that are listed, confirmed or flagged by a date, or by now."""
+    ledger = Ledger.of_store(home, day)
+    findings = newest_findings(home, ledger.day)
+    network = Network(ledger, load_standings(home, day), findings["address"])
+    firm = firm_links(network, network.suspects["address"], findings)
+    links = pl.concat([firm, gas_funders(network), shared_transactions(network, findings)])
+    members = _grouped(links, query(home, _SENIORITY, day=ledger.day))
+    described = links.join(members, "address", suffix="_of_member").select(
+        "campaign",
+        "address",
+        "peer",
+        "link",
+        "via",
+        worth=ledger.in_coin(col("size").replace(0, None)).round_sig_figs(6),
+        transactions=col("steps").list.eval(pl.element().struct["hash"].drop_nulls().unique(maintain_order=True)),
+    )
+    return Campaigns(members, described.sort(pl.exclude("worth", "transactions")), linked_findings(network, firm))
+
+
+def store_campaigns(home: Home, day: date, campaigns: Campaigns) -> None:
+    replace_date(home, "campaigns", day, campaigns.members)
+    replace_date(home, "campaign_links", day, campaigns.links)
+    with writing(home) as connection:
+        connection.register("linked", campaigns.findings.with_columns(crawl_date=day).to_arrow())
+        connection.execute("DELETE FROM findings WHERE crawl_date = ? AND kind = ?", [day, KIND])
+        connection.execute("INSERT INTO findings BY NAME FROM linked")
+
+
+def _grouped(links: pl.DataFrame, seniority: pl.DataFrame) -> pl.DataFrame:
+    """Return the members of each connected group.
+
+    A campaign is named after the member that named one before, or else the one whose history we have held longest.
+    So it keeps its id as it grows, and two that merge keep the older id.
+    """
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    ends = pl.concat([links.select("address", "link"), links.select(address="peer", link="link")])
+    members = ends.group_by("address").agg(col("link").unique().sort().str.join(", ")).sort("address")
+    first, second = (members["address"].search_sorted(links[end]).to_numpy() for end in ("address", "peer"))
+    _, groups = connected_components(coo_array((np.ones(len(first)), (first, second)), (members.height,) * 2), False)
+    ranked = members.with_columns(group=groups).join(seniority, "address", "left")
+    ranked = ranked.sort("named", "held", "address", nulls_last=True).with_columns(
+        anchor=col("group").is_first_distinct()
+    )
+    anchors = ranked.filter("anchor")
+    ids = [f"C-{hashlib.sha256(address.encode()).hexdigest()[:8]}" for address in anchors["address"]]
+    named = ranked.join(anchors.select("group", campaign=pl.Series(ids, dtype=pl.String)), "group")
+    return named.select("campaign", "address", "link", "anchor").sort(
+        -pl.len().over("campaign").cast(int), "campaign", "address"
+    )

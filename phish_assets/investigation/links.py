@@ -1,0 +1,189 @@
+"""What ties an account to a suspect. A stranger cannot make any of these ties cheaply.
+
+In every link, `peer` is a suspect and `address` is the account that it reaches: guilt travels one step.
+"""
+
+from datetime import timedelta
+
+import polars as pl
+
+from phish_assets.chain.facts import TIME, conform
+from phish_assets.detectors.finding import findings_of
+from phish_assets.investigation.network import SUBSTANCE, Network, among
+
+KIND = "linked"
+LINKS = pl.Schema(
+    {
+        "address": pl.String(),
+        "peer": pl.String(),
+        "link": pl.String(),  # payment, cash_out, creator, gas_funder, drainer_split or same_transaction
+        "via": pl.String(),  # the cash-out address, creator or funder that both share
+        "size": pl.Float64(),
+        "firm": pl.Boolean(),  # enough to accuse `address`, whose history is held; any other link only groups accounts
+        "steps": pl.List(pl.Struct({"hash": pl.String(), "block_time": TIME})),
+    }
+)
+LEAST_SHARE = 0.05  # of what an account received, or paid, for a link to rest on it
+MOST_GAS_MONEY = 12.5  # in size: half an ETH
+LONGEST_USE = timedelta(days=365)  # from the first user of a cash-out address to the last
+MOST_SEEN_PAYEES = 4  # of a cash-out address that shows only in other accounts' histories
+MOST_CONTRACTS = 50  # whoever creates more is a factory, unless most of them are suspects
+MOST_PEERS = 3  # suspects kept for one account and one shared address, so that links grow with accounts, not pairs
+
+col = pl.col
+
+
+def firm_links(network: Network, focus: pl.Series, findings: pl.DataFrame) -> pl.DataFrame:
+    """Return the links by payment, cash-out and creator that have an end among the `focus` accounts."""
+    network.load(focus)
+    held = network.ledger.held()
+    paid = pl.concat([_payments(network, focus, held), _cash_outs(network, focus, held)])
+    links = pl.concat([_with_evidence(network, paid), _creators(network, focus)])
+    # A victim is never accused: its money went the same way as the thief's.
+    victims = findings.remove(kind="payment_scam")["victims"].explode().drop_nulls()
+    innocent = among("address", network.cleared) | (among("address", victims) & ~network.is_suspect("address"))
+    return links.remove(innocent).with_columns(firm=among("address", held))
+
+
+def gas_funders(network: Network) -> pl.DataFrame:
+    """Return links between suspects that one account set up with their first, small payment.
+
+    Sharing a payer is weak evidence, and anyone can be an account's first payer, so it joins suspects only.
+    """
+    network.load(network.suspects["address"])
+    received = network.pairs.filter(network.is_suspect("payee"))
+    first = received.filter(col("since") == col("since").min().over("payee"), col("size") <= MOST_GAS_MONEY)
+    first = first.filter(among("payee", network.pairs["payer"]), pl.len().over("payer") > 1)
+    funders = network.profiles(first["payer"]).remove("hub")["address"]
+    # An exchange also makes large payments, and pays honest accounts.
+    given = network.pairs.filter(among("payer", funders)).join(first, ["payer", "payee"], "left", suffix="_first")
+    dedicated = given.group_by("payer").agg(share=col("size_first").sum() / col("size").sum())
+    funded = first.join(dedicated.filter(col("share") >= 0.5), "payer", "semi")
+    sides = funded.select(address="payee", via="payer", size="size")
+    links = _through_shared_address(network, sides).with_columns(link=pl.lit("gas_funder"), firm=False)
+    return _with_evidence(network, conform(links, LINKS))
+
+
+def shared_transactions(network: Network, findings: pl.DataFrame) -> pl.DataFrame:
+    """Return links between the accounts that one transaction shows at work together, as in a drainer's split."""
+    steps = (
+        findings.remove(col("kind").is_in(["payment_scam", KIND]))
+        .filter(network.is_suspect("address"))
+        .select("address", "kind", "evidence")
+        .explode("evidence")
+        .unnest("evidence")
+        .drop_nulls("hash")
+        .unique(["address", "kind", "hash"])
+        .with_columns(peer=col("address").min().over("kind", "hash"))
+        .filter(col("address") != col("peer"))
+    )
+    link = pl.when(kind="approval_theft").then(pl.lit("drainer_split")).otherwise(pl.lit("same_transaction"))
+    joined = steps.sort("block_time", "hash").group_by("address", "peer", link=link)
+    return conform(joined.agg(steps=pl.struct("hash", "block_time").head(5)).with_columns(firm=False), LINKS)
+
+
+def linked_findings(network: Network, links: pl.DataFrame) -> pl.DataFrame:
+    """Return a finding for each account with a firm link. Each step's `counterparty` is the suspect that caused it."""
+    firm = links.filter("firm").join(network.suspects, left_on="peer", right_on="address")
+    firm = firm.sort("blocked", "size", "peer", "link", "via", descending=True, nulls_last=True)
+    amount = network.ledger.in_coin(col("size")).round_sig_figs(3).cast(pl.String).str.strip_suffix(".0")
+    worth = pl.format("about {} {}", amount, pl.lit(network.ledger.chain.coin))
+    tie = (
+        pl.when(link="payment")
+        .then(pl.format("was paid {} by", worth))
+        .when(link="cash_out")
+        .then(pl.format("sent {} to {}, the cash-out address of", worth, "via"))
+        .when(col("via").is_not_null())
+        .then(pl.format("was created by {}, who also created", "via"))
+        .otherwise(pl.lit("created or was created by"))
+    )
+    steps = firm.filter(pl.int_range(pl.len()).over("address") < MOST_PEERS).select(
+        "address",
+        "steps",
+        role="link",
+        score=pl.when("blocked").then(0.9).otherwise(0.8),
+        shows=pl.format("{} {}, which is {}", tie, "peer", "cause"),
+        counterparty="peer",
+    )
+    return findings_of(KIND, steps.explode("steps").unnest("steps"))
+
+
+def _payments(network: Network, focus: pl.Series, held: pl.Series) -> pl.DataFrame:
+    """A suspect paid another, or suspects supplied most of an account's money. Paying one is a victim's part."""
+    back = network.pairs.select(payer="payee", payee="payer", returned="size")
+    paid = (
+        network.pairs.filter(network.is_suspect("payer"), among("payer", focus) | among("payee", focus))
+        .filter(col("size") >= SUBSTANCE, network.is_suspect("payee") | among("payee", held))
+        .join(back, ["payer", "payee"], "left")
+        # A refund, or a winner's prize that lures the next victim, is not the scam's own money moving on.
+        .remove(~network.is_suspect("payee") & (4 * col("returned") >= col("size")))
+    )
+    profiles = network.profiles(paid["payer"], paid["payee"]).remove("hub")
+    paid = paid.filter(among("payer", profiles["address"])).join(profiles, left_on="payee", right_on="address")
+    share = (col("size") / col("received")).sum().over("payee")
+    kept = paid.filter(pl.when(network.is_suspect("payee")).then(share >= LEAST_SHARE).otherwise(share >= 0.5))
+    return conform(kept.select("size", address="payee", peer="payer", link=pl.lit("payment")), LINKS)
+
+
+def _cash_outs(network: Network, focus: pl.Series, held: pl.Series) -> pl.DataFrame:
+    """An account and a suspect both sent much of their money to one address that few others use."""
+
+    def sends() -> pl.DataFrame:
+        # Those who pay a suspect are its victims.
+        plain = network.pairs.filter(col("plain_size") >= 1, ~network.is_suspect("payee"))
+        users = plain.filter(network.is_suspect("payer") | among("payer", held), ~among("payee", network.cleared))
+        return users.select(address="payer", via="payee", size="plain_size")
+
+    shared = network.profiles(sends().filter(among("address", focus))["via"]).remove("hub")
+    # An exchange's wallet is paid by honest accounts too, is in use for years, and pays accounts all over the chain.
+    shared = shared.filter(
+        2 * col("suspect_payers") >= col("other_payers").clip(1),
+        col("used_for") <= LONGEST_USE,
+        among("address", held) | (col("payees") <= MOST_SEEN_PAYEES),
+    )
+    sides = sends().join(shared.select("received", via="address"), "via").filter(pl.len().over("via") > 1)
+    users = network.profiles(sides["address"]).remove("hub").select("address", "paid")
+    sides = sides.join(users, "address").filter(col("size") >= LEAST_SHARE * col("paid"))
+    # A suspect must have put real money into the address, or it could frame the users of anyone's deposit address.
+    by_suspects = col("size").filter(network.is_suspect("address")).sum().over("via")
+    sides = sides.filter(by_suspects >= SUBSTANCE, by_suspects >= LEAST_SHARE * col("received"))
+    links = _through_shared_address(network, sides).with_columns(link=pl.lit("cash_out"))
+    return conform(links.filter(among("address", focus) | among("peer", focus)), LINKS)
+
+
+def _creators(network: Network, focus: pl.Series) -> pl.DataFrame:
+    """A contract and its creator are one party, and so are the contracts of one creator."""
+    made = network.ledger.creations(focus).unique("address").remove(among("creator", network.cleared))
+    is_factory = (pl.len() > MOST_CONTRACTS) & (network.is_suspect("address").mean() < 0.5)
+    made = made.remove(is_factory.over("creator")).with_columns(steps=pl.concat_list(pl.struct("hash", "block_time")))
+    by_suspects = made.filter(network.is_suspect("creator")).select("address", "steps", peer="creator")
+    of_suspects = made.filter(network.is_suspect("address")).select("steps", address="creator", peer="address")
+    sides = made.remove(network.is_suspect("creator")).select("address", "steps", via="creator", size=0.0)
+    siblings = _through_shared_address(network, sides).drop("size")
+    links = pl.concat([by_suspects, of_suspects, siblings], how="diagonal")
+    return conform(links.with_columns(link=pl.lit("creator")), LINKS)
+
+
+def _through_shared_address(network: Network, sides: pl.DataFrame) -> pl.DataFrame:
+    """Return a link from each of the `sides` to the weightiest suspects among them that share its `via`."""
+    suspects = sides.join(network.suspects, "address").sort("blocked", "size", "address", descending=True)
+    peers = suspects.filter(pl.int_range(pl.len()).over("via") < MOST_PEERS).select("via", peer="address")
+    return sides.join(peers, "via").filter(col("address") != col("peer"))
+
+
+def _with_evidence(network: Network, links: pl.DataFrame) -> pl.DataFrame:
+    """Return the links with the largest transfers that make each of them."""
+    if links.is_empty():
+        return links
+    numbered, is_funding = links.drop("steps").with_row_index(), col("link") == "gas_funder"
+    direct = numbered.filter(link="payment").select("index", payer="peer", payee="address")
+    shared = numbered.drop_nulls("via").unpivot(["address", "peer"], index=["index", "link", "via"], value_name="end")
+    legs = shared.select(
+        "index",
+        payer=pl.when(is_funding).then("via").otherwise("end"),
+        payee=pl.when(is_funding).then("end").otherwise("via"),
+    )
+    legs = pl.concat([direct, legs])
+    shown = legs.join(network.ledger.evidence(legs), ["payer", "payee"]).sort("block_time", "hash")
+    steps = shown.group_by("index").agg(steps=pl.struct("hash", "block_time"))
+    return conform(numbered.join(steps, "index", "left"), LINKS)

@@ -1,0 +1,62 @@
+"""The payments around some accounts, read from a ledger as they are needed."""
+
+import polars as pl
+
+from phish_assets.chain.facts import GENESIS, TIME, ZERO_ADDRESS
+from phish_assets.investigation.ledger import Ledger
+from phish_assets.investigation.standings import is_cleared, suspects_among
+
+# Sizes are multiples of roughly 100 US dollars, which is 0.04 ETH.
+DUST = 0.025
+SUBSTANCE = 6.25  # anyone can send less than this to anyone, so it proves nothing about its receiver
+MOST_PAYEES = 40  # an account that pays more is a hub
+
+_PAIRS = pl.Schema({"payer": str, "payee": str, "size": float, "plain_size": float, "since": TIME})
+col = pl.col
+
+
+def among(column: str, addresses: pl.Series) -> pl.Expr:
+    return col(column).is_in(addresses.implode())
+
+
+class Network:
+    """`pairs` has every dealing above dust of the accounts loaded so far."""
+
+    def __init__(self, ledger: Ledger, standings: pl.DataFrame, flagged: pl.Series) -> None:
+        self.ledger, self.standings, self.suspects = ledger, standings, suspects_among(standings, flagged)
+        self.cleared = standings.filter(is_cleared)["address"].append(pl.Series([ZERO_ADDRESS, GENESIS]))
+        self.pairs = _PAIRS.to_frame()
+        self._loaded = pl.Series(dtype=pl.String)
+
+    def is_suspect(self, column: str) -> pl.Expr:
+        return among(column, self.suspects["address"])
+
+    def load(self, *addresses: pl.Series) -> None:
+        new = pl.concat(addresses).unique()
+        new = new.filter(~new.is_in(self._loaded.implode()))
+        if len(new):
+            known = among("payer", self._loaded) | among("payee", self._loaded)
+            self.pairs = pl.concat([self.pairs, self.ledger.pairs(new, DUST).remove(known)])
+            self._loaded = pl.concat([self._loaded, new])
+
+    def profiles(self, *addresses: pl.Series) -> pl.DataFrame:
+        """Return for each `address` what it was seen to receive and pay, by how many, and whether it is a `hub`.
+
+        An exchange pays so many accounts that it shows as a hub, also when no list names it.
+        """
+        wanted = pl.concat(addresses).unique().alias("address")
+        self.load(wanted)
+        # Small payments are not counted, or a scam could pose as a hub for a few cents.
+        counts, from_suspect = col("size") >= 1, self.is_suspect("payer")
+        received = self.pairs.filter(among("payee", wanted)).group_by(address="payee")
+        paid = self.pairs.filter(among("payer", wanted)).group_by(address="payer")
+        received_totals = received.agg(
+            received=col("size").sum(),
+            suspect_payers=(counts & from_suspect).sum(),
+            other_payers=(counts & ~from_suspect).sum(),
+            used_for=col("since").filter(counts).max() - col("since").filter(counts).min(),
+        )
+        paid_totals = paid.agg(paid=col("size").sum(), payees=counts.sum())
+        totals = wanted.to_frame().join(received_totals, "address", "left").join(paid_totals, "address", "left")
+        hub = (col("payees") > MOST_PAYEES) | among("address", self.cleared)
+        return totals.with_columns(pl.exclude("address", "used_for").fill_null(0)).with_columns(hub=hub)
