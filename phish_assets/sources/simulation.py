@@ -15,6 +15,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from phish_assets.chain.facts import COVERAGE, LABELS, TIME, TRANSACTIONS, conform
+from phish_assets.sources.simulated_scenes import Stage, play
 
 HOUR, DAY = 1 / 24, 1.0  # the simulation counts time in days
 LONGEST_LIFE = 60
@@ -145,7 +146,7 @@ class SimulatedChain(BaseModel, frozen=True):
     accounts_per_day: int = 12
 
     def crawl(self, crawl_date: date) -> dict[str, pl.DataFrame]:
-        """What a crawl at the start of that date newly finds: transactions, coverage and labels."""
+        """Return the facts that a crawl at the start of that date newly finds."""
         end = (crawl_date - self.first_date).days + self.backlog_days
         start = 0 if crawl_date == self.first_date else end - 1
         rows: list[dict[str, Any]] = []
@@ -158,13 +159,22 @@ class SimulatedChain(BaseModel, frozen=True):
                     if age < LONGEST_LIFE and start <= born + age < end:
                         rows.append(self._transaction(life.address, number, born + age, sender, receiver, eth, kind))
         found = pl.DataFrame(rows, schema={"account": pl.String, **TRANSACTIONS})
-        held = found.select(address="account").unique(maintain_order=True)
-        until = pl.lit(self._moment(end) - timedelta(seconds=1), TIME)
-        return {
-            "transactions": found,
-            "coverage": conform(held.with_columns(until=until, complete=True), COVERAGE),
+        stage = self.scenes(crawl_date)
+        facts, until = stage.facts(), pl.lit(self._moment(end) - timedelta(seconds=1), TIME)
+        held = pl.DataFrame({"address": [*found["account"].unique(maintain_order=True), *stage.cast]})
+        coverage = conform(held.with_columns(until=until, complete=True), COVERAGE)
+        kinds = pl.DataFrame({"kind": ["token_transfers", "internal_transfers", "approvals", "calls"]})
+        return facts | {
+            "transactions": pl.concat([found, facts["transactions"]], how="diagonal"),
+            "coverage": coverage,
+            "fact_coverage": kinds.join(coverage.tail(len(stage.cast)), how="cross"),
             "labels": conform(pl.DataFrame(labels), LABELS),
         }
+
+    def scenes(self, crawl_date: date) -> Stage:
+        """Return the approvals, lures, poisonings and delegations of the day before that date. None gets a label."""
+        day = (crawl_date - self.first_date).days + self.backlog_days - 1
+        return play(self.seed, day, self._moment(day))
 
     def _cohort(self, birthday: int) -> Iterator[tuple[float, Life, str | None, float]]:
         """Each account's moment of birth, its life, and the label that it gets how many days later."""

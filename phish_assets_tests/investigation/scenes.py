@@ -33,7 +33,7 @@ def token(sender, receiver, amount, second, token=USDT):
 
 
 def scene(rows, held=(), listed=(), names=None, **kinds):
-    """Facts in which the histories of `held` are whole. `names` maps an account to its name and whether it is a service."""
+    """Facts in which the histories of `held` are whole. `names` has each name, and whether it is a service."""
     until = EPOCH.replace(year=2025)
     spans = pl.DataFrame([{"address": address(number), "until": until, "complete": True} for number in held])
     labels = pl.DataFrame([{"address": address(number), "label": "phishing"} for number in listed])
