@@ -1,14 +1,14 @@
-PYTHON ?= python3.11
+# Only Python 3.11 has DGL, and so the graph networks.
+PYTHON ?= $(shell for name in python3.11 python3.12 python3.13 python3; do $$name -c "" 2>/dev/null && echo $$name && break; done)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install demo test lint benchmarks
+.PHONY: install demo test test-all lint benchmarks
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
-	@command -v $(PYTHON) >/dev/null || { echo "phish_assets needs Python 3.11. Install it, or set PYTHON."; exit 1; }
-	@test "$$(uname -sm)" = "Linux x86_64" || { echo "phish_assets runs on Linux on x86_64 only."; exit 1; }
+	@test -n "$(PYTHON)" || { echo "phish_assets needs Python 3.11 or newer. Install it, or set PYTHON."; exit 1; }
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
@@ -17,6 +17,9 @@ demo: install
 	$(BIN)/phish demo
 
 test: install
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+
+test-all: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: install

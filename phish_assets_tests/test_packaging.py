@@ -1,14 +1,10 @@
 import os
-import platform
 import subprocess
 import sys
 import tarfile
 import zipfile
 from pathlib import Path
 
-import pytest
-
-from phish_assets import cli
 from phish_assets_tests.helpers import simulated_facts
 
 ROOT = Path(__file__).parents[1]
@@ -32,10 +28,3 @@ def test_a_wheel_built_from_the_sdist_works_outside_the_checkout(tmp_path):
     simulated_facts(accounts_per_day=1)["transactions"].write_csv("rows.csv")
     assert "bundled-" in run("score", "--transactions", "rows.csv")
     assert run("sql", "SELECT count(*) AS held FROM coverage").split() == ["held", "0"]
-
-
-def test_another_platform_is_refused_at_once(monkeypatch, capsys):
-    monkeypatch.setattr(platform, "system", lambda: "Darwin")
-    with pytest.raises(SystemExit, match="1"):
-        cli.main()
-    assert "runs on Linux on x86_64 only, and this is Darwin" in capsys.readouterr().err

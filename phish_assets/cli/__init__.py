@@ -1,7 +1,6 @@
 """The `phish` command. Commands import what they need when they run, so that `--help` is instant."""
 
 import os
-import platform
 import sys
 
 import typer
@@ -9,8 +8,6 @@ import typer
 from phish_assets.cli import desk, imports, investigate, models, pipeline, review, scan, score, sql, study, watch
 from phish_assets.cli.output import say
 from phish_assets.errors import PhishError
-
-PLATFORM = "Linux on x86_64"  # the one on which DGL 1.1.3 is known to work beside our torch
 
 app = typer.Typer(
     help="Find Ethereum phishing accounts.",
@@ -25,8 +22,6 @@ for commands in (pipeline, imports, score, scan, review, desk, investigate, watc
 
 def main() -> None:
     try:
-        if (here := f"{platform.system()} on {platform.machine()}") != PLATFORM:
-            raise PhishError(f"phish_assets runs on {PLATFORM} only, and this is {here}. Use a container or WSL.")
         app()
     except Exception as error:
         if os.environ.get("PHISH_DEBUG"):
