@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from datetime import date
 
 import polars as pl
 
@@ -21,12 +20,9 @@ _CONFIDENCE = {"confirmed": "forensic", "sanctioned": "authority_data", "phishin
 _NETWORKS = {1: "ETH"}
 
 
-def block_list(
-    home: Home, sources: Sequence[str] = (), kinds: Sequence[str] = (), day: date | None = None
-) -> pl.DataFrame:
+def block_list(home: Home, sources: Sequence[str] = (), kinds: Sequence[str] = ()) -> pl.DataFrame:
     """Return a row for each address and chosen source. By default those are the accounts that an analyst confirmed."""
-    parameters = {"day": day or date.max, "sanctioned": SANCTIONED, "most_hashes": MOST_HASHES}
-    rows = query(home, named_query("blocklist"), **parameters)
+    rows = query(home, named_query("blocklist"), sanctioned=SANCTIONED, most_hashes=MOST_HASHES)
     source = pl.col("source").str.strip_prefix("list:")
     known = sorted({ANALYST, FINDINGS, EVERY_SOURCE, *rows.select(source).to_series()})
     chosen = [name.removeprefix("list:") for name in sources] or [ANALYST]

@@ -15,9 +15,8 @@ from phish_assets.investigation.standings import load_standings
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import query, replace_date, writing
 
-_NEWEST_FINDINGS = """
-SELECT * EXCLUDE (crawl_date) FROM findings
-WHERE kind <> $linked AND crawl_date = (SELECT max(crawl_date) FROM findings WHERE crawl_date <= $day)
+_FINDINGS = """
+SELECT * EXCLUDE (crawl_date) FROM findings WHERE kind <> $linked AND crawl_date = coalesce($day, newest_night())
 """
 _SENIORITY = """
 SELECT address, min(named) AS named, min(held) AS held FROM (
@@ -39,15 +38,15 @@ class Campaigns:
     findings: pl.DataFrame
 
 
-def newest_findings(home: Home, day: date) -> pl.DataFrame:
-    """Return the detectors' own findings of the last night that was run by that date."""
-    return query(home, _NEWEST_FINDINGS, day=day, linked=KIND).cast(FINDINGS)
+def night_findings(home: Home, day: date | None = None) -> pl.DataFrame:
+    """Return the detectors' own findings of a night, by default of the newest."""
+    return query(home, _FINDINGS, day=day, linked=KIND).cast(FINDINGS)
 
 
 def find_campaigns(home: Home, day: date | None = None) -> Campaigns:
     """Return the campaigns around the accounts that are listed, confirmed or flagged by a date, or by now."""
     ledger = Ledger.of_store(home, day)
-    findings = newest_findings(home, ledger.day)
+    findings = night_findings(home, day)
     network = Network(ledger, load_standings(home, day), findings["address"])
     firm = firm_links(network, network.suspects["address"], findings)
     links = pl.concat([firm, gas_funders(network), shared_transactions(network, findings)])

@@ -6,7 +6,7 @@ from datetime import date
 import polars as pl
 
 from phish_assets.detectors.assessment import Assessment
-from phish_assets.investigation.campaigns import newest_findings
+from phish_assets.investigation.campaigns import night_findings
 from phish_assets.investigation.ledger import Ledger
 from phish_assets.investigation.links import KIND, firm_links, linked_findings
 from phish_assets.investigation.network import SUBSTANCE, Network, among
@@ -45,7 +45,7 @@ def decide(assessment: Assessment, home: Home | None = None, day: date | None = 
     """
     asked, findings = assessment.scores["address"], assessment.findings.remove(kind=KIND)
     if home and home.warehouse.exists():
-        earlier = newest_findings(home, day or date.max)
+        earlier = night_findings(home, day)
         findings = pl.concat([findings, earlier.remove(among("address", asked))])
     network = _network(assessment, home, day, findings["address"])
     suspects = network.suspects["address"]

@@ -29,3 +29,7 @@ CREATE MACRO campaigns_on(night) AS TABLE
 SELECT campaign, address, link
 FROM campaigns
 WHERE crawl_date = night AND address IN (SELECT unnest([address, peer]) FROM campaign_links_on(night));
+
+-- A night without any finding shows only in `alert_nights`.
+CREATE MACRO newest_night() AS
+greatest((SELECT max(crawl_date) FROM findings), (SELECT max(crawl_date) FROM alert_nights));

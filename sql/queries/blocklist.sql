@@ -3,28 +3,26 @@
 WITH
 said AS (
     SELECT address, source, crawl_date AS since, note, 'phishing' AS why
-    FROM source_labels_on($day)
+    FROM source_labels_on(DATE 'infinity')
     WHERE label = 'phishing' AND source <> 'analyst'
     UNION ALL
     SELECT address, 'analyst', labelled_on, note, 'confirmed' FROM analyst_labels WHERE label = 'phishing'
     UNION ALL
     SELECT address, source, crawl_date, NULL, 'sanctioned'
     FROM names_facts
-    WHERE crawl_date <= $day
     QUALIFY row_number() OVER (PARTITION BY address, source ORDER BY crawl_date DESC, name NULLS LAST) = 1
         AND name = $sanctioned
     UNION ALL
     SELECT DISTINCT address, 'findings', crawl_date, NULL, 'flagged'
     FROM findings
-    WHERE crawl_date = (SELECT max(crawl_date) FROM findings WHERE crawl_date <= $day) AND kind <> 'linked'
+    WHERE crawl_date = newest_night() AND kind <> 'linked'
 ),
 spared AS (
-    SELECT address FROM analyst_labels WHERE label = 'normal' UNION SELECT address FROM known_accounts_on($day) WHERE service
+    SELECT address FROM analyst_labels WHERE label = 'normal' UNION SELECT address FROM known_accounts WHERE service
 ),
 newest AS (
     SELECT address, kind, reasons, transactions[:$most_hashes] AS transactions
     FROM findings
-    WHERE crawl_date <= $day
     QUALIFY row_number() OVER (PARTITION BY address, kind ORDER BY crawl_date DESC) = 1
 ),
 found AS (
