@@ -39,7 +39,8 @@ ENDS = {
     "hop_limit": (False, "was not followed past the last hop, at"),
     "too_small": (False, "was too small a part to follow, at"),
 }
-_BY_NAME = {"mixer": re.compile(r"tornado|mixer|railgun|blender|aztec", re.I), "bridge": re.compile(r"bridge", re.I)}
+MIXER = re.compile(r"tornado|mixer|railgun|blender|aztec", re.I)
+_BY_NAME = {"mixer": MIXER, "bridge": re.compile(r"bridge", re.I)}
 col = pl.col
 
 
