@@ -7,7 +7,7 @@ import polars as pl
 
 from phish_assets.chain.facts import ANALYST
 from phish_assets.errors import PhishError
-from phish_assets.investigation.standings import SANCTIONED
+from phish_assets.sources.files.label_lists import SANCTION
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import named_query, query
 
@@ -22,14 +22,19 @@ _NETWORKS = {1: "ETH"}
 
 def block_list(home: Home, sources: Sequence[str] = (), kinds: Sequence[str] = ()) -> pl.DataFrame:
     """Return a row for each address and chosen source. By default those are the accounts that an analyst confirmed."""
-    rows = query(home, named_query("blocklist"), sanctioned=SANCTIONED, most_hashes=MOST_HASHES)
+    rows = query(home, named_query("blocklist"), sanctioned=SANCTION, most_hashes=MOST_HASHES)
     source = pl.col("source").str.strip_prefix("list:")
-    known = sorted({ANALYST, FINDINGS, EVERY_SOURCE, *rows.select(source).to_series()})
+    # A list in an imported folder has the source folder/file, and either part names it.
+    spellings = pl.concat_list(source, source.str.split("/")).list.unique()
+    known = sorted({ANALYST, FINDINGS, EVERY_SOURCE, *rows.select(spellings.explode().drop_nulls()).to_series()})
     chosen = [name.removeprefix("list:") for name in sources] or [ANALYST]
     for what, names, choices in (("source", chosen, known), ("kind", kinds, KINDS)):
         if unknown := [name for name in names if name not in choices]:
             raise PhishError(f"There is no {what} called {unknown[0]} to block by. Choose from {', '.join(choices)}.")
-    rows = rows.filter(source.is_in(chosen) | (pl.lit(EVERY_SOURCE in chosen) & (source != FINDINGS)))
+    # A file that happens to be called analyst.txt is still only a list.
+    lists = [name for name in chosen if name not in (ANALYST, FINDINGS, EVERY_SOURCE)]
+    is_chosen = source.is_in(chosen) | spellings.list.eval(pl.element().is_in(lists)).list.any()
+    rows = rows.filter(is_chosen | (pl.lit(EVERY_SOURCE in chosen) & (source != FINDINGS)))
     return rows.filter(pl.col("kinds").list.set_intersection(list(kinds)).list.len() > 0) if kinds else rows
 
 

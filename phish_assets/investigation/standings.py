@@ -6,6 +6,7 @@ import polars as pl
 
 from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
+from phish_assets.sources.files.label_lists import SANCTION
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import named_query, query
 
@@ -19,7 +20,6 @@ STANDINGS = pl.Schema(
         "analyst": pl.String(),  # phishing, normal or unsure
     }
 )
-SANCTIONED = "Sanctioned"  # the name that a list of sanctions gives
 
 _sanctioned, _service = pl.col("sanctioned"), pl.col("service")
 _confirmed, _dismissed = pl.col("analyst").eq_missing("phishing"), pl.col("analyst").eq_missing("normal")
@@ -35,11 +35,11 @@ def load_standings(home: Home | None, day: date | None = None, facts: Facts | No
     """
     said = [STANDINGS.to_frame()]
     if home and home.warehouse.exists():
-        said.append(query(home, named_query("standings"), day=day or date.max, sanctioned=SANCTIONED))
+        said.append(query(home, named_query("standings"), day=day or date.max))
     if facts and facts["labels"].height:
         said.append(facts["labels"].filter(label="phishing").select("address", listed_by=pl.lit("in the files given")))
     if facts and facts["names"].height:
-        said.append(facts["names"].with_columns(sanctioned=pl.col("name") == SANCTIONED))
+        said.append(facts["names"].with_columns(sanctioned=pl.col("name") == SANCTION))
     rows = pl.concat(conform(part, STANDINGS) for part in said)
     flags = pl.col("service", "sanctioned").any()
     return rows.group_by("address").agg(pl.col("name", "listed_by", "analyst").first(ignore_nulls=True), flags)

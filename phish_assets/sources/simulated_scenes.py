@@ -166,7 +166,7 @@ def careful_payer(stage: Stage) -> None:
 def sweeper_code(stage: Stage) -> None:
     """Whoever holds some stolen keys delegates them all to code that passes on whatever arrives."""
     thief, code, collector = stage.stranger(), stage.actor("hostile_delegation"), stage.stranger()
-    for victim in [stage.stranger() for _ in range(6)]:
+    for victim in [stage.actor("victim") for _ in range(3)]:
         stage.delegate(thief, victim, code, int(stage.random.integers(5, 200)))
         eth = stage.random.lognormal(-3, 1)
         stage.inside(stage.send(stage.stranger(), victim, eth, gas_used=31_000), victim, collector, eth)
@@ -175,7 +175,7 @@ def sweeper_code(stage: Stage) -> None:
 def wallet_upgrade(stage: Stage) -> None:
     """People upgrade their own wallets to one maker's code, and go on using them."""
     code = stage.actor("wallet_code")
-    for owner in [stage.stranger() for _ in range(6)]:
+    for owner in [stage.actor("wallet") for _ in range(3)]:
         stage.delegate(owner, owner, code, 1)
         stage.send(stage.stranger(), owner, 1.0, gas_used=21_100)
         stage.send(owner, stage.stranger(), 0.25)

@@ -13,7 +13,7 @@ from phish_assets_tests.investigation.scenes import flag, hash_of, label, scene,
 
 @pytest.fixture
 def lists(home):
-    store(home, scene([], listed=[2, 3, 6]), source="forta")
+    store(home, scene([], listed=[2, 3, 6]), source="labels/forta")
     store(home, scene([], listed=[4], names={6: ("Kraken 4", True)}), source="list:scamsniffer")
     store(home, scene([], names={7: ("Sanctioned", False)}), source="ofac")
     flag(home, [1, 5], kind="approval_theft", hash=hash_of(9))
@@ -39,7 +39,7 @@ def test_accounts_are_chosen_by_source_and_kind(lists, sources, kinds, expected)
 
 
 def test_a_misspelt_choice_is_refused_and_does_not_give_an_empty_list(lists):
-    with pytest.raises(PhishError, match=r"no source called fortaa.*forta, ofac, scamsniffer"):
+    with pytest.raises(PhishError, match=r"no source called fortaa.*forta, labels, labels/forta, ofac, scamsniffer"):
         block_list(lists, ["fortaa"])
     with pytest.raises(PhishError, match="no kind called theft"):
         block_list(lists, kinds=["theft"])

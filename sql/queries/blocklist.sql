@@ -8,10 +8,10 @@ said AS (
     UNION ALL
     SELECT address, 'analyst', labelled_on, note, 'confirmed' FROM analyst_labels WHERE label = 'phishing'
     UNION ALL
-    SELECT address, source, crawl_date, NULL, 'sanctioned'
+    SELECT address, source, min(crawl_date), NULL, 'sanctioned'
     FROM names_facts
-    QUALIFY row_number() OVER (PARTITION BY address, source ORDER BY crawl_date DESC, name NULLS LAST) = 1
-        AND name = $sanctioned
+    WHERE name = $sanctioned AND address IN (SELECT address FROM known_accounts WHERE sanctioned)
+    GROUP BY address, source
     UNION ALL
     SELECT DISTINCT address, 'findings', crawl_date, NULL, 'flagged'
     FROM findings

@@ -1,10 +1,5 @@
 -- A row for each thing that a list or the analyst says of an address.
-SELECT address, name, service FROM known_accounts_on($day)
-UNION ALL BY NAME
-SELECT address, true AS sanctioned
-FROM names_facts
-WHERE crawl_date <= $day
-QUALIFY row_number() OVER (PARTITION BY address, source ORDER BY crawl_date DESC, name NULLS LAST) = 1 AND name = $sanctioned
+SELECT address, name, service, sanctioned FROM known_accounts_on($day)
 UNION ALL BY NAME
 SELECT address, string_agg(source, ', ' ORDER BY source) AS listed_by
 FROM source_labels_on($day)
