@@ -1,5 +1,6 @@
 """One source's accounts as that source delivered them, untouched by richer copies from elsewhere."""
 
+import sys
 from datetime import date
 
 from phish_assets.errors import PhishError
@@ -11,7 +12,7 @@ from phish_assets.store.load import load
 from phish_assets.store.snapshots import take_snapshot
 
 
-def source_dataset(home: Home, crawl_date: date, source: str, most_rows: int = 2_000_000) -> StoredDataset:
+def source_dataset(home: Home, crawl_date: date, source: str, most_rows: int = sys.maxsize) -> StoredDataset:
     """Return the source's dataset. Its labels are the source's own or, if it gave none, those of the store."""
     batches = landed(home, crawl_date)
     own = [batch for batch in batches if batch.source == source]

@@ -1,6 +1,6 @@
 """Reads facts of every kind from the warehouse, as known by a crawl date."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date
 
 import polars as pl
@@ -8,7 +8,7 @@ import polars as pl
 from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import KINDS, MERGED, Facts
 from phish_assets.store.home import Home
-from phish_assets.store.warehouse import large_query, reading
+from phish_assets.store.warehouse import large_query, query, reading
 
 
 def read_facts(
@@ -19,39 +19,43 @@ def read_facts(
     With the latter come the other rows of the same transactions, and the `tokens` that any of the rows name.
     """
     kinds = [*MERGED, "coverage", "fact_coverage"] if kinds is None else kinds
-    with reading(home):
+    facts = Facts({name: KINDS[name].schema.to_frame() for name in kinds})
+    with reading(home) as connection:
+        held = [name for name in query(home, "SELECT DISTINCT part FROM loaded_facts")["part"] if name in kinds]
+
+        def add(name: str, conditions: list[str], **values: pl.Series) -> None:
+            for table, column in values.items():
+                connection.register(table, column.to_frame("value").to_arrow())
+            sql = " UNION ALL ".join(f"FROM {name}_on($day) WHERE {condition}" for condition in conditions)
+            rows = conform(large_query(home, sql, KINDS[name].schema, day=day), KINDS[name].schema)
+            facts[name] = pl.concat([facts[name], rows], rechunk=False)
+
         if addresses is None:
-            return Facts({name: _select(home, day, name) for name in kinds})
-        facts = Facts(
-            {name: _select(home, day, name, KINDS[name].parties, addresses) for name in {*kinds} - {"tokens"}}
-        )
-        hashed = [name for name in facts if "hash" in KINDS[name].schema]
-        hashes = _values(facts, hashed, "hash")
+            for name in held:
+                add(name, ["true"])
+            return facts
+        asked, hashed = pl.Series(addresses, dtype=pl.String), [name for name in held if "hash" in KINDS[name].schema]
+        # A scan for each column is four times as quick as one for any of them.
+        for name in held:
+            if parties := KINDS[name].parties:
+                legs = [f"{party} IN (FROM asked){_none_of(parties[:at])}" for at, party in enumerate(parties)]
+                add(name, legs, asked=asked)
+        found = {name: facts[name]["hash"] for name in hashed}
         for name in hashed:
-            if name in ("transactions", "calls"):  # a transaction has one row in each
-                missing = hashes.filter(~hashes.is_in(facts[name]["hash"].implode()))
-                facts[name] = pl.concat([facts[name], _select(home, day, name, ["hash"], missing.to_list())])
-            else:
-                unhashed = facts[name].filter(pl.col("hash").is_null())
-                facts[name] = pl.concat([unhashed, _select(home, day, name, ["hash"], hashes.to_list())])
-        if "tokens" in kinds:
-            named = _values(facts, [name for name in facts if "token" in KINDS[name].schema], "token")
-            facts["tokens"] = _select(home, day, "tokens", ["token"], named.to_list())
+            hashes = _distinct(found.values())
+            if name in ("transactions", "calls"):  # a transaction has only one row in each
+                hashes = hashes.filter(~hashes.is_in(found[name].implode()))
+            if len(hashes):
+                add(name, [f"hash IN (FROM hashes){_none_of(KINDS[name].parties)}"], hashes=hashes)
+        if "tokens" in held:
+            named = _distinct(facts[name]["token"] for name in held if "token" in KINDS[name].schema)
+            add("tokens", ["token IN (FROM named)"], named=named)
     return facts
 
 
-def _values(facts: Facts, kinds: list[str], column: str) -> pl.Series:
-    return pl.concat([pl.Series(dtype=pl.String), *(facts[name][column] for name in kinds)]).drop_nulls().unique()
+def _distinct(columns: Iterable[pl.Series]) -> pl.Series:
+    return pl.concat([pl.Series(dtype=pl.String), *columns]).drop_nulls().unique()
 
 
-def _select(
-    home: Home, day: date, name: str, columns: Sequence[str] = (), values: Sequence[str] | None = None
-) -> pl.DataFrame:
-    """Return a kind's rows, or those that have one of the values in one of the columns."""
-    schema, sql = KINDS[name].schema, f"FROM {name}_on($day)"
-    if values is None:
-        return conform(large_query(home, sql, schema, day=day), schema)
-    if not len(values):
-        return schema.to_frame()
-    wanted = " OR ".join(f"{column} IN (SELECT unnest($values::VARCHAR[]))" for column in columns)
-    return conform(large_query(home, f"{sql} WHERE {wanted}", schema, day=day, values=list(values)), schema)
+def _none_of(parties: Sequence[str]) -> str:
+    return "".join(f" AND NOT EXISTS (FROM asked WHERE value = {party})" for party in parties)

@@ -24,7 +24,7 @@ def read_transactions(home: Home, crawl_date: date, addresses: Sequence[str] | N
 
 
 def read_internal_transfers(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> pl.DataFrame:
-    """Return the internal transfers to and from these addresses, or all."""
+    """Return the internal transfers of the transactions in which these addresses had one, or all."""
     return read_facts(home, crawl_date, addresses, ["internal_transfers"])["internal_transfers"]
 
 

@@ -81,6 +81,8 @@ def _unchanged(home: Home, crawl_date: date, files: pl.DataFrame) -> pl.DataFram
         return _PLACES.to_frame()
     places = places.select(*_PLACES).filter(pl.col("shard").str.contains(code_version(update)))
     differing = [(Batch(home.landing / id), part) for id, part in {*files.rows()} ^ {*seen.rows()}]
+    if not differing:
+        return places
     touched = places
     if all(batch.path(part).exists() for batch, part in differing):  # else one was withdrawn
         touched = places.filter(pl.col("address").is_in(_parties(home, differing).implode()))
@@ -90,10 +92,13 @@ def _unchanged(home: Home, crawl_date: date, files: pl.DataFrame) -> pl.DataFram
 
 def _parties(home: Home, files: list[tuple[Batch, str]]) -> pl.Series:
     """Return the addresses whose histories these files may change."""
-    named = [pl.scan_parquet(batch.path(part), glob=False).select(_PARTIES[part]).unpivot() for batch, part in files]
+    named = (pl.scan_parquet(batch.path(part), glob=False).select(_PARTIES[part]).unpivot() for batch, part in files)
+    parties = pl.concat(named).select(pl.col("value").unique()).collect().to_series().drop_nulls()
     # A copy that does not name the contract which it created can still add to that contract's history.
-    contracts = query(home, "SELECT DISTINCT created_address AS value FROM transaction_versions").lazy()
-    return pl.concat([contracts, *named], how="diagonal").select(pl.col("value").unique()).collect().to_series()
+    created = query(
+        home, "SELECT from_address, created_address FROM transaction_versions WHERE created_address NOTNULL"
+    )
+    return parties.append(created.filter(pl.col("from_address").is_in(parties.implode()))["created_address"])
 
 
 def _worth_keeping(places: pl.DataFrame) -> pl.DataFrame:

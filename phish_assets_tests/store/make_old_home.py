@@ -1,6 +1,6 @@
 """Fills PHISH_HOME as of yesterday. It runs on release 0.1.0's code, whose names it uses, and none of today's."""
 
-# ruff: noqa: E402, I001 (the date must be set before anything imports it)
+# ruff: noqa: E402 (the date must be set before anything imports it)
 import os
 from datetime import timedelta
 

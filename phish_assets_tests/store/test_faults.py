@@ -18,6 +18,7 @@ from phish_assets.store.locks import is_free
 from phish_assets.training.tracking import Tracker
 from phish_assets_tests.helpers import DAY1, PHISH, all_tables, assert_same_tables, phish, phish_rows, simulated_facts
 
+pytestmark = pytest.mark.slow
 KILLS = int(os.environ.get("PHISH_TEST_KILLS", 2))
 
 

@@ -153,6 +153,7 @@ def die_once(marker, task, shard):
     return result
 
 
+@pytest.mark.slow
 def test_two_workers_give_the_local_results_though_one_is_killed(home, tmp_path):
     crawl(home, DAY1)
     with (

@@ -1,4 +1,5 @@
 -- A fact gains a version on each crawl date that brings a richer copy of it. A uint256 is decimal text.
+-- Hashes are not compressed, which would double the time of a load and of a look-up.
 CREATE MACRO versions_on(versions, as_of) AS TABLE
 SELECT * EXCLUDE (valid_from, valid_until)
 FROM query_table(versions)
@@ -12,7 +13,8 @@ CREATE MACRO tokens_on(as_of) AS TABLE FROM versions_on(token_versions, as_of);
 CREATE VIEW tokens AS FROM tokens_on(DATE 'infinity');
 
 CREATE TABLE token_transfer_versions (
-    hash VARCHAR, block_number BIGINT, block_time TIMESTAMP, log_index INTEGER, token VARCHAR, standard VARCHAR,
+    hash VARCHAR USING COMPRESSION uncompressed,
+    block_number BIGINT, block_time TIMESTAMP, log_index INTEGER, token VARCHAR, standard VARCHAR,
     from_address VARCHAR, to_address VARCHAR, amount VARCHAR, token_id VARCHAR, whole_units VARCHAR,
     amount_exact BOOLEAN, occurrence INTEGER,
     crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE
@@ -32,7 +34,8 @@ LEFT JOIN tokens_on(as_of) USING (token);
 CREATE VIEW token_transfers AS FROM token_transfers_on(DATE 'infinity');
 
 CREATE TABLE internal_transfer_versions (
-    hash VARCHAR, block_number BIGINT, block_time TIMESTAMP, from_address VARCHAR, to_address VARCHAR,
+    hash VARCHAR USING COMPRESSION uncompressed,
+    block_number BIGINT, block_time TIMESTAMP, from_address VARCHAR, to_address VARCHAR,
     value_wei DECIMAL(38, 0), value_exact BOOLEAN, failed BOOLEAN, occurrence INTEGER,
     crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE
 );
@@ -40,7 +43,8 @@ CREATE MACRO internal_transfers_on(as_of) AS TABLE FROM versions_on(internal_tra
 CREATE VIEW internal_transfers AS FROM internal_transfers_on(DATE 'infinity');
 
 CREATE TABLE approval_versions (
-    hash VARCHAR, block_number BIGINT, block_time TIMESTAMP, log_index INTEGER, token VARCHAR, kind VARCHAR,
+    hash VARCHAR USING COMPRESSION uncompressed,
+    block_number BIGINT, block_time TIMESTAMP, log_index INTEGER, token VARCHAR, kind VARCHAR,
     owner VARCHAR, spender VARCHAR, amount VARCHAR, token_id VARCHAR, expires TIMESTAMP, occurrence INTEGER,
     crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE
 );
@@ -48,7 +52,8 @@ CREATE MACRO approvals_on(as_of) AS TABLE FROM versions_on(approval_versions, as
 CREATE VIEW approvals AS FROM approvals_on(DATE 'infinity');
 
 CREATE TABLE call_versions (
-    hash VARCHAR, block_number BIGINT, block_time TIMESTAMP, from_address VARCHAR, to_address VARCHAR, nonce BIGINT,
+    hash VARCHAR USING COMPRESSION uncompressed,
+    block_number BIGINT, block_time TIMESTAMP, from_address VARCHAR, to_address VARCHAR, nonce BIGINT,
     value_wei DECIMAL(38, 0), failed BOOLEAN, gas_used BIGINT, selector VARCHAR, method VARCHAR,
     input_bytes INTEGER,
     crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE
@@ -57,7 +62,8 @@ CREATE MACRO calls_on(as_of) AS TABLE FROM versions_on(call_versions, as_of);
 CREATE VIEW calls AS FROM calls_on(DATE 'infinity');
 
 CREATE TABLE call_action_versions (
-    hash VARCHAR, block_number BIGINT, block_time TIMESTAMP, position INTEGER, caller VARCHAR, contract VARCHAR,
+    hash VARCHAR USING COMPRESSION uncompressed,
+    block_number BIGINT, block_time TIMESTAMP, position INTEGER, caller VARCHAR, contract VARCHAR,
     action VARCHAR, nested BOOLEAN, token VARCHAR, owner VARCHAR, receiver VARCHAR, amount VARCHAR,
     token_id VARCHAR, failed BOOLEAN, input_bytes INTEGER,
     crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE
@@ -66,14 +72,16 @@ CREATE MACRO call_actions_on(as_of) AS TABLE FROM versions_on(call_action_versio
 CREATE VIEW call_actions AS FROM call_actions_on(DATE 'infinity');
 
 CREATE TABLE creation_versions (
-    hash VARCHAR, block_number BIGINT, block_time TIMESTAMP, address VARCHAR, creator VARCHAR,
+    hash VARCHAR USING COMPRESSION uncompressed,
+    block_number BIGINT, block_time TIMESTAMP, address VARCHAR, creator VARCHAR,
     crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE
 );
 CREATE MACRO creations_on(as_of) AS TABLE FROM versions_on(creation_versions, as_of);
 CREATE VIEW creations AS FROM creations_on(DATE 'infinity');
 
 CREATE TABLE delegation_versions (
-    hash VARCHAR, block_number BIGINT, block_time TIMESTAMP, position INTEGER, sender VARCHAR, signer VARCHAR,
+    hash VARCHAR USING COMPRESSION uncompressed,
+    block_number BIGINT, block_time TIMESTAMP, position INTEGER, sender VARCHAR, signer VARCHAR,
     delegate VARCHAR, chain_id BIGINT, nonce BIGINT,
     crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE
 );
@@ -132,13 +140,23 @@ GROUP BY address;
 
 CREATE OR REPLACE VIEW known_accounts AS FROM known_accounts_on(DATE 'infinity');
 
+CREATE TABLE rewritten (
+    hash VARCHAR USING COMPRESSION uncompressed,
+    block_number BIGINT, block_time TIMESTAMP NOT NULL, from_address VARCHAR NOT NULL, to_address VARCHAR,
+    created_address VARCHAR, value_wei DECIMAL(38, 0) NOT NULL, value_exact BOOLEAN NOT NULL, fee_wei DECIMAL(38, 0),
+    kind VARCHAR, failed BOOLEAN, occurrence INTEGER,
+    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE
+);
+
 -- Release 0.1.0 could load one hash with two senders, and then failed every night. The first to come stays.
-DELETE FROM transaction_versions
-WHERE rowid IN (
+INSERT INTO rewritten
+FROM transaction_versions
+WHERE rowid NOT IN (
     SELECT rowid
     FROM transaction_versions
-    WHERE hash(hash) IN (
-        SELECT hash(hash) FROM transactions WHERE hash IS NOT NULL GROUP BY ALL HAVING count(*) > 1
-    ) AND hash IS NOT NULL
+    WHERE hash IS NOT NULL
+        AND hash(hash) IN (SELECT hash(hash) FROM transactions WHERE hash IS NOT NULL GROUP BY ALL HAVING count(*) > 1)
     QUALIFY from_address <> first_value(from_address) OVER (PARTITION BY hash ORDER BY valid_from, rowid)
 );
+DROP TABLE transaction_versions;
+ALTER TABLE rewritten RENAME TO transaction_versions;

@@ -1,10 +1,16 @@
 CREATE TEMPORARY TABLE old AS
 SELECT crawl_date
-FROM (SELECT DISTINCT crawl_date FROM account_features ORDER BY crawl_date DESC OFFSET $keep_dates)
+FROM (
+    SELECT crawl_date FROM account_features UNION SELECT crawl_date FROM scores
+    ORDER BY crawl_date DESC OFFSET $keep_dates
+)
 WHERE crawl_date <> $spare;
 
 DELETE FROM account_features WHERE crawl_date IN (FROM old);
 DELETE FROM scores WHERE crawl_date IN (FROM old);
+DELETE FROM findings WHERE crawl_date IN (FROM old);
+DELETE FROM campaigns WHERE crawl_date IN (FROM old);
+DELETE FROM campaign_links WHERE crawl_date IN (FROM old);
 DELETE FROM feature_drift WHERE crawl_date IN (FROM old);
 DELETE FROM alert_nights WHERE crawl_date IN (FROM old);
 
