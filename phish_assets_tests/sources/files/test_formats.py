@@ -161,7 +161,7 @@ def test_an_archive_reads_like_its_folder(kind):
         ("a.csv", export(txlist).replace("gasPrice", "value"), "two columns named value"),
         ("a.csv", export(txlist).replace("timeStamp", "when"), "no column for a time"),
         ("a.csv", export(txlist).replace("gasPrice", "tokenSymbol"), "holds token transfers"),
-        ("a.csv", export(txlist).replace("gasPrice", "traceId"), "holds internal transactions"),
+        ("a.csv", export(txlist).replace("gasPrice", "traceType"), "holds internal transactions"),
         ("a.csv", export(txlist).replace(",0x,", ',"0x,', 1), "not closed properly, on line 2"),
         ("a.csv.gz", gzip.compress(export(txlist).encode())[:-20], "cannot be read"),
         ("a.xlsx", b"PK\3\4rest", "Save it as CSV"),

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from phish_assets.sources.files import read_frame, read_paths
+from phish_assets_tests.sources.files import events
 from phish_assets_tests.sources.files.exports import (
     CONTRACT,
     HISTORY,
@@ -38,6 +39,18 @@ def test_a_dump_holds_nobodys_history_by_itself():
     assert accounts_of(reading) == [None] * 4
     assert reading.coverage.is_empty()
     assert "--accounts" in reading.messages[0]
+
+
+def test_the_one_address_in_every_row_is_whose_history_it_is():
+    saved(export(txlist), "case/transactions.csv")
+    saved(export(events.tokentx, events.TRANSFERS[:1]), "case/tokens.csv")  # two are in every row: the other file tells
+    reading = read_paths("case")
+    assert accounts_of(reading) == [OWNER] * 4
+    assert reading.facts["fact_coverage"]["address"].to_list() == [OWNER] * 2
+    assert f"history of {OWNER}, which is in every row" in reading.messages[0]
+    assert read_paths("case/tokens.csv").coverage.is_empty()
+    unrelated = HISTORY[0] | {"hash": "0x" + "5e" * 32, "to_address": SHOP}
+    assert read_paths(saved(export(txlist, [*HISTORY, unrelated]), "a.csv")).coverage.is_empty()
 
 
 def test_a_row_stands_once_in_each_listed_history():

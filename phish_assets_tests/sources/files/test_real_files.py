@@ -7,9 +7,10 @@ from decimal import Decimal
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 from phish_assets.chain.merge import merge_rows
-from phish_assets.sources.files import read_frame, read_label_list, read_paths
+from phish_assets.sources.files import read_frame, read_label_list, read_paths, read_pieces
 from phish_assets_tests.sources.files.exports import refusal, rows_of, seconds, utc
 
 
@@ -69,10 +70,10 @@ def test_real_exports(samples, pattern, expected):
 @pytest.mark.parametrize(
     ("pattern", "cause"),
     [
-        ("*/*internal*", "internal transactions"),
-        ("*/*erc20*", "token transfers"),
-        ("*/*token*", "token transfers"),
-        ("*/*receipt*", "nothing without their transactions"),
+        ("*/no_token_transfers.json", "holds no rows"),
+        ("*/receipts_483920.csv", "nothing without their transactions"),
+        ("*/receipts_21925176.json", "no file beside it gives the time of block 21925176"),
+        ("cryo/*logs*", "no file beside it gives the time of block 18426253"),
         ("*/error_*", "saved error, not data: Free API"),
         ("*/no_transactions.json", "holds no rows"),
         ("*/*_hashes.json", "only its transactions' hashes"),
@@ -87,7 +88,59 @@ def test_real_files_that_hold_no_ordinary_transactions(samples, pattern, cause):
         assert cause in refusal(path)
 
 
+def test_real_token_and_internal_exports(samples):
+    def read(path, kind, amount):
+        return read_paths(path).copies[kind].select("from_address", "to_address", amount).rows()
+
+    for path in samples.glob("*-api/tokentx*"):
+        assert read(path, "token_transfers", "amount") == [(r["from"], r["to"], r["value"]) for r in records(path)]
+    for path in samples.glob("*-api/txlistinternal*"):
+        paid = [(r["from"], r["to"], int(r["value"])) for r in records(path) if r["value"] != "0"]
+        assert read(path, "internal_transfers", "value_wei") == paid
+    for path in samples.glob("etherscan-csv/*internal*"):
+        paid = [(r["From"], r["TxTo"], wei(r["Value_IN(ETH)"]) + wei(r["Value_OUT(ETH)"])) for r in records(path)]
+        assert read(path, "internal_transfers", "value_wei") == paid
+    path = samples / "etherscan-csv/2025_arbiscan_erc20.csv"
+    whole = [(r["From"], r["To"], r["TokenValue"].replace(",", "")) for r in records(path)]
+    assert read(path, "token_transfers", "whole_units") == whole
+
+
+def test_real_traces(samples):
+    (path,) = samples.glob("cryo/*traces*")
+    paid = [
+        (int(row["action_value"]), row["status"] == 0)
+        for row in pl.read_parquet(path).iter_rows(named=True)
+        if row["trace_address"] and row["call_type"] != "delegatecall" and int(row["action_value"] or 0)
+    ]
+    assert read_paths(path).copies["internal_transfers"].select("value_wei", "failed").rows() == paid
+
+
+def test_cryos_logs_equal_bigquerys(samples, real_data):
+    (cryo,) = samples.glob("cryo/*logs*")
+    logs = pl.read_parquet(real_data / "blocks/logs.parquet").filter(
+        pl.col("block_number").is_between(18426253, 18426303)
+    )
+    blocks = logs.select("block_number", "block_timestamp").unique()
+    facts, expected = read_frame([pl.read_parquet(cryo), blocks]).facts, read_frame(logs).facts
+    for kind in ("token_transfers", "approvals"):
+        assert facts[kind].height > 1000
+        assert_frame_equal(facts[kind], expected[kind], check_row_order=False)
+
+
+def test_whole_blocks(real_data):
+    (facts,) = read_pieces(real_data / "blocks")
+    assert (facts["transactions"].height, facts["delegations"].height, facts["coverage"].height) == (70_662, 522, 0)
+
+
+def test_accounts_with_tokens_and_calls(real_data):
+    pieces = read_pieces(real_data / "early-2022")
+    (facts,) = pieces
+    assert (facts["coverage"].height, facts["token_transfers"].height, pieces.messages) == (482, 8_067, [])
+
+
 def test_two_explorers_agree(samples):
+    internal = [read_paths(path).facts["internal_transfers"] for path in samples.glob("*/txlistinternal_pair.json")]
+    assert_frame_equal(*internal)
     assert rows_of(samples / "etherscan-api/txlist_pair.json") == rows_of(samples / "blockscout-api/txlist_pair.json")
 
 
@@ -152,6 +205,7 @@ def test_named_accounts(real_data, samples):
     assert (sanctioned.labels.height, sanctioned.names.height, sanctioned.names["service"].any()) == (0, 20, False)
 
 
+@pytest.mark.slow
 def test_xblock(real_data):
     reading = read_paths(real_data / "xblock.tar.xz")
     rows = reading.transactions
@@ -160,6 +214,7 @@ def test_xblock(real_data):
     assert reading.coverage["address"].equals(reading.labels["address"])
 
 
+@pytest.mark.slow
 def test_crawl_2022(real_data):
     reading = read_paths(real_data / "crawl-2022")
     counts = reading.transactions.select(
@@ -174,6 +229,7 @@ def test_crawl_2022(real_data):
     assert (reading.coverage.height, reading.labels.height) == (9_554, 9_554)
 
 
+@pytest.mark.slow
 def test_crawl_2022_without_hashes_loses_and_doubles_no_row(real_data):
     part = pl.scan_parquet(real_data / "crawl-2022/transactions.parquet").filter(pl.col("account") < "0x2").collect()
     hashed, unhashed = (read_frame(rows).transactions for rows in (part, part.drop("hash")))

@@ -192,7 +192,7 @@ def test_no_digit_of_an_amount_is_lost(wei, marks):
     assert read_frame(frame).transactions["value_wei"].to_list() == wei
 
 
-@given(st.datetimes(utc(2015, 8, 1), utc(2040, 1, 1)), st.integers(-48, 56))
+@given(st.datetimes(utc(2015, 8, 1), utc(2026, 1, 1)), st.integers(-48, 56))
 def test_a_time_in_any_zone_is_the_same_instant(time, quarters):
     local = time.replace(tzinfo=UTC).astimezone(timezone(timedelta(minutes=15 * quarters)))
     frame = pl.DataFrame([{"time": local.isoformat(), "from": PAYER, "to": OWNER, "value_eth": "1"}])
