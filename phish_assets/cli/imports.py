@@ -70,7 +70,7 @@ def import_files(
     reading = read_with_progress(
         paths or [],
         labels,
-        _accounts(accounts, skip_bad),
+        chosen_accounts(accounts, skip_bad),
         label=label,
         unit=unit,
         date_order=date_order,
@@ -158,7 +158,8 @@ def reading_progress() -> Iterator[Callable[[int, int], None]]:
             ) from error
 
 
-def _accounts(given: str | None, skip_bad: bool) -> list[str] | None:
+def chosen_accounts(given: str | None, skip_bad: bool = False) -> list[str] | None:
+    """Return the addresses that `--accounts` names: a typed one, or those in a file."""
     from phish_assets.sources.files import parse_address, read_addresses
 
     if given is None:

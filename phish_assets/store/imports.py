@@ -8,15 +8,16 @@ import polars as pl
 
 from phish_assets.chain.facts import ANALYST
 from phish_assets.chain.merge import key_digest, merge_rows
-from phish_assets.chain.token_facts import KINDS
+from phish_assets.chain.token_facts import KINDS, MERGED
 from phish_assets.errors import PhishError
 from phish_assets.parts import in_parts
+from phish_assets.store.conflicts import refuse_conflicts
 from phish_assets.store.home import Home
 from phish_assets.store.landing import SIMULATED, Batch, land, landed
 from phish_assets.store.warehouse import query
 
 # What an import counts, and the kind of fact behind each count.
-COUNTED = {name: name for name in ["transactions"]} | {
+COUNTED = {name: name for name in MERGED} | {
     "histories": "coverage",
     "labels": "labels",
     "names": "names",
@@ -43,9 +44,10 @@ def land_import(
 ) -> Batch:
     """Land facts as an import. `about` has its `paths`, and how many `files` were read and rows `refused`.
 
-    A list's own `source` is put below the import's, as in `lists/forta`.
+    A list's own `source` is put below the import's, as in `lists/forta`. Nothing lands if two copies of a
+    transaction disagree.
     """
-    facts = {kind: rows for kind, rows in facts.items() if kind in COUNTED.values()}
+    refuse_conflicts(home, source, facts["transactions"])
     counts = {what: _distinct(kind, facts[kind]) for what, kind in COUNTED.items() if kind in facts}
     listed = {
         kind: rows.with_columns(source=f"{source}/" + pl.col("source"))

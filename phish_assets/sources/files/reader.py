@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -26,6 +26,7 @@ from phish_assets.sources.files.table import frame_table
 
 Paths = Iterable[Path | str] | Path | str
 _NO_HISTORIES = schema_of("transactions").to_frame()
+Frames = Sequence[pl.DataFrame] | pl.DataFrame
 Progress = Callable[[int, int], None]
 
 
@@ -45,20 +46,9 @@ def read_paths(
     return _reading(_take_in(paths, labels, on_file, Intake(options, Staging(2 * parts.PART_ROWS))), accounts)
 
 
-def read_frame(
-    frames: pl.DataFrame | Sequence[pl.DataFrame], *, accounts: Sequence[str] | None = None, **options: Unpack[Options]
-) -> Reading:
+def read_frame(frames: Frames, *, accounts: Sequence[str] | None = None, **options: Unpack[Options]) -> Reading:
     """Read a frame in any known format as if it were a file, or several as if they were a folder."""
-    intake = Intake(options, Staging(2 * parts.PART_ROWS))
-    named = (
-        [("The table", frames)]
-        if isinstance(frames, pl.DataFrame)
-        else [(f"Table {n}", f) for n, f in enumerate(frames, 1)]
-    )
-    for name, frame in named:
-        intake.add(FileReport(name, in_folder=len(named) > 1), PurePath(), map(frame_table, [frame]))
-    intake.close()
-    return _reading(intake, accounts)
+    return _reading(_take_in_frames(frames, Intake(options, Staging(2 * parts.PART_ROWS))), accounts)
 
 
 def read_label_list(path: Path | str, **options: Unpack[Options]) -> Reading:
@@ -71,10 +61,19 @@ def read_label_list(path: Path | str, **options: Unpack[Options]) -> Reading:
 
 
 def read_pieces(
-    paths: Paths, *, accounts: Sequence[str] | None = None, on_file: Progress | None = None, **options: Unpack[Options]
+    given: Paths | Frames,
+    *,
+    accounts: Sequence[str] | None = None,
+    on_file: Progress | None = None,
+    **options: Unpack[Options],
 ) -> "Pieces":
-    """Read files as `read_paths` does, for a caller that takes dumps of any size some blocks at a time."""
-    intake = _take_in(paths, None, on_file, Intake(options, Staging(parts.PART_ROWS * 2 // 3)))
+    """Read files or frames, for a caller that takes dumps of any size some blocks at a time."""
+    intake = Intake(options, Staging(parts.PART_ROWS * 2 // 3))
+    inputs: list[Any] = [given] if isinstance(given, Path | str | pl.DataFrame) else list(given)
+    if any(isinstance(each, pl.DataFrame) for each in inputs):
+        _take_in_frames(inputs, intake)
+    else:
+        _take_in(inputs, None, on_file, intake)
     intake.common_parties.assign(intake.files, dumps_too=False)
     if accounts or any(file.account or "account" in file.fields for file in intake.files):
         return Pieces(intake, _reading(intake, accounts))
@@ -123,6 +122,15 @@ def _take_in(paths: Paths, labels: Path | str | None, on_file: Progress | None, 
         intake.add(report, Path(file.path).absolute(), open_tables(file))
         if on_file:
             on_file(number + 1, len(inputs))
+    intake.close()
+    return intake
+
+
+def _take_in_frames(given: Frames, intake: Intake) -> Intake:
+    frames = [given] if isinstance(given, pl.DataFrame) else given
+    for number, frame in enumerate(frames, 1):
+        report = FileReport(f"Table {number}", in_folder=True) if len(frames) > 1 else FileReport("The table")
+        intake.add(report, PurePath(), map(frame_table, [frame]))
     intake.close()
     return intake
 

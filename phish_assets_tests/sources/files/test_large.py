@@ -1,6 +1,9 @@
 """Input too large for memory is read in parts. With tiny parts, small files must read as they do whole."""
 
 import gzip
+import random
+from datetime import timedelta
+from itertools import pairwise
 
 import polars as pl
 import pytest
@@ -8,13 +11,14 @@ from polars.testing import assert_frame_equal
 
 from phish_assets import parts
 from phish_assets.detectors import scoring
-from phish_assets.sources.files import inputs, read_paths
+from phish_assets.sources.files import inputs, read_paths, read_pieces
 from phish_assets.store.home import Home
 from phish_assets.store.imports import land_import
 from phish_assets.store.load import load
 from phish_assets_tests.helpers import DAY1, address, all_tables, assert_same_tables, simulated_facts
 from phish_assets_tests.review.nights import MODEL
-from phish_assets_tests.sources.files.exports import saved
+from phish_assets_tests.sources.files import events
+from phish_assets_tests.sources.files.exports import HISTORY, as_csv, etl, receipt, saved
 
 ROWS = simulated_facts(accounts_per_day=1, backlog_days=30)["transactions"]
 BAD_ROW = 333
@@ -50,7 +54,9 @@ FILES = {
 }
 
 
-@pytest.mark.parametrize("kind", FILES)
+@pytest.mark.parametrize(
+    "kind", [pytest.param(kind, marks=() if kind == "csv" else pytest.mark.slow) for kind in FILES]
+)
 def test_parts_give_what_the_whole_gives(kind, monkeypatch, tmp_path):
     def outcome(name):
         reading, home = read_paths(path, skip_bad=True), Home(tmp_path / name)
@@ -77,3 +83,25 @@ def test_a_file_that_breaks_off_far_down_gives_no_row(monkeypatch):
     reading = read_paths("folder", skip_bad=True)
     assert reading.transactions.height == 3
     assert "broken.csv.gz cannot be read" in reading.messages[0]
+
+
+def test_a_shuffled_dump_comes_in_pieces_of_whole_blocks_in_their_order(monkeypatch):
+    def place(number):
+        time = HISTORY[0]["block_time"] + timedelta(seconds=12 * (number // 4))
+        return {"hash": f"0x{number:064x}", "block_number": 11_700_000 + number // 4, "block_time": time}
+
+    numbers = random.Random(0).sample(range(200), 200)
+    calls = [HISTORY[2] | place(number) | {"from_address": address(number)} for number in numbers]
+    twins = [row | place(number) for row in events.TRANSFERS[:2] for number in numbers]
+    saved(as_csv([etl(row) for row in calls]), "dump/transactions.csv")
+    saved(as_csv([receipt(row) for row in calls]), "dump/receipts.csv")
+    saved(as_csv([events.etl_log(row) for row in twins]), "dump/logs.csv")
+    whole = read_paths("dump").facts
+    in_tiny_parts(monkeypatch)
+    pieces = list(given := read_pieces("dump"))
+    blocks = [pl.concat(rows["block_number"] for rows in piece.values()) for piece in pieces]
+    assert len(pieces) == len(given) > 5 and not given.messages
+    assert all(earlier.max() < later.min() for earlier, later in pairwise(blocks))
+    assert whole["token_transfers"]["occurrence"].sum() == 600 and whole["calls"]["failed"].count() == 200
+    for kind in ("transactions", "calls", "token_transfers"):
+        assert_frame_equal(pl.concat(piece[kind] for piece in pieces), whole[kind], check_row_order=False)

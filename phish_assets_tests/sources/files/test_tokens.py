@@ -58,7 +58,7 @@ def test_api_rows():
 
 def test_etherscans_whole_tokens_become_base_units_where_decimals_are_known():
     saved(export(events.etherscan_tokens, TRANSFERS), "case/tokens.csv")
-    alone = read_paths("case").facts["token_transfers"]
+    alone = read_paths("case").copies["token_transfers"]
     assert alone["amount"].to_list() == ["25000000000", "25000000000", "3067671000", None, None]
     assert alone["whole_units"].to_list()[3:] == ["0", f"{str(MOST)[:-18]}.{str(MOST)[-18:]}"]
     saved(f"address,symbol,name,decimals,total_supply\n{SPAM},U5DT,A token,18,1\n", "case/token-list.csv")

@@ -36,13 +36,14 @@ TREE = [
 MOVED = [
     (CONTRACT, OWNER, WEI, False, 1),
     (CONTRACT, OWNER, WEI, False, 2),
-    (SHOP, OWNER, 5, True, 1),
     (CONTRACT, SHOP, 7, False, 1),
+    (SHOP, OWNER, 5, True, 1),
 ]
 
 
 def moved(facts):
-    return facts["internal_transfers"].select("from_address", "to_address", "value_wei", "failed", "occurrence").rows()
+    rows = facts["internal_transfers"].sort("failed", -pl.col("value_wei"), "occurrence")
+    return rows.select("from_address", "to_address", "value_wei", "failed", "occurrence").rows()
 
 
 def etl(path, type, call_type, sender, receiver, value, error):
