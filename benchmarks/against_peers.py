@@ -2,7 +2,8 @@
 
 python benchmarks/against_peers.py PEERS [--only walks|graphsage|atgraphs|whole_graphs]
 
-PEERS is a folder for the peers' own environments, which are installed on first use.
+PEERS is a folder for the peers' own environments, which are installed on first use. "Literal" is our
+implementation without the shortcuts that docs/studies.md lists.
 """
 
 import argparse
@@ -10,7 +11,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -56,12 +58,12 @@ def timed(action: Callable[[], Any]) -> tuple[Any, float]:
     return outcome, min(seconds)
 
 
-def report(work: str, peer: str, seconds: tuple[float, float], f1: tuple[float, float] | None = None) -> None:
-    quality = "{:.4f} | {:.4f}".format(*f1) if f1 else "same graphs | same graphs"
-    print(
-        f"| {work} | {peer} | {seconds[0]:.2f} | {seconds[1]:.1f} | {seconds[1] / seconds[0]:.1f}x | {quality} |",
-        flush=True,
-    )
+def report(work: str, peer: str, seconds: Sequence[float], f1: Sequence[float] = ()) -> None:
+    """`seconds` and `f1` are ours, then ours without shortcuts if the method takes any, then the peer's."""
+    ours, literal, theirs = seconds[0], seconds[-2], seconds[-1]
+    times = f"{ours:.2f} | {literal:.2f} | {theirs:.1f} | {theirs / ours:.1f}x | {theirs / literal:.1f}x"
+    quality = f"{f1[0]:.4f} | {f1[-2]:.4f} | {f1[-1]:.4f}" if f1 else "same graphs | | "
+    print(f"| {work} | {peer} | {times} | {quality} |", flush=True)
 
 
 def run_peer(peers: Path, name: str, accounts: int, folder: Path, *arguments: object) -> tuple[np.ndarray, float]:
@@ -90,21 +92,28 @@ def walks(data: Dataset, peers: Path, folder: Path) -> None:
     one_way.write_csv(folder / "edges.tsv", separator="\t", include_header=False)
     second_order = ["SparseOTF", *(["PreComp"] if np.sum(np.diff(whole.starts) ** 2) < MOST_PRECOMPUTED else [])]
     for work, p, q, modes in (("DeepWalk", 1, 1, ["FirstOrderUnweighted"]), ("node2vec", 0.25, 0.75, second_order)):
-        ours, seconds = timed(lambda p=p, q=q: embed(Neighbours.of(graph, False), "unbiased", WalkSettings(p=p, q=q)))
+        settings = [WalkSettings(p=p, q=q, literal=literal) for literal in (False, True)]
+        ours = [timed(lambda s=s: embed(Neighbours.of(graph, s.literal), "unbiased", s)) for s in settings]
         runs = {mode: run_peer(peers, "pecanpy", len(data), folder, mode, p, q) for mode in modes}
         mode = min(runs, key=lambda mode: runs[mode][1])
-        report(work, f"PecanPy {mode}", (seconds, runs[mode][1]), f1_of(data, "random_forest", ours, runs[mode][0]))
+        vectors, seconds = zip(*ours, runs[mode], strict=True)
+        report(work, f"PecanPy {mode}", seconds, f1_of(data, "random_forest", *vectors))
 
 
 def graphsage(data: Dataset, peers: Path, folder: Path) -> None:
     split, graphs = held_out(data), atgraphs(data)
     ours, seconds = timed(lambda: ATGraphDetector().fit(data, split.train))
+    literal, literal_seconds = timed(lambda: ATGraphDetector(most_transactions=None).fit(data, split.train))
     train, test = (dgl_graphs(ours.scaled(graphs), rows) for rows in (split.train, split.test))
     stock, stock_seconds = timed(lambda: StockGraphSAGE(ours).fit(train, data.is_phishing[split.train]))
     with torch.no_grad():
-        scores = ours.predict(data, split.test), stock(dgl.batch(test)).sigmoid().numpy()
+        scores = (
+            ours.predict(data, split.test),
+            literal.predict(data, split.test),
+            stock(dgl.batch(test)).sigmoid().numpy(),
+        )
     f1 = [classification_metrics(data.is_phishing[split.test], each)["f1"] for each in scores]
-    report("GraphSAGE training", "stock DGL", (seconds, stock_seconds), f1)
+    report("GraphSAGE training", "stock DGL", (seconds, literal_seconds, stock_seconds), f1)
 
 
 def building(data: Dataset, peers: Path, folder: Path) -> None:
@@ -129,13 +138,13 @@ def whole_graphs(data: Dataset, peers: Path, folder: Path) -> None:
     offsets = {"node_offsets": graphs.node_offsets, "edge_offsets": 2 * graphs.transaction_offsets}
     np.savez(folder / "graphs.npz", edges=np.column_stack(graphs.edges), **offsets)
     methods = {
-        "graph2vec": lambda: graph2vec.embed(graphs, 128, literal=False),
-        "sf": lambda: spectra_afresh(graphs),
+        "graph2vec": [partial(graph2vec.embed, graphs, 128, literal) for literal in (False, True)],
+        "sf": [partial(spectra_afresh, graphs)],
     }
-    for method, action in methods.items():
-        ours, seconds = timed(action)
-        theirs, peer_seconds = run_peer(peers, "karateclub", len(data), folder, method)
-        report(method, "karateclub", (seconds, peer_seconds), f1_of(data, CLASSIFIERS[method], ours, theirs))
+    for method, actions in methods.items():
+        ours = [timed(action) for action in actions]
+        vectors, seconds = zip(*ours, run_peer(peers, "karateclub", len(data), folder, method), strict=True)
+        report(method, "karateclub", seconds, f1_of(data, CLASSIFIERS[method], *vectors))
 
 
 def main() -> None:
@@ -145,7 +154,8 @@ def main() -> None:
     parser.add_argument("--only", choices=contests, action="append")
     arguments = parser.parse_args()
     data = read_dataset(configured_home(), today())
-    print("| Work | Peer | Ours, s | Peer, s | Ratio | Our F1 | Peer's F1 |\n|---|---|---|---|---|---|---|")
+    print("| Work | Peer | Ours, s | Literal, s | Peer, s | Ratio | Literal ratio | Our F1 | Literal F1 | Peer's F1 |")
+    print("|---" * 10 + "|")
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.only or contests:
             contests[name](data, arguments.peers, Path(folder))

@@ -13,17 +13,19 @@ os.environ.setdefault("DAGSTER_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # or a server that is down holds each step for minutes
 os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")  # the default is an outside host
 
 if TYPE_CHECKING:
     from phish_assets.api import score
+    from phish_assets.notebook import open_home
 else:
 
     def __getattr__(name: str) -> object:
-        """`score` is imported on first use, as it loads LightGBM."""
-        if name == "score":
-            return import_module("phish_assets.api").score
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        """These are imported on first use, as they load large libraries."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("phish_assets.notebook" if name == "open_home" else "phish_assets.api"), name)
 
 
-__all__ = ["PhishError", "score"]
+__all__ = ["PhishError", "open_home", "score"]

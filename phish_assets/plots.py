@@ -12,12 +12,13 @@ if TYPE_CHECKING:
 COLOURS = {"phishing": "#c0392b", "normal": "#2471a3"}
 
 
-def new_figure(panels: int = 1, width: float = 4.5) -> tuple["Figure", Any]:
-    """A row of axes. It uses no global state, so it needs no display."""
+def new_figure(panels: int = 1, width: float = 4.5, quick: bool = False) -> tuple["Figure", Any]:
+    """Return a row of axes that needs no display. `quick` fixes the margins, which halves the time to draw."""
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(width * panels, 3.2), dpi=90, layout="constrained")
-    axes = figure.subplots(1, panels, squeeze=False)[0]
+    figure = Figure(figsize=(width * panels, 3.2), dpi=90, layout=None if quick else "constrained")
+    margins = {"left": 0.16 / panels, "right": 0.98, "bottom": 0.16, "top": 0.9} if quick else None
+    axes = figure.subplots(1, panels, squeeze=False, gridspec_kw=margins)[0]
     for panel in axes:
         panel.spines[["top", "right"]].set_visible(False)
     return figure, axes
@@ -30,30 +31,26 @@ def png(figure: "Figure") -> bytes:
 
 
 def histograms(groups: Mapping[str, ArrayLike], label: str) -> bytes:
-    figure, (axes,) = new_figure()
+    figure, (axes,) = new_figure(quick=True)
     for name, values in groups.items():
-        axes.hist(values, bins=30, alpha=0.55, label=name, color=COLOURS.get(name, "grey"))
+        axes.hist(values, bins=30, histtype="stepfilled", alpha=0.55, label=name, color=COLOURS.get(name, "grey"))
     axes.set(xlabel=label, ylabel="accounts")
     if groups:
         axes.legend(frameon=False)
     return png(figure)
 
 
-def bars(values: Mapping[str, float], label: str) -> bytes:
-    figure, (axes,) = new_figure()
-    axes.bar_label(axes.barh(list(values), list(values.values()), color=COLOURS["normal"]), fmt="%.3f", padding=3)
-    axes.set(xlabel=label, xlim=(0, 1.15))
-    axes.invert_yaxis()
-    return png(figure)
+def curves(phishing: ArrayLike, models: Mapping[str, ArrayLike]) -> bytes:
+    """Return each model's ROC and precision-recall curves, from its scores."""
+    from sklearn.metrics import average_precision_score, precision_recall_curve, roc_curve
 
-
-def curves(phishing: ArrayLike, scores: ArrayLike) -> "Figure":
-    """ROC and precision-recall."""
-    from sklearn.metrics import precision_recall_curve, roc_curve
-
-    figure, (left, right) = new_figure(2)
-    left.plot(*roc_curve(phishing, scores)[:2])
-    left.set(xlabel="false alarms", ylabel="recall", title="ROC")
-    right.plot(*precision_recall_curve(phishing, scores)[1::-1])
+    figure, (left, right) = new_figure(2, quick=True)
+    for name, scores in models.items():
+        style = {"color": "black", "linestyle": "--", "zorder": 3} if name == "champion" else {}
+        label = f"{name} (AUPRC {average_precision_score(phishing, scores):.3f})"
+        left.plot(*roc_curve(phishing, scores)[:2], label=label, **style)
+        right.plot(*precision_recall_curve(phishing, scores)[1::-1], **style)
+    left.set(xlabel="share of normal accounts flagged", ylabel="recall", title="ROC")
+    left.legend(frameon=False, loc="lower right", fontsize="small")
     right.set(xlabel="recall", ylabel="precision", title="Precision and recall")
-    return figure
+    return png(figure)

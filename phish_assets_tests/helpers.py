@@ -85,6 +85,11 @@ def simulate(home, **size):
     return home
 
 
+def metadata(outcome, asset):
+    """What an asset reported in a run."""
+    return {name: entry.value for name, entry in outcome.asset_materializations_for_node(asset)[0].metadata.items()}
+
+
 def all_tables(home):
     names = query(home, "SELECT table_name FROM duckdb_tables() ORDER BY 1").to_series()
     return {name: query(home, f"FROM {name} ORDER BY ALL") for name in names}

@@ -1,6 +1,7 @@
 """Runs the same Dagster assets as the UI and the schedule, in this process."""
 
 import uuid
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date
 
@@ -9,9 +10,11 @@ import dagster as dg
 from phish_assets.cli.output import progress_bar, say
 from phish_assets.definitions import defs
 from phish_assets.defs.dead_runs import claim_run, fail_dead_runs
+from phish_assets.defs.partitions import CRAWL_DATES
 from phish_assets.defs.shared import PROGRESS
 from phish_assets.errors import PhishError
 from phish_assets.files import publish_folder, scratch_folder
+from phish_assets.models.registry import recipe
 from phish_assets.store.home import Home
 from phish_assets.store.locks import locked
 
@@ -52,17 +55,28 @@ def materialize(
     assets: Sequence[str] | None = None,
     config: dict[str, dg.Config] | None = None,
     quiet: bool = False,
+    models: Sequence[str] | None = None,
 ) -> dg.ExecuteInProcessResult:
-    """Materialize the named assets for a date, or the whole night. `config` is by asset name.
+    """Materialize the named assets for a date, or the whole night with all or only some `models`.
 
-    What an asset puts in its metadata under `notice`, and each failed check, is told to the user unless `quiet`.
+    `config` is by asset name. What an asset puts in its metadata under `notice`, and each failed check, is
+    told to the user unless `quiet`.
     """
     definitions = defs()
     if assets is None:
         job = definitions.resolve_job_def("nightly")
+        if models is not None:
+            job = job.get_subset(
+                asset_selection=_night_with(models).resolve(job.asset_layer.asset_graph)
+                & job.asset_layer.executable_asset_keys
+            )
     else:
         whole = definitions.resolve_implicit_global_asset_job_def()
         job = whole.get_subset(asset_selection={dg.AssetKey(name) for name in assets})
+    if not CRAWL_DATES.has_partition_key(crawl_date.isoformat()):
+        raise PhishError(
+            f"{crawl_date} is before this home's first crawl date, {CRAWL_DATES.get_first_partition_key()}."
+        )
     run_config = dg.RunConfig(
         ops=config,
         resources={"store": {"config": {"folder": str(home.root)}}},
@@ -90,6 +104,12 @@ def materialize(
     return outcome
 
 
+def _night_with(models: Sequence[str]) -> dg.AssetSelection:
+    """Return all assets but the other models, and the embeddings that only those read."""
+    wanted = dg.AssetSelection.assets(*(f"{name}_model" for name in models if recipe(name))).upstream()
+    return (dg.AssetSelection.all() - dg.AssetSelection.groups("models", "embeddings")) | wanted
+
+
 def _report(outcome: dg.ExecuteInProcessResult, quiet: bool) -> None:
     made = [event.step_materialization_data.materialization for event in outcome.get_asset_materialization_events()]
     notices = [str(asset.metadata["notice"].value) for asset in made if "notice" in asset.metadata]
@@ -98,8 +118,11 @@ def _report(outcome: dg.ExecuteInProcessResult, quiet: bool) -> None:
     for message in dict.fromkeys(notices + findings):
         if not quiet and not any(message in notice and message != notice for notice in notices):
             say(message)
+    steps_by_cause = defaultdict(list)
     for event in outcome.get_step_failure_events():
-        raise PhishError(f"{event.step_key} failed: {_cause(event)}")
+        steps_by_cause[_cause(event)].append(str(event.step_key))
+    if steps_by_cause:
+        raise PhishError("\n".join(f"{', '.join(steps)} failed: {cause}" for cause, steps in steps_by_cause.items()))
     if not outcome.success:
         raise PhishError(f"Dagster run {outcome.run_id} did not finish.")
 

@@ -1,7 +1,7 @@
 """`phish demo`, `run` and `ui`."""
 
 from datetime import date, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -39,22 +39,26 @@ def demo(output: FormatOption = Format.table) -> None:
     if output == Format.table:
         say("\nTop alerts among accounts that no list names (simulated data):")
         print_rows(query(home, named_query("top_finds")), output)
-    say(f"\nTo see it in Dagster and MLflow: PHISH_HOME={home.root} phish ui")
+    say(f"\nTo see it in Dagster, MLflow and the review desk: PHISH_HOME={home.root} phish ui")
 
 
 @app.command()
-def run(date: DateOption = None, output: FormatOption = Format.table) -> None:
+def run(
+    model: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Train only this model. Repeatable.")] = None,
+    date: DateOption = None,
+    output: FormatOption = Format.table,
+) -> None:
     """Materialize one crawl date, from the sources to the report, and print the model comparison."""
     from phish_assets.cli.materialize import materialize
 
     home, day = working_home(), chosen_date(date)
-    materialize(home, day)
+    materialize(home, day, models=model)
     _print_comparison(home, day, output)
 
 
 @app.command()
 def ui() -> None:
-    """Serve Dagster, with its nightly schedule, and MLflow on this machine until interrupted."""
+    """Serve Dagster, with its nightly schedule, MLflow and the review desk on this machine until interrupted."""
     from phish_assets.cli.servers import serve
 
     serve(working_home())
@@ -69,4 +73,4 @@ def _print_comparison(home: "Home", day: date, output: Format) -> None:
         day=day,
     )
     if compared.height or output != Format.table:
-        print_rows(compared, output)
+        print_rows(compared.drop("held_out_accounts", "why") if output == Format.table else compared, output)

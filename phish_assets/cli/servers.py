@@ -1,4 +1,4 @@
-"""Starts and stops the two web UIs."""
+"""Starts and stops the web UIs."""
 
 import os
 import signal
@@ -8,27 +8,44 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 
+from mlflow.exceptions import MlflowException
+
 from phish_assets.cli.materialize import dagster_instance
 from phish_assets.cli.output import say
+from phish_assets.defs.links import refresh_links
 from phish_assets.errors import PhishError
+from phish_assets.review.settings import ReviewSettings
 from phish_assets.settings import Settings
 from phish_assets.store.home import Home
 from phish_assets.training.tracking import Tracker
 
 HOST = "127.0.0.1"
+_COMMANDS = {
+    "Dagster": ["dagster", "dev", "--module-name", "phish_assets.definitions"],
+    "MLflow": ["mlflow", "server", "--workers", "1", "--no-serve-artifacts"],
+    "desk": ["phish_assets.cli.desk"],
+}
 
 
 def serve(home: Home) -> None:
-    settings = Settings()
-    code = ["--module-name", "phish_assets.definitions"]
-    servers = {"Dagster": (settings.dagster_port, ["dagster", "dev", *code])}
-    if not home.tracking_uri.startswith("http"):
-        servers["MLflow"] = (settings.mlflow_port, ["mlflow", "server", "--workers", "1", "--no-serve-artifacts"])
-    for name, (port, _) in servers.items():
-        if _is_listening(port):
+    settings, desk_port = Settings(), ReviewSettings().desk_port
+    ports = {"Dagster": settings.dagster_port, "MLflow": settings.mlflow_port, "desk": desk_port}
+    if home.tracking_uri.startswith("http"):
+        del ports["MLflow"]
+    for name, port in ports.items():
+        if _is_listening(port) or list(ports.values()).count(port) > 1:
             raise PhishError(f"Port {port} is in use. Free it, or set PHISH_{name.upper()}_PORT.")
-    dagster_instance(home).dispose()
-    Tracker(home)  # creates the database, which the server and a first run would otherwise race to do
+    links = {
+        "Dagster": f"The pipeline, in Dagster: http://{HOST}:{settings.dagster_port}/asset-groups",
+        "MLflow": f"The models, in MLflow: http://{HOST}:{settings.mlflow_port}",
+        "desk": f"The alerts, in the review desk: http://{HOST}:{desk_port}",
+    }
+    with dagster_instance(home) as instance:
+        try:  # This also creates MLflow's database, which the server and a first run would otherwise race to do.
+            refresh_links(home, instance, settings)
+            links["MLflow"] = _mlflow_links(Tracker(home, port=settings.mlflow_port))
+        except (PhishError, MlflowException) as error:  # the nights and the desk need no MLflow
+            say(str(error))
     environment = os.environ | {
         "PHISH_HOME": str(home.root),
         "DAGSTER_HOME": str(home.dagster),
@@ -40,9 +57,9 @@ def serve(home: Home) -> None:
     with ExitStack() as running, suppress(KeyboardInterrupt):
         log = running.enter_context((home.root / "ui.log").open("w"))
         processes = {}
-        for name, (port, command) in servers.items():
+        for name, port in ports.items():
             processes[name] = subprocess.Popen(
-                [sys.executable, "-m", *command, "--host", HOST, "--port", str(port)],
+                [sys.executable, "-m", *_COMMANDS[name], "--host", HOST, "--port", str(port)],
                 env=environment,
                 stdout=log,
                 stderr=log,
@@ -50,12 +67,20 @@ def serve(home: Home) -> None:
             )
             running.callback(_stop, processes[name])
         say(f"Starting. Logs go to {log.name}; Ctrl-C stops.")
-        starting = {name: port for name, (port, _) in servers.items()}
+        if "MLflow" not in ports:
+            say(links["MLflow"])
         while not (ended := [name for name, process in processes.items() if process.poll() is not None]):
-            for name in [name for name, port in starting.items() if _is_listening(port)]:
-                say(f"{name}: http://{HOST}:{starting.pop(name)}")
+            for name in [name for name, port in ports.items() if name in links and _is_listening(port)]:
+                say(links.pop(name))
             time.sleep(0.3)
         raise PhishError(f"{ended[0]} stopped. See {log.name}.")
+
+
+def _mlflow_links(tracker: Tracker) -> str:
+    newest = [
+        f"The newest comparison of the models: {tracker.url(run.info.run_id)}" for run in tracker.find("comparison")
+    ]
+    return "\n".join([f"The training runs, in MLflow: {tracker.url()}", *newest[:1]])
 
 
 def _is_listening(port: int) -> bool:

@@ -17,6 +17,7 @@ def study(
     only: Annotated[list[str] | None, typer.Option(metavar="METHOD", help="Only this method. Repeatable.")] = None,
     source: Annotated[str | None, typer.Option(metavar="NAME", help="Only this source's accounts.")] = None,
     literal: Annotated[bool, typer.Option("--literal", help="Take none of our shortcuts. Much slower.")] = False,
+    seed: Annotated[int, typer.Option(min=0, max=2**24 - 1, help="Draws the splits, and starts each method.")] = 0,
     date: DateOption = None,
     output: FormatOption = Format.table,
 ) -> None:
@@ -27,6 +28,8 @@ def study(
     from phish_assets.defs.studies import StudyConfig
 
     home, day, asset = working_home(), chosen_date(date), f"{paper}_study"
-    config = StudyConfig(full=full, only=[name.lower() for name in only or []], source=source, literal=literal)
+    config = StudyConfig(
+        full=full, only=[name.lower() for name in only or []], source=source, literal=literal, seed=seed
+    )
     materialize(home, day, [*STORE_ASSETS, "account_histories", asset], {asset: config})
     print_rows(pl.read_csv(home.study_reports(paper, day) / "results.csv", glob=False), output)

@@ -13,18 +13,16 @@ from phish_assets.settings import Settings
 from phish_assets.store.pruning import prune_datasets, prune_tables
 
 
-@nightly_asset("act", {"duckdb", "mlflow"}, deps=["nightly_report"])
+@nightly_asset("upkeep", {"duckdb", "mlflow"}, deps=["nightly_report"])
 def pruned_home(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow) -> Result:
-    """The home less the files, per-account rows, models and Dagster runs of old dates. Facts and champions stay."""
-    settings, tracker = Settings(), mlflow.tracker(store.home)
+    """Housekeeping: deletes the files, per-account rows, models and Dagster runs of old dates. Ethereum data as it
+    was collected, and every champion, stay."""
+    settings = Settings()
     prune_tables(store.home, settings.keep_table_dates, spare=crawl_date(context))
     long_ago = datetime.now(UTC) - timedelta(days=settings.keep_table_dates)
     old_runs = context.instance.get_run_ids(dg.RunsFilter(tags=NIGHTLY_TAGS, updated_before=long_ago))
     for run_id in old_runs:
         context.instance.delete_run(run_id)
-    metadata = {
-        "runs": len(old_runs),
-        "folders": prune_datasets(store.home, settings.keep_dates),
-        "models": sum(tracker.prune_models(name, settings.keep_models) for name in RECIPES),
-    }
-    return result(store, metadata)
+    folders, tracker = prune_datasets(store.home, settings.keep_dates), mlflow.tracker(store.home)
+    models = sum(tracker.prune_models(name, settings.keep_models) for name in RECIPES)
+    return result(store, {"runs": len(old_runs), "folders": folders, "models": models})

@@ -63,12 +63,11 @@ def result(store: Store, metadata: Metadata, *checks: dg.AssetCheckResult) -> Re
 
 def run_tags(context: dg.AssetExecutionContext) -> dict[str, str]:
     """What an MLflow run needs to lead back to this materialization."""
-    url = f"http://127.0.0.1:{Settings().dagster_port}/runs/{context.run.run_id}"
     return {
         "crawl_date": context.partition_key,
+        "code_version": str(context.assets_def.code_versions_by_key[context.asset_key]),
         "dagster_run_id": context.run.run_id,
-        "dagster_run_url": url,
-        "mlflow.note.content": f"Made by [this Dagster run]({url}).",
+        "dagster_run_url": f"http://127.0.0.1:{Settings().dagster_port}/runs/{context.run.run_id}",
     }
 
 

@@ -59,10 +59,15 @@ def champion_folder(exports: Path) -> Path:
     return exports / pointer.read_text() if pointer.exists() else BUNDLED
 
 
-def export_champion(exports: Path, model: Model) -> None:
+def save_export(exports: Path, model: Model) -> None:
     """Each version keeps a folder, so that a past date can be scored again as it was."""
-    with scratch_folder(exports) as scratch:
-        model.save(scratch / "model")
-        publish_folder(scratch / "model", exports / model.version)
+    if not (exports / model.version).exists():
+        with scratch_folder(exports) as scratch:
+            model.save(scratch / "model")
+            publish_folder(scratch / "model", exports / model.version)
+
+
+def export_champion(exports: Path, model: Model) -> None:
+    save_export(exports, model)
     with atomic_file(exports / "current") as pointer:
         pointer.write_text(model.version)

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from phish_assets.chain.facts import ANALYST
 from phish_assets.features.activity import has_enough_history
 from phish_assets.features.flows import Indices
 from phish_assets.store.dataset import Dataset
@@ -12,10 +13,21 @@ from phish_assets.store.derived_files import memoize
 LEAST_POPULATION = 100  # fewer accounts cannot show a false-alarm rate of 1%
 
 
+def is_dismissed(dataset: Dataset) -> NDArray[np.bool_]:
+    """Return which accounts only the analyst calls normal.
+
+    They were looked at because they scored high, so they teach a model much, and say nothing of false-alarm rates.
+    """
+    accounts = dataset.accounts
+    return (accounts["label"].eq_missing("normal") & accounts["source"].eq_missing(ANALYST)).to_numpy()
+
+
 @memoize
 def populations(dataset: Dataset) -> dict[str, NDArray[np.bool_]]:
-    """Return which accounts are the normal ones of each source."""
-    source = dataset.accounts.select(pl.when(pl.col("label") == "normal").then("source")).to_series()
+    """Return which accounts are the normal ones of each source. Dismissed alerts are in no population."""
+    source = dataset.accounts.select(
+        pl.when(pl.col("label") == "normal", pl.col("source") != ANALYST).then("source")
+    ).to_series()
     return {name: source.eq_missing(name).to_numpy() for name in source.drop_nulls().unique().sort()}
 
 

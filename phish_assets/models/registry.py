@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from phish_assets.errors import PhishError
+from phish_assets.graphs.dgl_support import NO_DGL, has_dgl
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,14 @@ class Recipe:
     detector: str
     description: str
     inputs: tuple[str, ...]
-    kinds: frozenset[str]
+    kinds: frozenset[str] = frozenset()
     promotable: bool = False
+    why_not_promotable: str = "It is not marked as promotable."
+
+    @property
+    def unavailable(self) -> str | None:
+        """Why this model cannot be trained here, if it cannot."""
+        return NO_DGL if "dgl" in self.kinds and not has_dgl() else None
 
     def new(self, **settings: Any) -> Any:
         return resolve_name(self.detector)(**settings)
@@ -28,34 +35,37 @@ class Recipe:
 RECIPES = {
     "atgraph": Recipe(
         "phish_assets.models.atgraph:ATGraphDetector",
-        "The ATGraph paper's model: GraphSAGE over each account's ATGraph, a mean readout and an MLP.",
+        "The ATGraph paper's model: a graph neural network (GraphSAGE) that classifies each Ethereum account's graph.",
+        why_not_promotable="It reads timestamps, so it learns when the labelled accounts were active.",
         inputs=("atgraph_dataset",),
         kinds=frozenset({"pytorch", "dgl"}),
     ),
     "t2a2vec": Recipe(
         "phish_assets.models.t2a2vec:T2A2vec",
-        "The T2A2vec paper's model: four fused walk embeddings and a BP network's features, in a random forest.",
+        "The T2A2vec paper's model: a random forest on each Ethereum account's walk embeddings and features.",
+        why_not_promotable="It can score only the accounts of the network that it was trained on.",
         inputs=("account_features", *(f"{walk}_walk_embedding" for walk in ("amount", "time", "type", "unbiased"))),
         kinds=frozenset({"scikitlearn"}),
     ),
     "behaviour": Recipe(
         "phish_assets.models.behaviour:BehaviourDetector",
-        "LightGBM on how an account is paid and what it does with the money.",
+        "LightGBM on how an Ethereum account is paid and what it does with the money.",
         inputs=("behaviour_features",),
         kinds=frozenset({"lightgbm"}),
         promotable=True,
     ),
     "centred": Recipe(
         "phish_assets.models.centred:CentredDetector",
-        "Our ATGraph network: typed edges in both directions, a marked centre and relative time.",
+        "Our variant of the ATGraph paper's network, which reads an Ethereum account's payments but no date.",
+        why_not_promotable="It gives no reasons for its scores.",
         inputs=("centred_dataset",),
         kinds=frozenset({"pytorch", "dgl"}),
     ),
     "blend": Recipe(
         "phish_assets.models.blend:BlendDetector",
-        "A weighted mean of the log-odds of the behaviour model and the centred network.",
+        "A weighted mean of two scores for an Ethereum account: the behaviour model's and the centred network's.",
         inputs=("behaviour_model", "centred_model"),
-        kinds=frozenset({"lightgbm", "pytorch"}),
+        kinds=frozenset({"lightgbm", "dgl"}),
         promotable=True,
     ),
 }

@@ -16,11 +16,13 @@ from phish_assets.models.embedded import WholeGraphClassifier
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import Dataset
 from phish_assets.studies.charts import f1_bars
-from phish_assets.studies.findings import Findings, Section, chosen_methods, studied_rows
+from phish_assets.studies.findings import Findings, Section, chosen_methods, studied_rows, with_shortcuts
 from phish_assets.studies.trials import Runner, Trial, summarised
 from phish_assets.training.splits import Split
 
-OURS = {"all_features": AllFeaturesDetector} | {name: RECIPES[name].new for name in ("behaviour", "centred", "blend")}
+# Every registered model takes part, but for the papers' own: each of those has its study.
+OURS = {"all_features": AllFeaturesDetector} | {n: r.new for n, r in RECIPES.items() if n not in ("atgraph", "t2a2vec")}
+SHORTCUTS = {"graph2vec": ["short documents"]} | {layer: ["thinned graphs"] for layer in AGGREGATORS}
 CLASSIFIERS = {"sf": "random_forest", "graph2vec": "mlp"}
 METHODS = [*CLASSIFIERS, *AGGREGATORS, *OURS]
 METRICS = ["accuracy", "precision", "recall", "f1", "auroc"]
@@ -45,11 +47,12 @@ PAPER_MEANS = {
 
 
 def study(runner: Runner, only: Sequence[str], full: bool, literal: bool) -> Findings:
-    dataset, methods = runner.dataset, chosen_methods(METHODS, only)
+    dataset, (methods, remark) = runner.dataset, chosen_methods(METHODS, only, need_dgl=AGGREGATORS)
     rows = studied_rows(dataset)
-    folds = StratifiedKFold(5, shuffle=True, random_state=0).split(rows, dataset.is_phishing[rows])
+    folds = StratifiedKFold(5, shuffle=True, random_state=runner.seed).split(rows, dataset.is_phishing[rows])
     splits = [Split(rows[train], rows[test]) for train, test in folds]
     trials = [trial for method in methods for split in splits for trial in _trials(method, split, literal)]
+    trials = [replace(trial, detector=replace(trial.detector, seed=runner.seed)) for trial in trials]
     if full:
         contests = [trial for trial in trials if trial.labels["main"] and isinstance(trial.detector, ATGraphDetector)]
         replaced = {id(trial) for trial in contests}
@@ -60,9 +63,10 @@ def study(runner: Runner, only: Sequence[str], full: bool, literal: bool) -> Fin
     table = summarised(results.filter("main"), ["graph", "method"], METRICS).drop("embed_seconds")
     order = "graph", pl.col("method").cast(pl.Enum(METHODS))
     table = table.join(PAPER_RESULTS, on=["graph", "method"], how="left").sort(order)
+    table, shortcuts = with_shortcuts(table, {} if literal else SHORTCUTS)
     settings = "chosen for each fold on an inner split" if full else "fixed beforehand"
     note = f"Means over 5 folds, for the phishing class. Settings are {settings}. The paper's figures are for XBlock."
-    sections = [Section("results", "Detection (Table 4)", note, table, f1_bars(table, "graph"))]
+    sections = [Section("results", "Detection (Table 4)", f"{note} {shortcuts}", table, f1_bars(table, "graph"))]
     if (variants := results.drop_nulls("aggregator")).height:
         by_aggregator = summarised(variants, ["graph", "method", "aggregator"], METRICS).drop("embed_seconds")
         sections.append(Section("aggregators", "Aggregators", "Two layers of width 64.", by_aggregator.sort(order)))
@@ -73,7 +77,7 @@ def study(runner: Runner, only: Sequence[str], full: bool, literal: bool) -> Fin
         )
     note = "The paper's lifetimes are not those that its Table 1 defines."
     sections.append(Section("feature_means", "Feature means (Table 5)", note, feature_means(dataset)))
-    return Findings("ATGraph study", sections)
+    return Findings("ATGraph study", sections, remark)
 
 
 def feature_means(dataset: Dataset) -> pl.DataFrame:
@@ -114,7 +118,11 @@ def _search_grid(runner: Runner, contests: list[Trial]) -> list[Trial]:
         rows, network = contest.split.train, contest.detector
         assert isinstance(network, ATGraphDetector)
         inner.append(
-            Split(*train_test_split(rows, test_size=0.2, stratify=runner.dataset.is_phishing[rows], random_state=0))
+            Split(
+                *train_test_split(
+                    rows, test_size=0.2, stratify=runner.dataset.is_phishing[rows], random_state=runner.seed
+                )
+            )
         )
         grid = product(AGGREGATORS[network.layer], DEPTHS, WIDTHS)
         alive.append([replace(network, aggregator=a, layers=depth, width=width) for a, depth, width in grid])

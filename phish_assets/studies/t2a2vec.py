@@ -18,7 +18,7 @@ from phish_assets.models.registry import RECIPES
 from phish_assets.models.t2a2vec import T2A2vec
 from phish_assets.store.dataset import Dataset
 from phish_assets.studies.charts import degree_distributions, f1_bars, f1_lines
-from phish_assets.studies.findings import Findings, Section, chosen_methods, studied_rows
+from phish_assets.studies.findings import Findings, Section, chosen_methods, studied_rows, with_shortcuts
 from phish_assets.studies.trials import Runner, Trial, summarised
 from phish_assets.training.splits import Split
 
@@ -28,6 +28,10 @@ METRICS = ["precision", "recall", "f1", "auroc"]
 
 DIMENSIONS = (4, 8, 16, 32, 64)
 WALKS = ("amount", "time", "type", "unbiased")
+LAYERS = ("gcn", "gat", "graphsage")
+SHORTCUTS = {name: ["no leaves"] for name in ("line", *LAYERS)} | {
+    name: ["no leaves", "fewer walks"] for name in ("deepwalk", "node2vec", "trans2vec", "t2a2vec", "embeddings_alone")
+}
 # RQ4, under the paper's names.
 SWEEPS: dict[str, tuple[str, Sequence[Any]]] = {
     "l": ("length", (3, 5, 7, 9)),
@@ -56,20 +60,20 @@ def methods(literal: bool) -> dict[str, list[Detector]]:
             WalkClassifier(strategy="trans2vec", literal=literal, classifier=c)
             for c in ("random_forest", "one_class_svm")
         ],
-        **{layer: [NodeClassifier(layer=layer, literal=literal)] for layer in ("gcn", "gat", "graphsage")},
+        **{layer: [NodeClassifier(layer=layer, literal=literal)] for layer in LAYERS},
         "t2a2vec": [T2A2vec(classifier=name, literal=literal) for name in PAPER_CLASSIFIERS],
         "features_alone": [T2A2vec(use_embeddings=False)],
         "embeddings_alone": [T2A2vec(use_features=False, literal=literal)],
         "date_alone": [DateAlone()],
-        **{name: [RECIPES[name].new()] for name in ("behaviour", "blend")},
+        **{name: [RECIPES[name].new()] for name in RECIPES if name not in ("atgraph", "t2a2vec", "centred")},
     }
 
 
 def study(runner: Runner, only: Sequence[str], full: bool, literal: bool) -> Findings:
     dataset, known = runner.dataset, methods(literal)
-    names, repeats = chosen_methods(known, only), FULL_REPEATS if full else REPEATS
+    (names, remark), repeats = chosen_methods(known, only, need_dgl=LAYERS), FULL_REPEATS if full else REPEATS
     trials = [
-        _trial(dataset, detector, split, repeat, method=name, classifier=detector.settings.get("classifier", "own"))
+        _trial(runner, detector, split, repeat, method=name, classifier=detector.settings.get("classifier", "own"))
         for repeat in range(repeats)
         for split in TRAINING_SHARES
         for name in names
@@ -79,22 +83,28 @@ def study(runner: Runner, only: Sequence[str], full: bool, literal: bool) -> Fin
     table = summarised(runner.run(trials), keys, METRICS).join(
         PAPER_RESULTS, on=keys, how="left", maintain_order="left"
     )
+    table, shortcuts = with_shortcuts(table, {} if literal else SHORTCUTS)
     main = table.unique(["split", "method"], keep="first", maintain_order=True)
     note = f"Means over {repeats} random splits, for the phishing class. The paper's figures are for its own data. "
-    sections = [Section("results", "Classification (RQ2)", note + _date_note(main), table, f1_bars(main, "split"))]
+    sections = [
+        Section(
+            "results", "Classification (RQ2)", f"{note}{_date_note(main)} {shortcuts}", table, f1_bars(main, "split")
+        )
+    ]
     if not only:
         sections += _describe(dataset)
     if full and "t2a2vec" in names:
         sections += _sweeps(runner, T2A2vec(literal=literal))
-    return Findings("T2A2vec study", sections)
+    return Findings("T2A2vec study", sections, remark)
 
 
-def _trial(dataset: Dataset, detector: Detector, split: str, repeat: int, **labels: Any) -> Trial:
+def _trial(runner: Runner, detector: Detector, split: str, repeat: int, **labels: Any) -> Trial:
+    dataset, seed = runner.dataset, FULL_REPEATS * runner.seed + repeat  # no two seeds share a split
     rows = studied_rows(dataset)
     parts = train_test_split(
-        rows, train_size=TRAINING_SHARES[split], stratify=dataset.is_phishing[rows], random_state=repeat
+        rows, train_size=TRAINING_SHARES[split], stratify=dataset.is_phishing[rows], random_state=seed
     )
-    return Trial(replace(detector, seed=repeat), Split(*parts), {"split": split, **labels})
+    return Trial(replace(detector, seed=seed), Split(*parts), {"split": split, **labels})
 
 
 def _date_note(main: pl.DataFrame) -> str:
@@ -131,7 +141,7 @@ def _describe(dataset: Dataset) -> list[Section]:
 
 def _sweeps(runner: Runner, base: T2A2vec) -> list[Section]:
     def swept(variants: list[tuple[Detector, dict[str, Any]]]) -> pl.DataFrame:
-        trials = [_trial(runner.dataset, d, "D2", n, **labels) for n in range(SWEEP_REPEATS) for d, labels in variants]
+        trials = [_trial(runner, d, "D2", n, **labels) for n in range(SWEEP_REPEATS) for d, labels in variants]
         return summarised(runner.run(trials), list(variants[0][1]), METRICS)
 
     walks: dict[str, Any] = {walk: WalkClassifier(strategy=walk, literal=base.literal) for walk in WALKS}

@@ -33,11 +33,15 @@ class Trial:
 
 @dataclass(frozen=True)
 class Runner:
-    """Results are kept beside the dataset, so an interrupted study resumes. `on_progress` gets done and total."""
+    """Results are kept beside the dataset, so an interrupted study resumes.
+
+    `on_progress` gets done and total. `seed` draws the splits, and starts each method.
+    """
 
     dataset: StoredDataset
     executor: Executor
     on_progress: Callable[[int, int], None]
+    seed: int = 0
 
     def run(self, trials: Sequence[Trial]) -> pl.DataFrame:
         """A row per trial: its labels, its metrics, `seconds` and `embed_seconds`."""

@@ -24,14 +24,30 @@ from phish_assets.store.derived_files import (
     memoize,
 )
 from phish_assets.training.metrics import threshold_for
-from phish_assets.training.splits import held_out, usable
+from phish_assets.training.splits import held_out, sampled
 from phish_assets.training.training import normal_profile
 
 GIVEAWAY_AUROC = 0.98  # above this, one fact all but states the label
-MOST_UNSEEN_FALSE_ALARMS = 0.3  # any model errs more on a new population; one that learnt a shortcut flags most
+MOST_DATE_AUROC = 0.8  # above this, a model that reads the date is flattered
+MOST_UNSEEN_FALSE_ALARMS = 0.05  # five times the budget: past that, an analyst's queue is mostly noise
 MOST_UNFAMILIAR = 0.25
 
-AUDIT_COLUMNS = pl.Schema({"audit": str, "model": str, "passed": bool, "value": float, "limit": float, "finding": str})
+# These bar no promotion by themselves: no candidate reads the date, and on an unseen population it need only be
+# no worse than the champion's recipe.
+WARNINGS = {"date_alone", "unseen_population"}
+
+AUDIT_COLUMNS = pl.Schema(
+    {
+        "audit": str,
+        "model": str,
+        "passed": bool,
+        "value": float,
+        "limit": float,
+        "finding": str,
+        "population": str,
+        "accounts": int,
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +59,8 @@ class Audit:
     value: float
     limit: float
     finding: str
+    population: str | None = None
+    accounts: int | None = None
 
 
 def run_audits(dataset: Dataset, models: list[str]) -> pl.DataFrame:
@@ -60,7 +78,7 @@ def _of_data(dataset: Dataset, ordinary: Profile) -> pl.DataFrame:
 
 @cached_on_disk
 def _of_model(dataset: Dataset, name: str, recipe: Detector) -> pl.DataFrame:
-    return _table([shuffled_labels(dataset, name), *unseen_population(dataset, name)])
+    return _table([shuffled_labels(dataset, name, recipe), *unseen_population(dataset, name, recipe)])
 
 
 def _table(audits: list[Audit]) -> pl.DataFrame:
@@ -70,9 +88,9 @@ def _table(audits: list[Audit]) -> pl.DataFrame:
 def date_alone(dataset: Dataset) -> Audit:
     auroc = _auroc_from(dataset, activity(dataset)["first"].to_numpy())
     finding = f"The date of an account's first transaction alone predicts the label with AUROC {auroc:.3f}."
-    if auroc > 0.8:
+    if auroc > MOST_DATE_AUROC:
         finding += " The classes were not sampled from the same days, which flatters any model that reads the date."
-    return Audit("date_alone", None, auroc, GIVEAWAY_AUROC, finding)
+    return Audit("date_alone", None, auroc, MOST_DATE_AUROC, finding)
 
 
 def source_alone(dataset: Dataset) -> Audit:
@@ -83,7 +101,7 @@ def source_alone(dataset: Dataset) -> Audit:
 
 
 def best_single_feature(dataset: Dataset) -> Audit:
-    rows = np.flatnonzero(usable(dataset))
+    rows = np.flatnonzero(sampled(dataset))
     features = pl.concat([account_features(dataset), behaviour_features(dataset)], how="horizontal")[rows]
     phishing = dataset.is_phishing[rows]
     # AUROC is the share of (phishing, normal) pairs in the right order, which mean ranks give for all columns.
@@ -111,11 +129,11 @@ def ordinary_normals(dataset: Dataset, ordinary: Profile) -> Audit:
     return Audit("ordinary_normals", None, outside[worst], MOST_UNFAMILIAR, finding)
 
 
-def shuffled_labels(dataset: Dataset, name: str) -> Audit:
+def shuffled_labels(dataset: Dataset, name: str, recipe: Detector) -> Audit:
     """With labels dealt at random, a model that beats chance has seen its test accounts' labels."""
     split, shuffled = held_out(dataset), _shuffled(dataset)
     phishing = shuffled.is_phishing[split.test]
-    scores = fitted(RECIPES[name].new(), shuffled, split.train).predict(shuffled, split.test)
+    scores = fitted(recipe, shuffled, split.train).predict(shuffled, split.test)
     auroc = float(roc_auc_score(phishing, scores)) if 0 < phishing.sum() < len(phishing) else 0.5
     noise = np.sqrt((len(phishing) + 1) / (12 * max(1, phishing.sum() * (~phishing).sum())))
     finding = f"With shuffled labels {name} has AUROC {auroc:.3f}; chance is 0.5, give or take {noise:.3f}."
@@ -124,21 +142,21 @@ def shuffled_labels(dataset: Dataset, name: str) -> Audit:
 
 @memoize
 def _shuffled(dataset: Dataset) -> Dataset:
-    order, rows = np.arange(len(dataset)), np.flatnonzero(usable(dataset))
+    order, rows = np.arange(len(dataset)), np.flatnonzero(sampled(dataset))
     order[rows] = np.random.default_rng(0).permutation(rows)
     return Dataset(
         dataset.accounts.with_columns(pl.col("label", "source").gather(order)), dataset.histories, dataset.internal
     )
 
 
-def unseen_population(dataset: Dataset, name: str, budget: float = 0.01) -> list[Audit]:
+def unseen_population(dataset: Dataset, name: str, recipe: Detector, budget: float = 0.01) -> list[Audit]:
     """Leave each normal population wholly out, set the threshold on the others' hold-out, count false alarms."""
     split, audits = held_out(dataset), []
     for population, members in _populations_to_leave_out(dataset).items():
         others = judged_populations(dataset, np.setdiff1d(split.test, members)).values()
         if not others:
             continue
-        detector = fitted(RECIPES[name].new(), dataset, np.setdiff1d(split.train, members))
+        detector = fitted(recipe, dataset, np.setdiff1d(split.train, members))
         threshold = threshold_for(budget, (detector.predict(dataset, rows) for rows in others))
         judged = members[has_enough_history(dataset)[members]]
         share = float(np.mean(detector.predict(dataset, judged) > threshold))
@@ -146,7 +164,9 @@ def unseen_population(dataset: Dataset, name: str, budget: float = 0.01) -> list
             f"Trained without the normal accounts of {population}, {name} flags {share:.1%} of those {len(judged):,} "
             f"at a threshold that flags {budget:.0%} of the other normal accounts."
         )
-        audits.append(Audit("unseen_population", name, share, MOST_UNSEEN_FALSE_ALARMS, finding))
+        audits.append(
+            Audit("unseen_population", name, share, MOST_UNSEEN_FALSE_ALARMS, finding, population, len(judged))
+        )
     return audits
 
 
@@ -164,7 +184,7 @@ def _populations_to_leave_out(dataset: Dataset) -> dict[str, Indices]:
 
 
 def _auroc_from(dataset: Dataset, fact: NDArray[np.number]) -> float:
-    rows = np.flatnonzero(usable(dataset))
+    rows = np.flatnonzero(sampled(dataset))
     tree = DecisionTreeClassifier(max_leaf_nodes=16, min_samples_leaf=5, random_state=0)
     features, phishing = fact[rows].reshape(len(rows), -1), dataset.is_phishing[rows]
     folds = StratifiedKFold(shuffle=True, random_state=0)

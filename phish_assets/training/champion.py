@@ -1,157 +1,118 @@
-"""Which model scores. The alias `champion` in MLflow's registry is the truth; `champion/` holds its export."""
+"""Which model scores. The alias `champion` in MLflow's registry is the truth, and `champion/` holds its export.
+
+A registered version is tagged with the one that it `replaced`, and as `rolled_back` once someone has put it aside.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date
 
-import polars as pl
+import mlflow
+from mlflow.entities import Run
 from mlflow.entities.model_registry import ModelVersion
 
 from phish_assets.errors import PhishError
-from phish_assets.features.activity import has_enough_history
-from phish_assets.models.package import BUNDLED, Model, export_champion, read_card
+from phish_assets.models.package import BUNDLED, Model, champion_folder, export_champion, read_card
 from phish_assets.models.registry import RECIPES
-from phish_assets.store.dataset import Dataset
-from phish_assets.store.warehouse import query, replace_date
-from phish_assets.training.metrics import auprc_gain
-from phish_assets.training.splits import class_counts, held_out
 from phish_assets.training.tracking import Tracker, logged_model_id
-from phish_assets.training.training import BUDGET, model_version
 
 REGISTERED_MODEL = "phishing-detector"
 ALIAS = "champion"
-LEAST_HELD_OUT = 100  # accounts of each class
+_NAMED = f"name = '{REGISTERED_MODEL}'"
 
 
 @dataclass(frozen=True)
-class Decision:
-    version: str
-    promoted: bool
-    why: str
+class Champion:
+    """`news` says so if someone moved the alias since the last export."""
+
+    model: Model
+    registered: ModelVersion
+    news: str = ""
 
 
-def decide(
-    tracker: Tracker,
-    dataset: Dataset,
-    audits: pl.DataFrame,
-    crawl_date: date,
-    tags: Mapping[str, str],
-    budget: float = BUDGET,
-) -> Decision:
-    """Let the night's candidates face the champion, and record who scores that date.
+def current_champion(tracker: Tracker) -> Champion:
+    """Return the model that the alias names, and export it. Hold `tracker.exclusive(ALIAS)` around this.
 
-    A date older than the newest decided one moves nothing: it keeps the champion that it had.
+    The bundled model is champion at first, and a new release's replaces an old one's. A registry that has lost its
+    alias gets the exported champion back.
     """
-    with tracker.exclusive("champion"):
-        decided = query(tracker.home, "SELECT crawl_date, version FROM champions ORDER BY crawl_date")
-        current = current_champion(tracker, tags)
-        champion = _export(tracker, current)
-        if decided.filter(pl.col("crawl_date") > crawl_date).height:
-            earlier = decided.filter(pl.col("crawl_date") <= crawl_date)["version"]
-            version = earlier[-1] if len(earlier) else _first_version(tracker)
-            decision = Decision(version, False, f"A later date has been run, so {crawl_date} keeps {version}.")
-        else:
-            decision = _contest(tracker, dataset, audits, current, champion, budget)
-        replace_date(tracker.home, "champions", crawl_date, pl.DataFrame({"version": [decision.version]}))
-    return decision
+    exported, versions = champion_folder(tracker.home.champion), _versions(tracker)
+    last = read_card(exported)["version"]
+    aliases = [registered.aliases for registered in tracker.client.search_registered_models(_NAMED)]
+    if not aliases or ALIAS not in aliases[0]:
+        return _adopt(tracker, Model.load(BUNDLED if last.startswith("bundled") else exported))
+    aliased = versions[int(aliases[0][ALIAS])]
+    for number, version in versions.items():
+        if number > int(aliased.version) and "replaced" in version.tags and "rolled_back" not in version.tags:
+            _tag(tracker, version, rolled_back="true")
+    if aliased.tags.get("model_version") == last:
+        champion = Champion(Model.load(exported), aliased)
+    else:
+        model, news = _export(tracker, aliased), ""
+        _tag(tracker, aliased, model_version=model.version)
+        before = [number for number, version in versions.items() if version.tags.get("model_version") == last]
+        if before and model.version != last:
+            _tag(tracker, aliased, replaced=str(max(before)))
+            news = f"The alias {ALIAS} was moved in MLflow: {model.version} is the champion, in place of {last}."
+        champion = Champion(model, _versions(tracker)[int(aliased.version)], news)
+    is_default = "bundled" in aliased.tags and "replaced" not in champion.registered.tags  # and so nobody's choice
+    if is_default and champion.model.version != read_card(BUNDLED)["version"]:
+        return _adopt(tracker, Model.load(BUNDLED))
+    return champion
+
+
+def promote(tracker: Tracker, run: Run, tags: Mapping[str, str], description: str) -> Champion:
+    """Register a run's model, give it the alias and export it."""
+    client, uri = tracker.client, run.data.tags["model_uri"]
+    if not client.search_registered_models(_NAMED):
+        about = f"Scores Ethereum accounts for phishing. The version with the alias `{ALIAS}` scores each night."
+        client.create_registered_model(REGISTERED_MODEL, description=about)
+    tags = {"model_version": run.data.tags["model_version"], **tags}
+    registered = client.create_model_version(
+        REGISTERED_MODEL, uri, run.info.run_id, tags, description=description, model_id=logged_model_id(uri)
+    )
+    client.set_registered_model_alias(REGISTERED_MODEL, ALIAS, registered.version)
+    return Champion(_export(tracker, registered), registered)
 
 
 def roll_back(tracker: Tracker) -> tuple[str, str]:
-    """Give the alias back to the version that held it before. Returns the old champion and the new."""
-    with tracker.exclusive("champion"):
-        current = _aliased(tracker)
-        if current is None or "replaced" not in current.tags:
+    """Give the alias back to the version that held it before. Return the old champion and the new."""
+    with tracker.exclusive(ALIAS):
+        champion = current_champion(tracker)
+        current = champion.registered
+        if "replaced" not in current.tags:
             raise PhishError("No model has been promoted, so there is nothing to roll back.")
-        previous = tracker.client.get_model_version(REGISTERED_MODEL, current.tags["replaced"])
+        previous = _versions(tracker)[int(current.tags["replaced"])]
+        restored = _export(tracker, previous)
         tracker.client.set_registered_model_alias(REGISTERED_MODEL, ALIAS, previous.version)
-        return current.tags["model_version"], _export(tracker, previous).version
+        _tag(tracker, current, rolled_back="true")
+        tracker.client.delete_model_version_tag(REGISTERED_MODEL, current.version, "replaced")
+        return champion.model.version, restored.version
 
 
-def promotion_blockers(
-    dataset: Dataset, audits: pl.DataFrame, candidate: Model, champion: Model
-) -> tuple[float, list[str]]:
-    """A candidate's lead in AUPRC on the hold-out, and each reason not to promote it."""
-    name = candidate.name
-    failed = audits.filter(~pl.col("passed"), pl.col("model").is_null() | (pl.col("model") == name))
-    reasons = failed["finding"].to_list()
-    if name not in audits["model"]:
-        reasons.append(f"{name} has not been audited.")
-    rows = held_out(dataset).test
-    rows = rows[has_enough_history(dataset)[rows]]
-    phishing, normal = class_counts(dataset, rows)
-    if min(phishing, normal) < LEAST_HELD_OUT:
-        few = f"A contest needs {LEAST_HELD_OUT} held-out accounts a class, not {phishing} phishing, {normal} normal."
-        return 0.0, [*reasons, few]
-    scores = (model.detector.predict(dataset, rows) for model in (candidate, champion))
-    gain, low, high = auprc_gain(dataset.is_phishing[rows], *scores)
-    if low <= 0:
-        reasons.append(f"{name}'s lead in AUPRC, {gain:+.4f} ({low:+.4f} to {high:+.4f}), is no clear gain.")
-    return gain, reasons
+def rolled_back_runs(tracker: Tracker, champion: Champion) -> list[Run]:
+    """Return the runs of the trained models that were champion, and that someone put aside."""
+    aside = [version for version in _versions(tracker).values() if version.version != champion.registered.version]
+    return [tracker.client.get_run(v.run_id) for v in aside if "rolled_back" in v.tags and v.run_id]
 
 
-def _contest(
-    tracker: Tracker, dataset: Dataset, audits: pl.DataFrame, current: ModelVersion, champion: Model, budget: float
-) -> Decision:
-    def stays(why: str) -> Decision:
-        return Decision(champion.version, False, f"The champion stays {champion.version}. {why}")
-
-    versions = {name: model_version(name, dataset, budget) for name, recipe in RECIPES.items() if recipe.promotable}
-    # Otherwise the next run on the same data would undo a rollback.
-    if any(registered.tags.get("model_version") in versions.values() for registered in _versions(tracker)):
-        return stays("A model trained on this data has been promoted before.")
-    winners, reasons = {}, []
-    for name, version in versions.items():
-        for run in tracker.find(name, version=version)[:1]:
-            gain, against = promotion_blockers(
-                dataset, audits, tracker.load_model(run.data.tags["model_uri"]), champion
-            )
-            reasons += against
-            if not against:
-                winners[gain] = run
-    if not winners:
-        return stays(" ".join(dict.fromkeys(reasons)) or "There is no candidate.")
-    run = winners[max(winners)]
-    promoted = _export(tracker, promote(tracker, run.data.tags, run.info.run_id, replaced=current))
-    why = f"{promoted.version} is the new champion: it leads {champion.version} by {max(winners):.4f} in AUPRC."
-    return Decision(promoted.version, True, why)
+def _adopt(tracker: Tracker, model: Model) -> Champion:
+    """Register a model that no run here has trained."""
+    is_bundled = model.version.startswith("bundled")
+    origin = "ships with phish_assets" if is_bundled else "was restored from the home's `champion` folder"
+    description = f"{model.version} {origin}. {RECIPES[model.name].description}"
+    with tracker.run("bundled" if is_bundled else "restored", {}, description) as run_id:
+        mlflow.log_params({"recipe": model.name, **model.detector.settings})
+        mlflow.log_metrics({"threshold": model.threshold}, model_id=tracker.log_model(model))
+    return promote(tracker, tracker.client.get_run(run_id), {"bundled": "true"} if is_bundled else {}, description)
 
 
-def _versions(tracker: Tracker) -> list[ModelVersion]:
-    return list(tracker.client.search_model_versions(f"name = '{REGISTERED_MODEL}'"))
+def _versions(tracker: Tracker) -> dict[int, ModelVersion]:
+    return {int(version.version): version for version in tracker.client.search_model_versions(_NAMED)}
 
 
-def _first_version(tracker: Tracker) -> str:
-    first = min(_versions(tracker), key=lambda version: int(version.version))
-    return str(first.tags["model_version"])
-
-
-def _aliased(tracker: Tracker) -> ModelVersion | None:
-    for registered in tracker.client.search_registered_models(f"name = '{REGISTERED_MODEL}'"):
-        if ALIAS in registered.aliases:
-            return tracker.client.get_model_version_by_alias(REGISTERED_MODEL, ALIAS)
-    return None
-
-
-def current_champion(tracker: Tracker, tags: Mapping[str, str]) -> ModelVersion:
-    """The bundled model reigns at first, and a new release's replaces an old one's."""
-    current, bundled = _aliased(tracker), read_card(BUNDLED)["version"]
-    if current and (current.tags.get("model_version") == bundled or "bundled" not in current.tags):
-        return current
-    with tracker.run("bundled", {"dagster_run_url": tags["dagster_run_url"]}) as run_id:
-        tracker.log_model(Model.load(BUNDLED))
-    return promote(tracker, tracker.client.get_run(run_id).data.tags, run_id, replaced=None)
-
-
-def promote(tracker: Tracker, run_tags: Mapping[str, str], run_id: str, replaced: ModelVersion | None) -> ModelVersion:
-    client = tracker.client
-    if not client.search_registered_models(f"name = '{REGISTERED_MODEL}'"):
-        client.create_registered_model(REGISTERED_MODEL)
-    origin = {"replaced": str(replaced.version)} if replaced else {"bundled": "true"}
-    tags = {"model_version": run_tags["model_version"], **origin}
-    uri = run_tags["model_uri"]
-    registered = client.create_model_version(REGISTERED_MODEL, uri, run_id, tags, model_id=logged_model_id(uri))
-    client.set_registered_model_alias(REGISTERED_MODEL, ALIAS, registered.version)
-    return registered
+def _tag(tracker: Tracker, version: ModelVersion, **tags: str) -> None:
+    for name, value in tags.items():
+        tracker.client.set_model_version_tag(REGISTERED_MODEL, version.version, name, value)
 
 
 def _export(tracker: Tracker, registered: ModelVersion) -> Model:

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn.metrics import average_precision_score
 
 from phish_assets.errors import PhishError
 from phish_assets.features.activity import activity, first_days, has_enough_history
@@ -21,8 +20,8 @@ from phish_assets.models.detector import fitted
 from phish_assets.models.populations import judged_populations
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import DAY, Dataset
-from phish_assets.training.metrics import RESAMPLES, interval, threshold_for
-from phish_assets.training.splits import FOLDS, LEAST_TO_TRAIN, fold_numbers, usable
+from phish_assets.training.metrics import RESAMPLES, average_precision, interval, threshold_for
+from phish_assets.training.splits import FOLDS, LEAST_TO_TRAIN, fold_numbers, sampled, usable
 
 EARLY_DAYS = (30, 7, 1)
 BASE_RATE = 1 / 300
@@ -54,7 +53,7 @@ class Scored:
         return {
             "recall_at_1pct": recall,
             "recall_at_0.1pct": float(np.mean(self.later > threshold_for(0.001, self.normal.values()))),
-            "auprc": float(average_precision_score(phishing, scores, sample_weight=np.where(phishing, 1 / FOLDS, 1))),
+            "auprc": average_precision(phishing, scores, np.where(phishing, 1 / FOLDS, 1)),
             "precision_at_1_in_300": caught / (caught + false_alarms * (1 - BASE_RATE)) if caught else 0.0,
         }
 
@@ -69,7 +68,7 @@ def forward_split(dataset: Dataset, cutoff: date | None = None, until: date | No
     phishing = usable(dataset) & dataset.is_phishing & (first < (_seconds(until) if until else np.inf))
     normal = np.flatnonzero(usable(dataset) & ~dataset.is_phishing)
     judged = first[phishing & has_enough_history(dataset)]
-    if min(len(judged), normals := has_enough_history(dataset)[normal].sum()) < 2 * LEAST_TO_TRAIN:
+    if min(len(judged), normals := (has_enough_history(dataset) & sampled(dataset))[normal].sum()) < 2 * LEAST_TO_TRAIN:
         raise PhishError(
             f"Too little data for a forward test: {len(judged)} phishing and {normals} normal "
             f"accounts have enough history, and it needs {2 * LEAST_TO_TRAIN} of each."

@@ -9,16 +9,15 @@ from mlflow.entities import Dataset as DatasetRecord
 from mlflow.entities import DatasetInput, Run
 
 from phish_assets import plots
+from phish_assets.features.flows import Floats
 from phish_assets.models.detector import fits
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import dataset_digest
 from phish_assets.training.metrics import classification_metrics
-from phish_assets.training.splits import held_out
+from phish_assets.training.splits import held_out, labels_digest
 from phish_assets.training.tracking import Tracker
-from phish_assets.training.training import BUDGET, model_version, train_model
-
-METRICS = ["accuracy", "precision", "recall", "f1", "auroc", "auprc"]
+from phish_assets.training.training import BUDGET, model_version, recipe_version, train_model
 
 
 def trained_runs(tracker: Tracker, dataset: Dataset, budget: float = BUDGET) -> dict[str, Run]:
@@ -38,25 +37,32 @@ def train_and_track(
         for member in (run for other, run in runs.items() if f"{other}_model" in RECIPES[name].inputs):
             detector = tracker.load_model(member.data.tags["model_uri"]).detector
             fits(dataset)[repr(detector), split.train.tobytes()] = detector
-        with tracker.run(name, tags) as run_id:
+        with tracker.run(name, {**tags, "code_version": recipe_version(name)}, RECIPES[name].description) as run_id:
             sizes = {"training_accounts": len(split.train), "held_out_accounts": len(split.test)}
-            mlflow.log_params({**RECIPES[name].new().settings, **sizes, "dataset_digest": digest})
+            mlflow.log_params(
+                {
+                    **RECIPES[name].new().settings,
+                    **sizes,
+                    "dataset_digest": digest,
+                    "labels_digest": labels_digest(dataset),
+                }
+            )
             record = DatasetRecord("training_histories", digest, "local", f'{{"uri": "datasets/{digest}"}}')
             tracker.client.log_inputs(run_id, [DatasetInput(record)])
             started = time.perf_counter()
             model = train_model(name, dataset, budget)
             measured = {"threshold": model.threshold, "training_seconds": time.perf_counter() - started}
             phishing, scores = dataset.is_phishing[split.test], model.detector.predict(dataset, split.test)
-            mlflow.log_figure(plots.curves(phishing, scores), "curves.png")
-            mlflow.log_metrics(classification_metrics(phishing, scores) | measured, model_id=tracker.log_model(model))
+            tracker.log_png(plots.curves(phishing, {name: scores}), "curves.png")
+            scored = dataset.accounts[split.test].select("address", "label", score=scores)
+            mlflow.log_text(scored.write_csv(), "held_out_scores.csv")
+            measured |= classification_metrics(phishing, scores, model.threshold)
+            measured["f1_at_0.5"] = classification_metrics(phishing, scores)["f1"]  # as the papers report it
+            mlflow.log_metrics(measured, model_id=tracker.log_model(model))
     return tracker.client.get_run(run_id), True
 
 
-def compare_models(runs: Mapping[str, Run], dataset: Dataset) -> pl.DataFrame:
-    """Return each model's measures on the shared hold-out, best first."""
-    rows = [
-        {"model": name, "version": run.data.tags["model_version"], **run.data.metrics} for name, run in runs.items()
-    ]
-    schema = {"model": pl.String, "version": pl.String, **dict.fromkeys(METRICS, pl.Float64)}
-    compared = pl.DataFrame(rows, schema).with_columns(held_out_accounts=len(held_out(dataset).test))
-    return compared.sort("auprc", "model", descending=[True, False])
+def held_out_scores(run: Run) -> Floats:
+    """Return the scores that a run's model gave the held-out accounts."""
+    text = mlflow.artifacts.load_text(f"{run.info.artifact_uri}/held_out_scores.csv")
+    return pl.read_csv(text.encode(), schema_overrides={"address": pl.String, "score": pl.Float64})["score"].to_numpy()

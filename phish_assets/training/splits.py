@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from phish_assets.features.activity import activity, has_enough_history
 from phish_assets.features.flows import Indices
+from phish_assets.models.populations import is_dismissed
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import (
     cached_on_disk,
@@ -29,11 +30,22 @@ def usable(dataset: Dataset) -> NDArray[np.bool_]:
     return (dataset.accounts["label"].is_not_null() & (activity(dataset)["transactions"] > 0)).to_numpy()
 
 
+def sampled(dataset: Dataset) -> NDArray[np.bool_]:
+    """Return the usable accounts that may be measured on: all but dismissed alerts."""
+    return usable(dataset) & ~is_dismissed(dataset)
+
+
+def labels_digest(dataset: Dataset) -> str:
+    """Return a digest of the labelled accounts and the length of their histories, which no edit of ours changes."""
+    known = dataset.accounts.select("address", "label", activity(dataset)["transactions"]).drop_nulls("label")
+    return hashlib.sha256(known.sort("address").write_csv().encode()).hexdigest()[:16]
+
+
 @cached_on_disk
 def held_out(dataset: Dataset) -> Split:
     """One address in five is a test account. No nightly or bundled model trains on it."""
     test = _address_numbers(dataset) % 5 == 0
-    return Split(np.flatnonzero(usable(dataset) & ~test), np.flatnonzero(usable(dataset) & test))
+    return Split(np.flatnonzero(usable(dataset) & ~test), np.flatnonzero(sampled(dataset) & test))
 
 
 def fold_numbers(dataset: Dataset) -> Indices:
@@ -51,7 +63,7 @@ def shortfall(dataset: Dataset) -> str | None:
     """Why there is too little to train on, if there is."""
     split = held_out(dataset)
     train, test = (
-        class_counts(dataset, split.train[has_enough_history(dataset)[split.train]]),
+        class_counts(dataset, split.train[(has_enough_history(dataset) & sampled(dataset))[split.train]]),
         class_counts(dataset, split.test),
     )
     if min(train) >= LEAST_TO_TRAIN and min(test) >= LEAST_TO_TEST:
@@ -59,7 +71,8 @@ def shortfall(dataset: Dataset) -> str | None:
     return (
         f"Too little data to train: of the labelled accounts whose history is held, {train[0]} phishing and "
         f"{train[1]} normal ones have enough transactions to learn from, and {test[0]} and {test[1]} are held out. "
-        f"Training needs {LEAST_TO_TRAIN} and {LEAST_TO_TEST} of each class. Add some with `phish import`."
+        f"Training needs {LEAST_TO_TRAIN} and {LEAST_TO_TEST} of each class, dismissed alerts aside. "
+        "Add some with `phish import`."
     )
 
 

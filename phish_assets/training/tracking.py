@@ -2,14 +2,14 @@
 
 import logging
 import os
+import re
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version as installed_version
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import mlflow
 from mlflow.entities import Run
@@ -18,11 +18,13 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from mlflow.types import ColSpec, Schema
 
 from phish_assets.code_version import PACKAGE
+from phish_assets.errors import PhishError
 from phish_assets.files import atomic_file
 from phish_assets.models.package import Model
 from phish_assets.models.registry import recipe
 from phish_assets.store.home import Home
 from phish_assets.store.locks import locked
+from phish_assets.training.relocation import relocate
 
 _SERVED_MODEL = PACKAGE / "served.py"
 _REQUIREMENTS = ["mlflow", "numpy", "polars", "pyarrow", "pydantic-settings", "lightgbm", "scipy", "duckdb"]
@@ -45,35 +47,62 @@ class Tracker:
     """One MLflow experiment. `port` is that of the local UI, for links."""
 
     def __init__(self, home: Home, experiment: str = "nightly", port: int = 5000) -> None:
-        logging.getLogger("mlflow").setLevel(logging.ERROR)
-        self.home, self.uri, self.port = home, home.tracking_uri, port
-        _point_mlflow_at(self.uri)
+        self.home, self.uri, self.port, self.client = home, home.tracking_uri, port, self.client_of(home)
         name = f"phish-{experiment}" + ("-simulated" if home.is_simulated else "")
         with locked(home, "mlflow"):
-            if self.uri == f"sqlite:///{home.mlflow_database}" and not home.mlflow_database.exists():
-                _create_database(home.mlflow_database)
-            self.client = mlflow.MlflowClient()
             found = self.client.get_experiment_by_name(name)
             # Left alone, MLflow puts artifacts in the working directory.
             artifacts = None if self.uri.startswith("http") else (home.artifacts / experiment).as_uri()
             tags = {"mlflow.experimentKind": "custom_model_development"}
             self.experiment_id = found.experiment_id if found else self.client.create_experiment(name, artifacts, tags)
+        if found and found.lifecycle_stage == "deleted":
+            raise PhishError(
+                f"The MLflow experiment {name} has been deleted. Bring it back with `MLFLOW_TRACKING_URI="
+                f"{_without_secrets(self.uri)} mlflow experiments restore -x {found.experiment_id}`."
+            )
+
+    @staticmethod
+    def client_of(home: Home) -> mlflow.MlflowClient:
+        """Return a client of the home's MLflow, whose database is created or relocated first if need be."""
+        logging.getLogger("mlflow").setLevel(logging.ERROR)
+        _point_mlflow_at(home.tracking_uri)
+        with locked(home, "mlflow"):
+            if home.tracking_uri == f"sqlite:///{home.mlflow_database}":
+                if not home.mlflow_database.exists():
+                    _create_database(home.mlflow_database)
+                relocate(home)
+            return mlflow.MlflowClient()
 
     @contextmanager
-    def run(self, name: str, tags: Mapping[str, str]) -> Iterator[str]:
-        """An active run, which ends as FAILED if the block does. Hold `exclusive(name)` around it."""
-        tags = {**tags, "phish.name": name, "phish.home": str(self.home.root)}
-        title = " ".join([name, tags.get("crawl_date", ""), "(simulated)" if self.home.is_simulated else ""])
-        with mlflow.start_run(experiment_id=self.experiment_id, run_name=title.strip(), tags=tags) as active:
+    def run(self, name: str, tags: Mapping[str, str], description: str = "", resume: bool = False) -> Iterator[str]:
+        """Yield the id of an active run, which ends as FAILED if the block does. Hold `exclusive(name)` around it.
+
+        With `resume`, a date that is run again keeps its run, and so every link to it.
+        """
+        origin = f"Made by [this Dagster run]({tags['dagster_run_url']})." if "dagster_run_url" in tags else ""
+        note = f"{description}\n\n{origin}".strip()
+        tags = {**tags, "phish.name": name, "phish.home": str(self.home.root), "mlflow.note.content": note}
+        title = " ".join(filter(None, [name, tags.get("crawl_date"), self.home.is_simulated and "(simulated)"]))
+        earlier = self.night_run(name, tags["crawl_date"]) if resume else None
+        with mlflow.start_run(earlier, self.experiment_id, title, tags=tags) as active:
             yield active.info.run_id
+
+    def night_run(self, name: str, crawl_date: str) -> str | None:
+        """Return the id of this home's newest run of that name and date."""
+        condition = f"tags.`phish.name` = '{name}' and tags.crawl_date = '{crawl_date}'"
+        return next(
+            (run.info.run_id for run in self._ours(self.client.search_runs([self.experiment_id], condition))), None
+        )
+
+    def _ours(self, runs: Iterable[Run]) -> list[Run]:
+        return [run for run in runs if run.data.tags["phish.home"] == str(self.home.root)]
 
     @contextmanager
     def exclusive(self, name: str) -> Iterator[None]:
         """Be this home's only process at work on a name. A run of it that is still open was killed, then."""
         with locked(self.home, f"mlflow-{name}"):
-            for run in self.find(name, "RUNNING"):
-                if run.data.tags["phish.home"] == str(self.home.root):
-                    self.client.set_terminated(run.info.run_id, "FAILED")
+            for run in self._ours(self.find(name, "RUNNING")):
+                self.client.set_terminated(run.info.run_id, "FAILED")
             yield
 
     def record(self, parameters: Mapping[str, object], metrics: Mapping[str, float], files: Path) -> None:
@@ -89,11 +118,21 @@ class Tracker:
             condition += f" and tags.model_version = '{version}'"
         return list(self.client.search_runs([self.experiment_id], condition, max_results=100))
 
-    def url(self, run_id: str) -> str:
-        parts = urlsplit(self.uri)
-        remote = parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl().rstrip("/")
-        server = remote if self.uri.startswith("http") else f"http://127.0.0.1:{self.port}"
-        return f"{server}/#/experiments/{self.experiment_id}/runs/{run_id}"
+    def url(self, run_id: str | None = None) -> str:
+        """Return the address of a run's page, or of the list of runs."""
+        server = (
+            _without_secrets(self.uri).rstrip("/") if self.uri.startswith("http") else f"http://127.0.0.1:{self.port}"
+        )
+        return f"{server}/{self.path(run_id)}"
+
+    def path(self, run_id: str | None) -> str:
+        """Return the part of `url` that holds on any host and port."""
+        return f"#/experiments/{self.experiment_id}/runs" + (f"/{run_id}" if run_id else "")
+
+    def log_png(self, png: bytes, name: str) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            Path(scratch, name).write_bytes(png)
+            mlflow.log_artifacts(scratch)
 
     def log_model(self, model: Model) -> str:
         """Log a model to the active run, so that `mlflow models serve` can load it. Returns its id."""
@@ -117,8 +156,7 @@ class Tracker:
 
     def prune_models(self, name: str, keep: int) -> int:
         """Delete the models of all but a recipe's newest runs, unless one was ever champion. The runs stay."""
-        ours = [run for run in self.find(name) if run.data.tags["phish.home"] == str(self.home.root)]
-        old = [run for run in ours if "model_uri" in run.data.tags][keep:]
+        old = [run for run in self._ours(self.find(name)) if "model_uri" in run.data.tags][keep:]
         registered = {version.run_id for version in self.client.search_model_versions()} if old else set()
         old = [run for run in old if run.info.run_id not in registered]
         for run in old:
@@ -132,12 +170,15 @@ class Tracker:
     def load_model(self, uri: str) -> Model:
         """Reads the model's data files only, and runs none of the code that was logged with it."""
         with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(mlflow.artifacts.download_artifacts(uri, dst_path=scratch))
-            return Model.load(folder / "artifacts" / "model")
+            return Model.load(Path(get_artifact_repository(uri).download_artifacts("artifacts/model", scratch)))
 
 
 def logged_model_id(uri: str) -> str:
     return uri.removeprefix("models:/")
+
+
+def _without_secrets(uri: str) -> str:
+    return re.sub(r"(?<=://)[^/]*@", "", uri).partition("?")[0]
 
 
 def _point_mlflow_at(uri: str) -> None:

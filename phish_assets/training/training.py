@@ -20,7 +20,7 @@ BUDGET = 0.01  # the share of each normal population that a model may flag, unle
 
 def recipe_version(name: str) -> str:
     """Return the version of the code that makes a model. It is also the `code_version` of the model's asset."""
-    return code_version(RECIPES[name].detector, _fit)
+    return code_version(RECIPES[name].detector, fit_recipe)
 
 
 def model_version(name: str, dataset: Dataset, budget: float = BUDGET) -> str:
@@ -32,11 +32,12 @@ def model_version(name: str, dataset: Dataset, budget: float = BUDGET) -> str:
 def train_model(name: str, dataset: Dataset, budget: float = BUDGET) -> Model:
     """Fit on all but the hold-out. A model that may become champion gets its threshold from the false-alarm
     budget, on out-of-fold scores; the others flag above 0.5, as in the papers."""
-    learnt = _fit(RECIPES[name].new(), dataset, budget if RECIPES[name].promotable else None)
+    learnt = fit_recipe(RECIPES[name].new(), dataset, budget if RECIPES[name].promotable else None)
     return Model(name, model_version(name, dataset, budget), *learnt)
 
 
-def _fit(recipe: Detector, dataset: Dataset, budget: float | None) -> tuple[Detector, float, Profile]:
+def fit_recipe(recipe: Detector, dataset: Dataset, budget: float | None) -> tuple[Detector, float, Profile]:
+    """Return the fitted detector, its threshold, and what is usual for the normal accounts that it saw."""
     rows, threshold = held_out(dataset).train, 0.5
     if budget:
         scores = out_of_fold_scores(recipe, dataset, rows)

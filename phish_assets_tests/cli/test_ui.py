@@ -17,6 +17,8 @@ from phish_assets.training.tracking import Tracker
 from phish_assets_tests.helpers import simulate
 from phish_assets_tests.servers import answers, eventually, free_port, running
 
+pytestmark = pytest.mark.slow
+
 QUIET_BROWSER = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 

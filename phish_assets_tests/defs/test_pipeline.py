@@ -1,5 +1,6 @@
 """Whole nights, through Dagster, on a small simulated chain."""
 
+import os
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from functools import partial
@@ -10,13 +11,19 @@ import pytest
 from dagster._core.test_utils import create_run_for_test
 
 import phish_assets
-from phish_assets.cli.materialize import dagster_instance, materialize
+from phish_assets.cli import pipeline
+from phish_assets.cli.materialize import STORE_ASSETS, dagster_instance, materialize
 from phish_assets.definitions import defs
-from phish_assets.defs import dead_runs
+from phish_assets.defs import dead_runs, partitions
+from phish_assets.defs.features import FEATURE_TABLES
+from phish_assets.defs.links import refresh_links
 from phish_assets.defs.schedules import NIGHTLY_TAGS
 from phish_assets.errors import PhishError
 from phish_assets.features import papers
+from phish_assets.graphs.dgl_support import NO_DGL
+from phish_assets.models.behaviour import BehaviourDetector
 from phish_assets.models.registry import RECIPES
+from phish_assets.settings import Settings
 from phish_assets.store.derived_files import (
     dataset_digest,
 )
@@ -26,12 +33,14 @@ from phish_assets.store.landing import land
 from phish_assets.store.warehouse import query
 from phish_assets.training.retraining import training_set
 from phish_assets.training.tracking import Tracker
+from phish_assets.training.training import recipe_version
 from phish_assets_tests.helpers import (
     DAY1,
     DAY2,
     DAY3,
     all_tables,
     assert_same_tables,
+    metadata,
     phish,
     phish_rows,
     simulate,
@@ -52,10 +61,6 @@ def nights(tmp_path_factory):
     return home, first
 
 
-def metadata(outcome, asset):
-    return {name: entry.value for name, entry in outcome.asset_materializations_for_node(asset)[0].metadata.items()}
-
-
 def test_every_asset_is_partitioned_and_described_and_the_schedule_is_on():
     definitions = defs()
     for spec in definitions.resolve_all_asset_specs():
@@ -64,6 +69,100 @@ def test_every_asset_is_partitioned_and_described_and_the_schedule_is_on():
     assert schedule.default_status == dg.DefaultScheduleStatus.RUNNING
 
 
+def test_the_groups_read_from_left_to_right():
+    order = ["sources", "facts", "features", "graphs", "training_set", "embeddings", "models", "selection"]
+    order += ["detection", "review", "upkeep", "studies"]
+    specs = {spec.key: spec for spec in defs().resolve_all_asset_specs()}
+    for spec in specs.values():
+        assert all(order.index(specs[dep.asset_key].group_name) <= order.index(spec.group_name) for dep in spec.deps)
+
+
+def test_no_alert_waits_for_a_step_of_training():
+    job = defs().resolve_job_def("nightly")
+    edges = job.dependency_structure.input_to_upstream_outputs_for_node
+    needed, waiting = set(), ["alerts", "alert_deliveries", "nightly_report"]
+    while waiting:
+        needed.add(step := waiting.pop())
+        waiting += {output.node_name for outputs in edges(step).values() for output in outputs} - needed
+    groups = {spec.key.to_user_string(): spec.group_name for spec in defs().resolve_all_asset_specs()}
+    assert {step for step in needed if groups[step] in ("training_set", "embeddings", "models", "selection")} == {
+        "champion"
+    }
+
+
+def test_a_model_does_not_build_an_input_that_is_missing(home):
+    land(home, "export", DAY1, simulated_facts(accounts_per_day=1, backlog_days=20))
+    with pytest.raises(PhishError, match=r"t2a2vec_model failed: The \w+_walk_embedding of 2026-03-01 are missing"):
+        materialize(
+            home, DAY1, [*STORE_ASSETS, "account_histories", "training_histories", "training_split", "t2a2vec_model"]
+        )
+
+
+def test_a_simulated_home_offers_no_date_before_its_first(home):
+    assert partitions._first_date() == "2025-01-01"
+    simulate(home)
+    assert partitions._first_date() == str(DAY1)
+
+
+@pytest.mark.slow
+def test_one_run_a_night_compares_all_with_the_champion_and_its_links_follow_the_ports(nights):
+    home, _ = nights
+    tracker, outcome = Tracker(home), materialize(home, DAY3, ["model_comparison", "champion"])
+    runs = {run.data.tags["crawl_date"]: run for run in tracker.find("comparison")}
+    assert len(tracker.find("comparison")) == len(runs) == 3
+    run = runs[str(DAY3)]
+    for asset in ("model_comparison", "champion"):
+        assert metadata(outcome, asset)["mlflow"] == tracker.url(run.info.run_id)
+        assert "**t2a2vec**, never eligible. It can score only" in metadata(outcome, asset)["why"]
+    assert {f"{name}.auprc" for name in [*RECIPES, "champion"]} <= run.data.metrics.keys()
+    assert {file.path for file in tracker.client.list_artifacts(run.info.run_id)} == {"curves.png", "verdicts.csv"}
+    (bundled,) = tracker.find("bundled")
+    assert {"threshold", "auprc"} <= bundled.data.metrics.keys() and bundled.data.params["recipe"] == "blend"
+
+    with dagster_instance(home) as instance:
+        for port in (4001, 4002):
+            refresh_links(home, instance, Settings(dagster_port=port, mlflow_port=port + 10))
+            assert (
+                f":{port}/runs/{outcome.run_id})"
+                in tracker.client.get_run(run.info.run_id).data.tags["mlflow.note.content"]
+            )
+            seen = [
+                record.asset_observation for record in instance.fetch_observations(dg.AssetKey("champion"), 3).records
+            ]
+            (link,) = (event.metadata["mlflow"].url for event in seen if event.partition == str(DAY3))
+            assert link == Tracker(home, port=port + 10).url(run.info.run_id)
+
+
+@pytest.mark.slow
+def test_alerts_are_raised_whatever_happens_to_training_or_mlflow(home, monkeypatch):
+    def alerts_on(day):
+        assert (home.reports / f"nightly-{day}.html").exists()
+        return query(home, "SELECT count(*) FROM flagged_accounts WHERE crawl_date = $day", day=day).item()
+
+    land(home, "export", DAY1, simulated_facts(accounts_per_day=4, backlog_days=45))
+    monkeypatch.setattr(BehaviourDetector, "fit", lambda *_: 1 / 0)
+    with pytest.raises(PhishError, match="behaviour_model failed: ZeroDivisionError"):
+        materialize(home, DAY1, models=["behaviour"])
+    tracker = Tracker(home)
+    assert alerts_on(DAY1) > 0
+    assert not any(tracker.find(name) for name in RECIPES)  # and so no other model was trained
+    tracker.client.delete_experiment(tracker.experiment_id)
+    with pytest.raises(PhishError, match="experiment phish-nightly has been deleted"):
+        materialize(home, DAY2, models=["behaviour"])
+    assert alerts_on(DAY2) == alerts_on(DAY1)
+
+
+@pytest.mark.slow
+def test_without_dgl_the_rest_trains_and_the_bundled_model_scores(home, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['dgl'] = None\n")
+    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
+    land(home, "export", DAY1, simulated_facts(accounts_per_day=4, backlog_days=45))
+    assert phish("run", "--date", DAY1, PYTHONPATH=path).stderr.count(NO_DGL) == 1
+    assert set(query(home, "FROM model_comparison")["model"]) == {"behaviour", "t2a2vec", "champion"}
+    assert query(home, "SELECT DISTINCT model FROM scores").item().startswith("bundled")
+
+
+@pytest.mark.slow
 def test_later_dates_change_nothing_of_an_earlier_one(nights):
     home, first = nights
     now = all_tables(home)
@@ -74,6 +173,7 @@ def test_later_dates_change_nothing_of_an_earlier_one(nights):
         assert now[table].filter(crawl_date=DAY1).equals(first[table])
 
 
+@pytest.mark.slow
 def test_three_dates_at_once_give_the_same_store_as_one_by_one(nights, home):
     simulate(home)
     with ThreadPoolExecutor(3) as threads:
@@ -81,6 +181,7 @@ def test_three_dates_at_once_give_the_same_store_as_one_by_one(nights, home):
     assert_same_tables(all_tables(home), all_tables(nights[0]))
 
 
+@pytest.mark.slow
 def test_runs_hold_their_evidence_and_link_to_dagster_both_ways(nights):
     home, _ = nights
     tracker = Tracker(home)
@@ -92,6 +193,7 @@ def test_runs_hold_their_evidence_and_link_to_dagster_both_ways(nights):
             "0",
             dataset_digest(training_set(home, DAY1)),
         )
+        assert run.data.tags["code_version"] == recipe_version(name)
         assert "curves.png" in [file.path for file in tracker.client.list_artifacts(run.info.run_id)]
         assert tracker.load_model(run.data.tags["model_uri"]).name == name
         with dagster_instance(home) as instance:
@@ -101,6 +203,7 @@ def test_runs_hold_their_evidence_and_link_to_dagster_both_ways(nights):
         assert made.asset_materialization.metadata["mlflow"].value.endswith(run.info.run_id)
 
 
+@pytest.mark.slow
 def test_the_asset_the_cli_python_and_the_served_model_agree(nights, tmp_path):
     home, _ = nights
     columns = ["address", "score", "verdict", "transactions", "reasons", "model"]
@@ -123,16 +226,19 @@ def test_the_asset_the_cli_python_and_the_served_model_agree(nights, tmp_path):
         assert scores.select(columns).sort("address").equals(stored), name
 
 
+@pytest.mark.slow
 def test_a_nightly_model_can_be_chosen_by_name(nights):
     scores = phish_rows("score", "--model", "t2a2vec", PHISH_HOME=str(nights[0].root))
     assert {row["model"].split("-")[0] for row in scores} == {"t2a2vec"}
 
 
+@pytest.mark.slow
 def test_real_data_never_lands_in_a_simulated_home(nights):
     with pytest.raises(PhishError, match="holds simulated data"):
         land(nights[0], "export", DAY3, simulated_facts())
 
 
+@pytest.mark.slow
 def test_new_rows_are_scored_with_the_last_models_and_old_models_are_pruned(home):
     land(home, "export", DAY1, simulated_facts(accounts_per_day=4, backlog_days=45))
     first = materialize(home, DAY1)
@@ -156,11 +262,12 @@ def test_new_rows_are_scored_with_the_last_models_and_old_models_are_pruned(home
 def test_a_store_past_the_training_limit_is_sampled_and_says_so(home, monkeypatch):
     monkeypatch.setenv("PHISH_TRAINING_ROWS", "1000")
     land(home, "export", DAY1, simulated_facts())
-    assets = ["labeled_accounts", "transactions", "account_histories", "training_histories"]
+    assets = [*STORE_ASSETS, "account_histories", "training_histories"]
     assert "a sample of at most 1,000" in metadata(materialize(home, DAY1, assets), "training_histories")["notice"]
     assert 900 < training_set(home, DAY1).histories.height <= 1000
 
 
+@pytest.mark.slow
 def test_too_little_data_is_said_plainly_and_accounts_are_still_scored(home):
     land(home, "export", DAY1, simulated_facts(accounts_per_day=1, backlog_days=20))
     assert "Too little data to train" in phish("run", "--date", DAY1).stderr
@@ -170,8 +277,8 @@ def test_too_little_data_is_said_plainly_and_accounts_are_still_scored(home):
 def test_a_feature_that_is_not_finite_blocks_the_models(home, monkeypatch):
     land(home, "export", DAY1, simulated_facts(accounts_per_day=1, backlog_days=20))
     sound = papers.account_features
-    monkeypatch.setattr(papers, "account_features", lambda data: sound(data).with_columns(balance=float("inf")))
-    assets = ["labeled_accounts", "transactions", "account_histories", "account_features", "t2a2vec_model"]
+    monkeypatch.setitem(FEATURE_TABLES, "account_features", lambda data: sound(data).with_columns(balance=float("inf")))
+    assets = [*STORE_ASSETS, "account_histories", "account_features", "t2a2vec_model"]
     with pytest.raises(PhishError, match="account_features failed"):
         materialize(home, DAY1, assets)
     with dagster_instance(home) as instance:
@@ -206,4 +313,5 @@ def test_only_our_own_old_runs_are_pruned(home, monkeypatch):
     ("day", "cause"), [("3/1/2026", "YYYY-MM-DD"), ("2999-01-01", "future"), ("2001-01-01", "FIRST_DATE")]
 )
 def test_a_bad_date_is_named(day, cause):
-    assert cause in phish("run", "--date", day, succeeds=False).stderr
+    with pytest.raises(PhishError, match=cause):
+        pipeline.run(date=day)

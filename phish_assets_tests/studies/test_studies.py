@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -57,6 +58,7 @@ def test_the_atgraph_study_shares_its_folds_and_resumes(runner):
     assert [fingerprint(trial) for trial in runner.executor.trials] == [fingerprint(lost)]
 
 
+@pytest.mark.slow
 def test_the_grid_is_searched_without_the_test_fold(runner, monkeypatch):
     monkeypatch.setattr(atgraph, "WIDTHS", (4, 8))
     monkeypatch.setattr(atgraph, "DEPTHS", (2,))
@@ -68,6 +70,7 @@ def test_the_grid_is_searched_without_the_test_fold(runner, monkeypatch):
     assert inner == outer
 
 
+@pytest.mark.slow
 def test_the_t2a2vec_study_runs_every_method_and_sweep(runner, monkeypatch):
     monkeypatch.setattr(t2a2vec, "TRAINING_SHARES", {"D2": 0.7})
     monkeypatch.setattr(t2a2vec, "DIMENSIONS", (4,))
@@ -92,6 +95,7 @@ def test_only_computes_what_its_method_needs(runner):
         t2a2vec.study(runner, ["magic"], full=False, literal=False)
 
 
+@pytest.mark.slow
 def test_the_command_prints_the_table_and_logs_the_report(home):
     land(home, "<b>export</b>", DAY1, simulated_facts())
     rows = phish_rows("study", "t2a2vec", "--only", "deepwalk", "--source", "<b>export</b>", "--date", DAY1)
@@ -104,6 +108,7 @@ def test_the_command_prints_the_table_and_logs_the_report(home):
     assert "The sources are: <b>export</b>" in phish("study", "atgraph", "--source", "other", succeeds=False).stderr
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_results(runner, tmp_path):
     local = tables(t2a2vec.study(runner, ["features_alone"], full=False, literal=False))["results"]
     elsewhere = save_dataset(simulated_dataset(accounts_per_day=3), tmp_path / "elsewhere")
@@ -115,8 +120,19 @@ def test_a_dask_cluster_gives_the_same_results(runner, tmp_path):
     assert tables(findings)["results"].drop("seconds").equals(local.drop("seconds"))
 
 
+@pytest.mark.slow
 def test_evaluate_prints_the_forward_test(home):
     land(home, "export", DAY1, simulated_facts())
     rows = phish_rows("evaluate", "--model", "behaviour", "--cutoff", "2026-02-10")
     assert [(row["model"], row["cutoff"]) for row in rows] == [("behaviour", "2026-02-10")] * 4
     assert rows[0]["auprc"] > 0.5
+
+
+def test_a_seed_draws_other_splits_and_the_report_names_its_shortcuts(runner):
+    found = [atgraph.study(replace(runner, seed=seed), ["sf"], False, False) for seed in (0, 1, 0)]
+    assert [trial.detector.seed for trial in runner.executor.trials] == [0] * 10 + [1] * 10
+    assert len({trial.split.test.tobytes() for trial in runner.executor.trials}) == 10
+    assert "No shortcut was taken" in found[0].sections[0].note
+    main = atgraph.study(runner, ["sf", "graph2vec"], False, False).sections[0]
+    assert dict(main.table["method", "shortcuts"].rows()) == {"sf": "none", "graph2vec": "short documents"}
+    assert "5 epochs" in main.note

@@ -5,16 +5,18 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import average_precision_score
 
+from phish_assets.defs.selection import audit_checks
 from phish_assets.errors import PhishError
 from phish_assets.features.activity import activity
 from phish_assets.models.behaviour import BehaviourDetector
 from phish_assets.store.dataset import DAY, Dataset
 from phish_assets.training import audits
 from phish_assets.training.forward import Scored, forward_split, forward_test
-from phish_assets.training.metrics import auprc_gain, threshold_for
+from phish_assets.training.metrics import auprc_gain, average_precision, threshold_for
 from phish_assets.training.splits import held_out, shortfall
-from phish_assets.training.training import normal_profile
+from phish_assets.training.training import normal_profile, train_model
 from phish_assets_tests.helpers import dataset, simulated_dataset, tx
 
 
@@ -44,6 +46,13 @@ def test_forward_measures_on_a_case_worked_by_hand():
     measures = Scored(later, normal).measures()
     assert (measures["recall_at_1pct"], measures["recall_at_0.1pct"]) == (0.5, 0.25)
     assert measures["precision_at_1_in_300"] == pytest.approx(0.5 / (0.5 + 0.01 * 299))
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 5), st.sampled_from([0.2, 1])), max_size=30))
+def test_average_precision_is_scikit_learns(rows):
+    phishing, scores, weights = map(np.array, zip((True, 3, 1), *rows, strict=True))
+    expected = average_precision_score(phishing, scores, sample_weight=weights)
+    assert average_precision(phishing, scores, weights) == pytest.approx(expected)
 
 
 def test_a_gain_must_be_more_than_noise():
@@ -118,9 +127,9 @@ def test_whales_are_not_ordinary(data):
 
 
 def test_shuffled_labels_catch_a_model_that_peeks(data, monkeypatch):
-    assert passes(audits.shuffled_labels(data, "behaviour"))
+    assert passes(audits.shuffled_labels(data, "behaviour", BehaviourDetector()))
     monkeypatch.setattr(BehaviourDetector, "predict", lambda self, dataset, rows: dataset.is_phishing[rows] * 1.0)
-    assert not passes(audits.shuffled_labels(data, "behaviour"))
+    assert not passes(audits.shuffled_labels(data, "behaviour", BehaviourDetector()))
 
 
 def test_a_population_that_acts_like_phishing_is_flagged_when_left_out():
@@ -130,7 +139,46 @@ def test_a_population_that_acts_like_phishing_is_flagged_when_left_out():
         "label": pl.when(odd).then(pl.lit("normal")).otherwise("label"),
         "source": pl.when(odd).then(pl.lit("sales")).otherwise("source"),
     }
-    found = audits.unseen_population(Dataset(data.accounts.with_columns(**changed), data.histories), "behaviour")
+    found = audits.unseen_population(
+        Dataset(data.accounts.with_columns(**changed), data.histories), "behaviour", BehaviourDetector()
+    )
     (sales,) = (audit for audit in found if "of sales" in audit.finding)
-    assert sales.value > 0.5
-    assert all(map(passes, audits.unseen_population(data, "behaviour")))
+    assert sales.value > 0.5 and not passes(sales)
+    assert all(audit.value < 0.3 for audit in audits.unseen_population(data, "behaviour", BehaviourDetector()))
+
+
+def dismissing(data, rows):
+    """The analyst alone calls these accounts normal."""
+    chosen = pl.int_range(pl.len()).is_in(rows)
+    stated = {"label": "normal", "source": "analyst"}
+    changed = {name: pl.when(chosen).then(pl.lit(value)).otherwise(name) for name, value in stated.items()}
+    return Dataset(data.accounts.with_columns(**changed), data.histories)
+
+
+def test_dismissed_alerts_are_trained_on_but_set_no_threshold_and_are_not_measured_on(monkeypatch):
+    data = simulated_dataset(accounts_per_day=25)
+    rows = np.flatnonzero(data.is_phishing)[:200]  # they score as high as any dismissed alert
+    dismissed = dismissing(data, rows)
+    assert np.array_equal(held_out(dismissed).train, held_out(data).train)
+    assert np.array_equal(held_out(dismissed).test, np.setdiff1d(held_out(data).test, rows))
+    monkeypatch.setattr(BehaviourDetector, "fit", lambda self, dataset, rows: self)
+    monkeypatch.setattr(BehaviourDetector, "predict", lambda self, dataset, rows: 0.1 + 0.8 * data.is_phishing[rows])
+    assert train_model("behaviour", dismissed).threshold == 0.1
+    (audit,) = audits.unseen_population(dismissed, "behaviour", BehaviourDetector())
+    assert (audit.population, audit.value) == ("simulated's newest third", 0)
+
+
+def test_dismissed_alerts_alone_are_too_little_to_train_on(data):
+    assert "and 0 normal ones" in shortfall(dismissing(data, np.flatnonzero(~data.is_phishing)))
+
+
+def test_a_date_that_all_but_gives_the_label_away_is_reported(data):
+    most = of_phishing(data) & (pl.col("owner") % 8 > 0)
+    audit = audits.date_alone(Dataset(data.accounts, data.histories.with_columns(pl.col("time") + most * 999 * DAY)))
+    assert 0.85 < audit.value < 0.98 and not passes(audit)
+
+
+def test_an_audit_that_did_not_run_has_not_passed(data):
+    assert not any(check.passed for check in audit_checks(audits.AUDIT_COLUMNS.to_frame()))
+    passed = {check.check_name: check.passed for check in audit_checks(audits.run_audits(data, []))}
+    assert (passed["source_alone"], passed["shuffled_labels"], passed["unseen_population"]) == (True, False, False)

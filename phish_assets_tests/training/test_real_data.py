@@ -25,6 +25,8 @@ from phish_assets.training.metrics import classification_metrics
 from phish_assets.training.splits import held_out
 from phish_assets_tests.helpers import disguised, mirrored, phish
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def xblock_home(xblock_folder, tmp_path_factory):

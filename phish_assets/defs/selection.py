@@ -1,0 +1,143 @@
+"""Assets that audit and compare the models, and name the one that scores.
+
+`champion` depends on the others only through `model_registry`, which is no step of a run. So it runs, and the night's
+alerts with it, whatever has failed in training; its low priority makes it wait for the training that can be done.
+"""
+
+from datetime import date
+
+import dagster as dg
+import polars as pl
+
+from phish_assets.defs.partitions import CRAWL_DATES, crawl_date
+from phish_assets.defs.resources import MLflow, Store
+from phish_assets.defs.shared import (
+    WARN,
+    Metadata,
+    Result,
+    check_specs,
+    nightly_asset,
+    picture,
+    preview,
+    result,
+    run_tags,
+)
+from phish_assets.defs.training_set import training_inputs
+from phish_assets.models.registry import RECIPES
+from phish_assets.settings import Settings
+from phish_assets.store.home import Home
+from phish_assets.store.warehouse import query, replace_date
+from phish_assets.training.splits import shortfall
+
+AUDITS = {
+    "date_alone": "The date of an account's first transaction does not give its label away.",
+    "source_alone": "The source of a history does not give its label away.",
+    "best_single_feature": "No single feature gives the label away.",
+    "ordinary_normals": "The normal accounts span the range of ordinary ones.",
+    "shuffled_labels": "Trained on shuffled labels, each candidate scores at chance.",
+    "unseen_population": "Each candidate flags few of a group of normal accounts that it never saw.",
+}
+_PROMOTABLE = [name for name in RECIPES if RECIPES[name].promotable]
+
+
+def audit_checks(audited: pl.DataFrame) -> list[dg.AssetCheckResult]:
+    """Return a check for each audit. One that did not run has not passed, and none stops the night."""
+    results = []
+    for name in AUDITS:
+        rows = audited.filter(audit=name)
+        passed = bool(rows.height and rows["passed"].all())
+        text = (
+            " ".join(rows.filter(passed=passed)["finding"]) or "Some audits did not run: there is too little to audit."
+        )
+        results.append(dg.AssetCheckResult(check_name=name, passed=passed, description=text, severity=WARN))
+    return results
+
+
+@nightly_asset(
+    "selection",
+    {"duckdb", "scikitlearn"},
+    deps=[f"{name}_model" for name in _PROMOTABLE],
+    check_specs=check_specs("audits", AUDITS),
+)
+def audits(context: dg.AssetExecutionContext, store: Store) -> Result:
+    """Tests of whether a good score would mean anything: whether the labelled Ethereum accounts give their label
+    away by a shortcut, and whether the models that could become champion hold up on accounts unlike their own."""
+    from phish_assets.training.audits import AUDIT_COLUMNS, run_audits
+    from phish_assets.training.dated_champions import champion_on
+
+    dataset, day = training_inputs(context, store), crawl_date(context)
+    in_run = [name for name in _PROMOTABLE if context.job_def.has_node_named(f"{name}_model")] or _PROMOTABLE
+    wanted = {*in_run, champion_on(store.home, day).name}
+    names = [name for name in _PROMOTABLE if name in wanted and not RECIPES[name].unavailable]
+    audited = AUDIT_COLUMNS.to_frame() if shortfall(dataset) else run_audits(dataset, names)
+    replace_date(store.home, "audits", day, audited)
+    shown = audited.select("audit", "model", "population", "passed", "value", "limit")
+    return result(store, {"audits": preview(shown, limit=50)}, *audit_checks(audited))
+
+
+@nightly_asset("selection", {"duckdb", "mlflow"}, deps=["audits", *(f"{name}_model" for name in RECIPES)])
+def model_comparison(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow) -> Result:
+    """Every model beside the champion, on Ethereum accounts that none of them trained on, with a verdict for each.
+    A model becomes champion here if its audits allow it, it clearly ranks accounts better, and it finds no fewer."""
+    from phish_assets.training.comparison import compare_and_promote
+
+    home, day, dataset = store.home, crawl_date(context), training_inputs(context, store)
+    replace_date(home, "model_comparison", day, pl.DataFrame())  # no verdict outlives a failed rerun
+    tracker, audited = mlflow.tracker(home), query(home, "FROM audits WHERE crawl_date = $day", day=day)
+    compared = compare_and_promote(tracker, dataset, audited, day, run_tags(context), Settings().false_alarm_budget)
+    replace_date(home, "model_comparison", day, compared.table)
+    metadata: Metadata = {}
+    if compared.curves and compared.run_id:
+        metadata = {"curves": picture(compared.curves), "mlflow": dg.MetadataValue.url(tracker.url(compared.run_id))}
+    context.instance.report_runless_asset_event(
+        dg.AssetMaterialization(model_registry.key, partition=context.partition_key)
+    )
+    return result(store, metadata | _verdicts(home, day) | {"notice": compared.notice})
+
+
+model_registry = dg.AssetSpec(
+    "model_registry",
+    deps=["model_comparison"],
+    group_name="selection",
+    kinds={"mlflow"},
+    partitions_def=CRAWL_DATES,
+    description="MLflow's registered model `phishing-detector`, whose alias `champion` names the model that scores "
+    "Ethereum accounts. A promotion moves the alias, and so can you, in MLflow or with `phish rollback`.",
+)
+
+
+@nightly_asset(
+    "selection",
+    {"mlflow"},
+    deps=[model_registry.key],
+    op_tags={"dagster/priority": "-1"},
+    check_specs=check_specs("champion", {"registry_read": "MLflow was asked which model is champion."}),
+)
+def champion(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow) -> Result:
+    """The model that scores the date's Ethereum accounts, and why no other does. If training or MLflow fails, the
+    last champion goes on scoring."""
+    from phish_assets.training.champion import ALIAS, current_champion
+    from phish_assets.training.dated_champions import record_champion
+
+    home, day, problem = store.home, crawl_date(context), None
+    found: Metadata = {}
+    try:
+        tracker = mlflow.tracker(home)
+        with tracker.exclusive(ALIAS):
+            current = current_champion(tracker)
+        runs = {"mlflow": tracker.night_run("comparison", str(day)), "its run": current.registered.run_id}
+        found = {name: dg.MetadataValue.url(tracker.url(run_id)) for name, run_id in runs.items() if run_id}
+        found |= {"notice": current.news} if current.news else {}
+    except Exception as error:
+        problem = f"MLflow could not be read, so the last champion scores. {error}"
+    model = record_champion(home, day)
+    metadata = {"version": model.version, "what it is": RECIPES[model.name].description, "threshold": model.threshold}
+    check = dg.AssetCheckResult(passed=not problem, description=problem)
+    return result(store, metadata | _verdicts(home, day) | found, check)
+
+
+def _verdicts(home: Home, day: date) -> Metadata:
+    rows = query(home, "FROM model_comparison WHERE crawl_date = $day ORDER BY auprc DESC, model", day=day)
+    lines = [f"- **{model}**, {verdict}. {why}" for model, verdict, why in rows["model", "verdict", "why"].iter_rows()]
+    table = preview(rows["model", "verdict", "auprc", "recall", "precision"], limit=50)
+    return {"verdicts": table, "why": dg.MetadataValue.md("\n".join(lines))} if rows.height else {}

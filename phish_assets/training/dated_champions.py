@@ -1,0 +1,30 @@
+"""Which model scored each crawl date. Nothing here needs MLflow, so a night scores whatever happens to that."""
+
+from datetime import date
+
+import polars as pl
+
+from phish_assets.models.package import BUNDLED, Model, champion_folder, save_export
+from phish_assets.store.home import Home
+from phish_assets.store.warehouse import query, replace_date
+
+
+def is_backfill(home: Home, crawl_date: date) -> bool:
+    """Return whether a later date has been run. Only the newest date can change the champion."""
+    return not query(home, "FROM champions WHERE crawl_date > $day", day=crawl_date).is_empty()
+
+
+def champion_on(home: Home, crawl_date: date) -> Model:
+    """Return the exported champion or, for a backfill, the one that the date had."""
+    if not is_backfill(home, crawl_date):
+        return Model.load(champion_folder(home.champion))
+    had = query(home, "SELECT version FROM champions WHERE crawl_date <= $day ORDER BY crawl_date", day=crawl_date)
+    return Model.load(home.champion / had["version"][-1] if had.height else BUNDLED)
+
+
+def record_champion(home: Home, crawl_date: date) -> Model:
+    """Note which model scores a date, and return it."""
+    model = champion_on(home, crawl_date)
+    save_export(home.champion, model)
+    replace_date(home, "champions", crawl_date, pl.DataFrame({"version": [model.version]}))
+    return model
