@@ -1,29 +1,60 @@
 """The Python interface."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Unpack
 
 import polars as pl
 
-from phish_assets.detectors.scoring import chosen_model, score_reading
+from phish_assets.detectors.finding import Context
+from phish_assets.detectors.scoring import assess_reading, chosen_model
+from phish_assets.investigation.decisions import decide
+from phish_assets.models.package import Model
 from phish_assets.settings import configured_home
-from phish_assets.sources.files import Options, parse_address, read_frame
+from phish_assets.sources.files import Options, Reading, parse_address, read_frame
 
 
 def score(
-    transactions: pl.DataFrame,
+    transactions: pl.DataFrame | Sequence[pl.DataFrame],
     accounts: Sequence[str] | str | None = None,
     model: str = "champion",
     **options: Unpack[Options],
 ) -> pl.DataFrame:
-    """Score accounts from their transactions, as `phish score --transactions` does.
+    """Return a row for each account, as `phish score --transactions` does.
 
-    `transactions` may have the columns of any format that `phish import` reads. Its `account` column says whose
-    history a row belongs to; without one, name the `accounts`. Returns a row per account. The store is not
-    opened, so `known_label` comes from the frame alone. Bad input raises `PhishError`.
+    `transactions` may have the columns of any format that `phish import` reads. A list of frames may also hold token
+    transfers, internal transfers and logs. An `account` column says whose history a row belongs to; without one, name
+    the `accounts`. The store is not opened, so no list or label in it counts. Bad input raises `PhishError`.
     """
     addresses = (
         None if accounts is None else [*map(parse_address, [accounts] if isinstance(accounts, str) else accounts)]
     )
-    reading = read_frame(transactions, accounts=addresses, **options)
-    return score_reading(reading, addresses, chosen_model(configured_home(), model))
+    return score_frames(transactions, addresses, chosen_model(configured_home(), model), **options)
+
+
+def scan(
+    source: Path | str | pl.DataFrame | Sequence[Path | str] | Sequence[pl.DataFrame],
+    accounts: Sequence[str] | None = None,
+    **options: Unpack[Options],
+) -> pl.DataFrame:
+    """Return the findings in files or frames, as `phish scan` does: whole blocks, logs, or accounts' exports."""
+    from phish_assets.detectors.screening.scan import scan_paths
+
+    home = configured_home()
+    sources = [source] if isinstance(source, Path | str | pl.DataFrame) else source
+    return scan_paths(sources, home, Context(home.chain), accounts=accounts, **options).findings
+
+
+def score_frames(
+    frames: pl.DataFrame | Sequence[pl.DataFrame],
+    addresses: Sequence[str] | None,
+    model: Model,
+    **options: Unpack[Options],
+) -> pl.DataFrame:
+    """As `score`, with a model that is loaded."""
+    options.setdefault("chain", configured_home().chain)
+    return score_reading(read_frame(frames, accounts=addresses, **options), addresses, model)
+
+
+def score_reading(reading: Reading, addresses: Sequence[str] | None, model: Model) -> pl.DataFrame:
+    return decide(assess_reading(reading, addresses, model, Context(configured_home().chain))).scores

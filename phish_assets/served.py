@@ -9,10 +9,9 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel, PythonModelContext
 
-from phish_assets.detectors.scoring import score_reading
+from phish_assets.api import score_frames
 from phish_assets.errors import PhishError
 from phish_assets.models.package import Model
-from phish_assets.sources.files import read_frame
 
 
 class ServedModel(PythonModel):
@@ -23,7 +22,7 @@ class ServedModel(PythonModel):
         # As text, since wei overflows every integer type.
         transactions = pl.from_pandas(pd.DataFrame(model_input).astype("string"))
         try:
-            scores = score_reading(read_frame(transactions), None, self.model)
+            scores = score_frames(transactions, None, self.model)
         except PhishError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
         plain = scores.with_columns(pl.col("history_until").dt.strftime("%Y-%m-%dT%H:%M:%S"))

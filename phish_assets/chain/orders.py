@@ -54,7 +54,7 @@ def _seaport(calls: pl.LazyFrame) -> pl.LazyFrame:
     def items(field: int, words: int) -> pl.LazyFrame:
         each = orders.with_columns(at=_follow(col("at"), field)).drop_nulls("at").with_columns(item=_entries(col("at")))
         at = col("at") + 1 + col("item") * words
-        return each.explode("item").with_columns(
+        return each.explode("item", empty_as_null=True).with_columns(
             type=as_small_number(_word(at)),
             token=as_address(_word(at + 1)),
             id=as_uint256(_word(at + 2)),

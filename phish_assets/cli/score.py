@@ -1,5 +1,6 @@
 """`phish score`."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -7,10 +8,16 @@ import typer
 
 from phish_assets.cli.imports import DateOrderOption, DecimalOption, SkipBadOption, UnitOption, read_with_progress
 from phish_assets.cli.options import Format, FormatOption, working_home
-from phish_assets.cli.output import print_rows
+from phish_assets.cli.output import print_rows, say
 from phish_assets.errors import PhishError
 
 app = typer.Typer()
+FAILING_DECISION = 3  # the exit code; 1 is an error, and 2 a wrong command line
+
+
+class Decision(StrEnum):
+    review = "review"
+    block = "block"
 
 
 @app.command()
@@ -23,34 +30,67 @@ def score(
     model: Annotated[
         str, typer.Option(metavar="NAME", help="champion, bundled, a nightly model's name, or a version.")
     ] = "champion",
+    fail_on: Annotated[
+        Decision | None, typer.Option(help="Exit with 3 if any account gets this decision or a worse one.")
+    ] = None,
     unit: UnitOption = None,
     date_order: DateOrderOption = None,
     decimal: DecimalOption = None,
     skip_bad: SkipBadOption = False,
     output: FormatOption = Format.table,
 ) -> None:
-    """Score accounts, each with a verdict and its reasons. Highest score first."""
+    """Score accounts, each with a verdict, a decision and the reasons. Worst decision first."""
+    from dataclasses import replace
+
+    import polars as pl
+
     from phish_assets.clock import today
     from phish_assets.crawl import top_up
-    from phish_assets.detectors.scoring import chosen_model, score_reading
-    from phish_assets.detectors.stored import score_store, with_known_labels
+    from phish_assets.detectors.scoring import assess_reading, chosen_model
+    from phish_assets.detectors.stored import assess_store, load_context, with_known_labels
+    from phish_assets.investigation.decisions import DECISIONS, decide
     from phish_assets.settings import configured_home
-    from phish_assets.sources.files import parse_address, read_addresses
     from phish_assets.sources.live.settings import LiveSettings
 
-    wanted = [*map(parse_address, addresses or []), *(read_addresses(accounts) if accounts else [])] or None
-    if accounts and not wanted:
-        raise PhishError(f"{accounts} holds no address.")
+    wanted, skipped = _wanted(addresses or [], accounts, skip_bad)
     home = configured_home() if transactions else working_home()
     scorer = chosen_model(home, model)
     if transactions:
-        options = {"unit": unit, "date_order": date_order, "decimal": decimal, "skip_bad": skip_bad}
+        options = {
+            "unit": unit,
+            "date_order": date_order,
+            "decimal": decimal,
+            "skip_bad": skip_bad,
+            "chain": home.chain,
+        }
         reading = read_with_progress(transactions, None, wanted, **options)  # type: ignore[arg-type]
-        scores = with_known_labels(home, score_reading(reading, wanted, scorer))
+        assessment = with_known_labels(home, assess_reading(reading, wanted, scorer, load_context(home)))
     else:
-        if wanted:
-            top_up(home, wanted, LiveSettings())
-        scores = score_store(home, today(), wanted, scorer)
-    if scores.is_empty():
+        unchecked = top_up(home, wanted, LiveSettings()) if wanted else {}
+        for address, cause in list(unchecked.items())[:1]:
+            say(f"{len(unchecked):,} of the histories could not be brought up to date, such as {address}. {cause}")
+        assessment = replace(assess_store(home, today(), wanted, scorer), unchecked=unchecked)
+    if assessment.scores.is_empty():
         raise PhishError("There is no account to score. Give --transactions, or add some with `phish import`.")
-    print_rows(scores.sort("score", "address", descending=[True, False], nulls_last=True), output)
+    severity = pl.col("decision").replace_strict(DECISIONS, range(len(DECISIONS)))
+    scores = decide(assessment, home).scores
+    print_rows(
+        scores.sort(severity, pl.col("verdict") != "phishing", -pl.col("score"), "address", nulls_last=True), output
+    )
+    # An address that was skipped has not been checked, which calls for a review.
+    if fail_on and (scores.filter(severity <= DECISIONS.index(fail_on)).height or (skipped and fail_on == "review")):
+        raise typer.Exit(FAILING_DECISION)
+
+
+def _wanted(typed: list[str], listing: Path | None, skip_bad: bool) -> tuple[list[str] | None, bool]:
+    """Return the addresses to score, or None for all, and whether any bad one was skipped."""
+    from phish_assets.sources.files.addresses import parse_addresses, read_addresses
+
+    complaints: list[str] = []
+    on_bad = complaints.append if skip_bad else None
+    wanted = [*parse_addresses(typed, on_bad), *(read_addresses(listing, on_bad) if listing else [])]
+    for complaint in complaints:
+        say(f"Skipped: {complaint}")
+    if complaints and not wanted:
+        raise PhishError("None of the addresses is valid.")
+    return wanted or None, bool(complaints)

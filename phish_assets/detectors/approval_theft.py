@@ -69,6 +69,7 @@ def _thefts(found: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFrame
     for_another = ~in_call & ((col("receiver") != col("caller")) & (col("receiver") != col("contract"))).all().over(
         "hash"
     )
+    own_permit = _is_permit & (col("receiver") == col("caller"))  # a relayer submits them for others
     is_serial = col("is_held") & (col("owner").filter(direct).n_unique().over("caller") > 1)
     signs = [
         (is_split & (in_call | not_busy | is_vanity("caller")), 0.97),
@@ -76,7 +77,7 @@ def _thefts(found: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFrame
         (in_call & (is_vanity("caller") | is_vanity("receiver")), 0.93),
         (in_call & (leaves_contract.any().over("hash", "owner") | _is_sale), 0.9),
         (direct & not_busy & is_serial, 0.9),
-        (direct & not_busy & (_is_permit | (col("contract") == PERMIT2) | _is_nft), PLAIN_PULL),
+        (direct & not_busy & (own_permit | (col("contract") == PERMIT2) | _is_nft), PLAIN_PULL),
         ((direct | for_another) & (nonce < NEW_ACCOUNT) & (col("size").fill_null(1) >= 1), 0.7),
     ]
     return found.with_columns(score=best_score(signs)).drop_nulls("score").remove(among("receiver", SHARED_CONTRACTS))

@@ -6,10 +6,14 @@ from numpy.typing import NDArray
 
 from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
-from phish_assets.detectors.finding import EVIDENCE, FINDINGS, MOST_REASONS, Context
+from phish_assets.chain.tokens import relative_size
+from phish_assets.detectors.finding import EVIDENCE, FINDINGS, MOST_REASONS, Context, findings_of
+from phish_assets.detectors.protocols import MIXER_DEPOSITS
+from phish_assets.detectors.signs import among
 from phish_assets.detectors.themes import THEMES_BY_NAME
 from phish_assets.features.activity import LEAST_TRANSACTIONS, activity, has_enough_history
 from phish_assets.features.behaviour import THEMES, behaviour_features
+from phish_assets.features.flows import Floats, Indices
 from phish_assets.features.payments import inward, payments, value
 from phish_assets.models.package import Model
 from phish_assets.store.dataset import Dataset
@@ -18,12 +22,16 @@ from phish_assets.store.derived_files import cached_on_disk
 KIND = "payment_scam"
 NEEDS = ()  # the model has read the histories before: see `Context.predictions`
 MOST_EVIDENCE = 10
+# Laundering. Sizes are multiples of a substantial amount: 0.01 ETH, and 1 ETH.
+LEAST_PAYMENT, LEAST_MIXED = 0.25, 25
+LEAST_SENDERS = 3
+MIXED_SHARE = 0.25  # of all that it sent; the 2022 crawl's normal accounts reach 0.04
 
 _EXPLAINED = pl.Schema({"owner": pl.UInt32(), "themes": pl.List(pl.String), "reasons": pl.String()})
 
 
 def detect(facts: Facts, context: Context) -> pl.DataFrame:
-    """Return a finding for each account that the model flags."""
+    """Return a finding for each account that the model flags, and for each other one that launders its takings."""
     if context.predictions is None:
         return FINDINGS.to_frame()
     flagged = context.predictions.filter(verdict="phishing").with_columns(pl.col("evidence").fill_null([]))
@@ -32,7 +40,34 @@ def detect(facts: Facts, context: Context) -> pl.DataFrame:
         for field in ("victim", "hash")
     )
     found = flagged.with_columns(victims=victims, transactions=hashes, urgent=False)
-    return conform(found.with_columns(kind=pl.lit(KIND), role=pl.lit("receiver")), FINDINGS)
+    found = conform(found.with_columns(kind=pl.lit(KIND), role=pl.lit("receiver")), FINDINGS)
+    return pl.concat([found, _laundering(facts, context, flagged["address"])])
+
+
+def _laundering(facts: Facts, context: Context, flagged: pl.Series) -> pl.DataFrame:
+    """Someone who wants privacy mixes their own money. These mix what many others, or sales, brought in."""
+    sender, receiver = pl.col("from_address"), pl.col("to_address")
+    size = relative_size(pl.lit(None, pl.String), pl.col("value_wei"), context.chain)
+    moved = (size >= LEAST_PAYMENT) & pl.col("failed").ne_missing(True)
+    deposits = facts["calls"].filter(among("selector", MIXER_DEPOSITS)).filter(moved, ~among(sender, flagged))
+    deposits = deposits.filter(among(sender, facts["coverage"].filter("complete")["address"]))
+    if deposits.is_empty():
+        return FINDINGS.to_frame()
+    mixers = deposits["from_address"]
+    rows = facts["transactions"].filter(among(sender, mixers) | among(receiver, mixers)).filter(moved)
+    rows = rows.unique(["hash", "block_time", "from_address", "to_address"])
+    paid = rows.group_by(from_address=receiver).agg(received=size.sum(), senders=sender.n_unique())
+    totals = rows.group_by(sender).agg(sent=size.sum()).join(paid, "from_address", "left").fill_null(0)
+    mixed, from_many = size.sum().over(sender), pl.col("senders") >= LEAST_SENDERS
+    laundered = deposits.join(totals, "from_address").filter(
+        mixed >= LEAST_MIXED, mixed >= MIXED_SHARE * pl.col("sent"), from_many | (mixed > 1.5 * pl.col("received"))
+    )
+    origin = pl.when(from_many).then(pl.format("{} senders had paid it", "senders"))
+    shows = pl.format("put into a mixer what {}", origin.otherwise(pl.lit("it had got from contracts, as by sales")))
+    steps = laundered.with_columns(
+        address=sender, counterparty=receiver, shows=shows, score=0.6, role=pl.lit("launderer")
+    )
+    return findings_of(KIND, steps)
 
 
 @cached_on_disk
@@ -42,8 +77,8 @@ def predictions(dataset: Dataset, model: Model) -> pl.DataFrame:
     scores = np.full(len(dataset), np.nan)
     if len(active):
         scores[active] = model.detector.predict(dataset, active)
-    enough = has_enough_history(dataset)
-    flagged = enough & (scores > model.threshold)
+    flagged = has_enough_history(dataset) & (scores > model.threshold)
+    enough = flagged | has_enough_history(dataset)
     unexplained = (
         pl.when(pl.lit(enough))
         .then(pl.lit(f"{model.name} gives no reasons"))
@@ -53,7 +88,10 @@ def predictions(dataset: Dataset, model: Model) -> pl.DataFrame:
             pl.format(f"a verdict needs {LEAST_TRANSACTIONS} transactions of value, and it has {{}}", "of_value")
         )
     )
-    details = (dataset.per_account(rows) for rows in (_explained(dataset, model, flagged), _evidence(dataset, flagged)))
+    details = (
+        dataset.per_account(rows)
+        for rows in (_explained(dataset, model, np.flatnonzero(enough), flagged), _evidence(dataset, scores, flagged))
+    )
     return pl.concat([activity(dataset), *details], how="horizontal").select(
         "themes",
         "evidence",
@@ -65,9 +103,8 @@ def predictions(dataset: Dataset, model: Model) -> pl.DataFrame:
     )
 
 
-def _explained(dataset: Dataset, model: Model, flagged: NDArray[np.bool_]) -> pl.DataFrame:
+def _explained(dataset: Dataset, model: Model, judged: Indices, flagged: NDArray[np.bool_]) -> pl.DataFrame:
     """Return the leading `themes` of each account that gets a verdict, and as `reasons` a sentence on each."""
-    judged = np.flatnonzero(has_enough_history(dataset))
     if not len(judged) or (contributions := model.detector.contributions(dataset, judged)) is None:
         return _EXPLAINED.to_frame()
     themes = [*map(leading_themes, theme_weights(contributions), flagged[judged])]
@@ -78,7 +115,7 @@ def _explained(dataset: Dataset, model: Model, flagged: NDArray[np.bool_]) -> pl
     return pl.DataFrame({"owner": judged, "themes": themes, "reasons": reasons}, _EXPLAINED)
 
 
-def _evidence(dataset: Dataset, flagged: NDArray[np.bool_]) -> pl.DataFrame:
+def _evidence(dataset: Dataset, scores: Floats, flagged: NDArray[np.bool_]) -> pl.DataFrame:
     """Return each flagged account's largest payments from senders who got nothing back."""
     if not flagged.any():
         return pl.DataFrame(schema={"owner": pl.UInt32(), "evidence": pl.List(EVIDENCE)})
@@ -94,10 +131,11 @@ def _evidence(dataset: Dataset, flagged: NDArray[np.bool_]) -> pl.DataFrame:
         asset=None,
         amount=wei,
         role=pl.lit("receiver"),
-        score=None,
+        score=pl.lit(scores).gather(pl.col("owner")),
         urgent=False,
     )
-    return paid.group_by("owner").agg(evidence=step.cast(EVIDENCE).head(MOST_EVIDENCE))
+    steps = paid.select("owner", evidence=step.cast(EVIDENCE))
+    return steps.group_by("owner").agg(pl.col("evidence").head(MOST_EVIDENCE))
 
 
 def theme_weights(contributions: pl.DataFrame) -> NDArray[np.float64]:

@@ -17,6 +17,7 @@ HONEST_WRAPPERS = [
     "0x13d79a0b",  # CoW Protocol: settle
     "0x1fad948c",  # ERC-4337 bundles: handleOps until version 0.6
     "0x765e827f",  # and since
+    *selectors("executeSignatures(bytes,bytes)", "safeExecuteSignaturesWithAutoGasLimit(bytes,bytes)"),  # bridges
 ]
 
 # Marketplaces, routers and other contracts that anyone may use, and that move what their users approve.

@@ -49,7 +49,8 @@ def resale_steps(facts: Facts, context: Context) -> list[pl.DataFrame]:
 def _tokens(approvals: pl.DataFrame, facts: Facts) -> pl.DataFrame:
     """Tokens of many kinds came from many senders, and were soon approved for a swap."""
     sellers = approvals["caller"]
-    sent = facts["calls"].filter(among("from_address", sellers)).select("hash", to_address="from_address", own=True)
+    sent = facts["transactions"].filter(among("from_address", sellers))
+    sent = sent.select("hash", to_address="from_address", own=True).unique()
     arrived = facts["token_transfers"].filter(among("to_address", sellers), col("amount").ne_missing("0"))
     arrived = arrived.join(sent, ["hash", "to_address"], "left")
     bought = arrived.filter("own").group_by("to_address").agg(bought=col("token").n_unique())
@@ -87,7 +88,10 @@ def _nfts(handled: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFrame
     calls = facts["calls"].filter(among("from_address", sellers), col("failed").ne_missing(True))
     size = relative_size(pl.lit(None, pl.String), col("value_wei"), context.chain)
     may_buy = ((size >= LEAST_PRICE) & ~among("selector", BUYS_NO_NFT)) | among("selector", FREE_MINTS)
-    purchases = calls.filter(may_buy).group_by(caller="from_address").agg(purchases=pl.len())
+    unread = facts["transactions"].filter(among("from_address", sellers), size >= LEAST_PRICE)
+    unread = unread.filter(col("kind").ne_missing("transfer"), ~among("hash", facts["calls"]["hash"]))  # no call data
+    buyers = pl.concat(rows.select(caller="from_address") for rows in (calls.filter(may_buy), unread))
+    purchases = buyers.group_by("caller").agg(purchases=pl.len())
     # Any other call to a collection may have been a free mint.
     called = calls.join(facts["call_actions"], "hash", "anti").select(caller="from_address", token="to_address")
     got = facts["token_transfers"].filter(among("to_address", sellers), among("hash", calls["hash"]))

@@ -11,6 +11,7 @@ from phish_assets.chain.token_facts import Facts
 from phish_assets.detectors.assessment import Assessment
 from phish_assets.detectors.finding import Context
 from phish_assets.detectors.payment_scam import predictions
+from phish_assets.detectors.signs import among
 from phish_assets.errors import PhishError
 from phish_assets.models.package import BUNDLED, Model, champion_folder
 from phish_assets.models.registry import RECIPES
@@ -23,36 +24,32 @@ ROWS_AT_ONCE = 250_000
 
 
 def score_dataset(dataset: Dataset, history_until: pl.Series, model: Model) -> pl.DataFrame:
-    """Return the payment model's verdict on each account, in the dataset's order."""
-    return Assessment.of(_predicted(dataset, history_until, model), Facts(), Context()).detected().scores
-
-
-def score_reading(reading: Reading, addresses: Sequence[str] | None, model: Model) -> pl.DataFrame:
-    return assess_reading(reading, addresses, model, Context()).scores
+    """Return the payment model's verdict alone on each account, in the dataset's order."""
+    return Assessment.of(predicted(dataset, history_until, model), Facts(), Context()).detected().scores
 
 
 def assess_reading(reading: Reading, addresses: Sequence[str] | None, model: Model, context: Context) -> Assessment:
-    """Assess the given addresses, or else every account whose history was read, some histories at a time."""
-    accounts = _accounts_of_reading(reading, addresses)
-    predicted, idle, transactions = [], accounts, reading.transactions
+    """Assess the given addresses, or else every account whose history was read."""
+    accounts, facts = _accounts_of_reading(reading, addresses), reading.facts
+    judged, idle, transactions = [], accounts, reading.transactions
     for rows in in_parts(transactions, pl.col("account"), ROWS_AT_ONCE):
-        members = idle.join(rows, left_on="address", right_on="account", how="semi")
+        members = idle.filter(among("address", rows["account"].unique()))
         if members.height:
-            predicted.append(_predicted(*_with_histories(members, rows), model))
-            idle = idle.join(members, on="address", how="anti")
-    if idle.height or not predicted:
-        predicted.append(_predicted(*_with_histories(idle, transactions.clear()), model))
-    facts = Facts(reading.copies)
-    return Assessment.of(only(pl.concat(predicted), accounts["address"].to_list()), facts, context).detected()
+            judged.append(predicted(*_with_histories(members, rows, facts), model))
+            idle = idle.remove(among("address", members["address"]))
+    if idle.height or not judged:
+        judged.append(predicted(*_with_histories(idle, transactions.clear(), facts), model))
+    return Assessment.of(only(pl.concat(judged), accounts["address"].to_list()), facts, context).detected()
 
 
-def _predicted(dataset: Dataset, history_until: pl.Series, model: Model) -> pl.DataFrame:
+def predicted(dataset: Dataset, history_until: pl.Series, model: Model) -> pl.DataFrame:
+    """Return the dataset's accounts with the payment model's predictions."""
     return dataset.accounts.with_columns(history_until=history_until).hstack(predictions(dataset, model))
 
 
 def dataset_of_reading(reading: Reading, addresses: Sequence[str]) -> tuple[Dataset, pl.Series]:
     rows = reading.transactions.filter(pl.col("account").is_in(addresses))
-    return _with_histories(_accounts_of_reading(reading, addresses), rows)
+    return _with_histories(_accounts_of_reading(reading, addresses), rows, reading.facts)
 
 
 def _accounts_of_reading(reading: Reading, addresses: Sequence[str] | None) -> pl.DataFrame:
@@ -65,8 +62,8 @@ def _accounts_of_reading(reading: Reading, addresses: Sequence[str] | None) -> p
     return only(reading.coverage, addresses).join(labels, on="address", how="left", maintain_order="left")
 
 
-def _with_histories(accounts: pl.DataFrame, rows: pl.DataFrame) -> tuple[Dataset, pl.Series]:
-    return Dataset.of_copies(conform(accounts, ACCOUNTS), rows), accounts["until"]
+def _with_histories(accounts: pl.DataFrame, rows: pl.DataFrame, facts: Facts) -> tuple[Dataset, pl.Series]:
+    return Dataset.of_copies(conform(accounts, ACCOUNTS), rows, facts["internal_transfers"]), accounts["until"]
 
 
 def only(accounts: pl.DataFrame, addresses: Sequence[str] | None) -> pl.DataFrame:
@@ -99,3 +96,7 @@ def chosen_model(home: Home, name: str = "champion") -> Model:
 @lru_cache(maxsize=4)
 def _loaded(folder: Path) -> Model:
     return Model.load(folder)
+
+
+def score_reading(reading: Reading, addresses: Sequence[str] | None, model: Model) -> pl.DataFrame:
+    return assess_reading(reading, addresses, model, Context()).scores

@@ -1,6 +1,7 @@
-"""Scores of the accounts in the store."""
+"""Assesses the accounts in the store."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import date
 from functools import partial
 
@@ -8,55 +9,144 @@ import polars as pl
 
 from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
+from phish_assets.detectors import payment_scam
 from phish_assets.detectors.assessment import Assessment
-from phish_assets.detectors.finding import Context
-from phish_assets.detectors.payment_scam import predictions
-from phish_assets.detectors.scoring import chosen_model, only, score_dataset
+from phish_assets.detectors.finding import FINDINGS, Context, combine
+from phish_assets.detectors.registry import detect_all
+from phish_assets.detectors.scoring import chosen_model, only, predicted
+from phish_assets.detectors.screening.kept import kept_findings
 from phish_assets.errors import PhishError
 from phish_assets.models.package import Model
 from phish_assets.store.dataset import ACCOUNTS, Dataset
-from phish_assets.store.histories import held_accounts, read_transactions
+from phish_assets.store.facts import read_facts
+from phish_assets.store.histories import held_accounts, read_internal_transfers, read_transactions
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import Map, Snapshot, take_snapshot
-from phish_assets.store.warehouse import query
+from phish_assets.store.warehouse import query, reading
 
 ACCOUNTS_AT_ONCE = 5_000
+ROWS_AT_ONCE = 2_500_000  # transactions whose other facts are read together
+
+_LISTS = """
+SELECT address, true AS service FROM known_accounts_on($day) WHERE service
+UNION ALL SELECT address, false FROM labeled_accounts_on($day) WHERE label = 'phishing'
+"""
+_LABELS = "SELECT address, label FROM labeled_accounts WHERE address IN (SELECT unnest($addresses))"
+_NEWEST_FINDINGS = """
+FROM findings WHERE crawl_date = (SELECT max(crawl_date) FROM findings WHERE crawl_date <= $day)
+AND kind NOT IN ('payment_scam', 'linked') AND address IN (SELECT unnest($addresses))
+"""
 
 
-def dataset_of_store(home: Home, crawl_date: date, addresses: Sequence[str]) -> tuple[Dataset, pl.Series]:
-    """The given addresses, held or not, and up to when each history is held."""
-    accounts = only(held_accounts(home, crawl_date, addresses), addresses)
-    dataset = Dataset.of(conform(accounts, ACCOUNTS), read_transactions(home, crawl_date, addresses))
-    return dataset, accounts["history_until"]
+def load_context(home: Home, day: date | None = None) -> Context:
+    """Return the home's chain, and what its lists say by a date. A home without a store stays without one."""
+    if not home.warehouse.exists():
+        return Context(home.chain)
+    said = query(home, _LISTS, day=day or date.max)
+    services, listed = (frozenset(said.filter(service=side)["address"]) for side in (True, False))
+    return Context(home.chain, services - listed, listed)
 
 
-def score_store(home: Home, crawl_date: date, addresses: Sequence[str] | None, model: Model) -> pl.DataFrame:
-    """Score the given addresses, or else every held account."""
+def assess_store(home: Home, day: date, addresses: Sequence[str] | None, model: Model) -> Assessment:
+    """Assess the given addresses, held or not, or else every held account."""
     if addresses is None:
-        return score_snapshot(take_snapshot(home, crawl_date), model)
-    chunks = pl.DataFrame({"address": addresses}).unique(maintain_order=True).iter_slices(ACCOUNTS_AT_ONCE)
-    datasets = (dataset_of_store(home, crawl_date, chunk["address"].to_list()) for chunk in chunks)
-    return with_known_labels(home, pl.concat(score_dataset(dataset, until, model) for dataset, until in datasets))
+        snapshot = take_snapshot(home, day)
+        return assess_snapshot(snapshot, model, find_all(snapshot, day, model))
+    wanted = list(dict.fromkeys(addresses))
+    batches = (wanted[start : start + ACCOUNTS_AT_ONCE] for start in range(0, len(wanted), ACCOUNTS_AT_ONCE))
+    with reading(home):
+        judged = pl.concat(predicted(*dataset_of_store(home, day, batch), model) for batch in batches)
+        facts, context = read_facts(home, day, wanted), load_context(home, day)
+        kept = kept_findings(home, day, wanted, context)
+        # The last night also saw what other accounts' histories show of these.
+        earlier = conform(query(home, _NEWEST_FINDINGS, day=day, addresses=wanted), FINDINGS)
+        unfound = with_known_labels(home, Assessment.of(judged, facts, context))
+    found = unfound.detected().with_findings(kept)
+    return replace(found.with_findings(earlier.join(found.findings, ["address", "kind"], "anti")), from_store=True)
+
+
+def find_all(snapshot: Snapshot, day: date, model: Model, map: Map = map) -> pl.DataFrame:
+    """Return every finding that stands on a date: in the held accounts' histories, and in screened blocks."""
+    home, context = snapshot.home, load_context(snapshot.home, day)
+    kept = kept_findings(home, day, None, context)
+    context = replace(context, listed=context.listed - set(snapshot.accounts["address"]))  # no own label counts
+    found = (
+        detect_all(facts, Assessment.of(part, facts, context).context)
+        for part in _in_parts(_snapshot_predictions(snapshot, model, map))
+        for facts in [read_facts(home, day, part["address"].to_list())]
+    )
+    return combine([*found, kept])
+
+
+def assess_snapshot(snapshot: Snapshot, model: Model, findings: pl.DataFrame, map: Map = map) -> Assessment:
+    """Return the held accounts' assessment by findings that were made before."""
+    unfound = Assessment.of(_snapshot_predictions(snapshot, model, map), Facts(), Context(snapshot.home.chain))
+    return replace(unfound.with_findings(findings), from_store=True)
 
 
 def score_snapshot(snapshot: Snapshot, model: Model, map: Map = map) -> pl.DataFrame:
-    """Only the histories that this model has not scored before are read."""
-    judged = snapshot.table(partial(predictions, model=model), map)
-    return Assessment.of(snapshot.accounts.with_columns(judged), Facts(), Context()).detected().scores
+    """Return the payment model's verdict alone on each held account."""
+    return assess_snapshot(snapshot, model, FINDINGS.to_frame(), map).detected().scores
+
+
+def stored_findings(home: Home, day: date) -> pl.DataFrame:
+    return conform(query(home, "FROM findings WHERE crawl_date = $day", day=day), FINDINGS)
+
+
+def flagged_by_kind(home: Home, day: date) -> pl.DataFrame:
+    """Return for each kind of finding, and for `any`, how many of a night's labelled accounts it flags."""
+    scores = query(home, "SELECT known_label, kinds FROM scores WHERE crawl_date = $day", day=day)
+    return count_flags(scores)
+
+
+def count_flags(scores: pl.DataFrame) -> pl.DataFrame:
+    """Return a row for each kind among the scores, and for `any`. Every account counts, however short its history."""
+    kinds = pl.col("kinds")
+    flags = {kind: kinds.list.contains(kind) for kind in scores["kinds"].explode().drop_nulls().unique().sort()}
+    phishing, normal = (pl.col("known_label").eq_missing(label) for label in ("phishing", "normal"))
+    return pl.concat(
+        scores.select(
+            kind=pl.lit(kind),
+            phishing_flagged=(flagged & phishing).sum(),
+            recall=flagged.filter(phishing).mean(),
+            normal_flagged=(flagged & normal).sum(),
+            false_alarm_rate=flagged.filter(normal).mean(),
+        )
+        for kind, flagged in (flags | {"any": kinds.list.len() > 0}).items()
+    )
+
+
+def dataset_of_store(home: Home, day: date, addresses: Sequence[str]) -> tuple[Dataset, pl.Series]:
+    """Return the given addresses, held or not, and up to when each history is held."""
+    accounts = only(held_accounts(home, day, addresses), addresses)
+    rows = read_transactions(home, day, addresses), read_internal_transfers(home, day, addresses)
+    return Dataset.of(conform(accounts, ACCOUNTS), *rows), accounts["history_until"]
 
 
 def night_model(home: Home, crawl_date: date) -> Model:
-    """The champion of a crawl date that has been run."""
+    """Return the champion of a crawl date that has been run."""
     decided = query(home, "SELECT version FROM champions WHERE crawl_date = $day", day=crawl_date)
     if decided.is_empty():
         raise PhishError(f"{crawl_date} has no champion yet. Materialize it, or run `phish run --date {crawl_date}`.")
     return chosen_model(home, decided.item())
 
 
-def with_known_labels(home: Home, scores: pl.DataFrame) -> pl.DataFrame:
-    """Show the store's label beside each score. A home without a store stays without one."""
+def with_known_labels(home: Home, assessment: Assessment) -> Assessment:
+    """Return it with the store's label beside each score. A home without a store stays without one."""
     if not home.warehouse.exists():
-        return scores
-    labels = query(home, "SELECT address, label FROM labeled_accounts")
-    joined = scores.join(labels, on="address", how="left", maintain_order="left")
-    return joined.with_columns(known_label=pl.coalesce("label", "known_label")).drop("label")
+        return assessment
+    labels = query(home, _LABELS, addresses=assessment.scores["address"].to_list())
+    joined = assessment.scores.join(labels, on="address", how="left", maintain_order="left")
+    return replace(
+        assessment, scores=joined.with_columns(known_label=pl.coalesce("label", "known_label")).drop("label")
+    )
+
+
+def _snapshot_predictions(snapshot: Snapshot, model: Model, map: Map) -> pl.DataFrame:
+    """Only the histories that this model has not scored before are read."""
+    return snapshot.accounts.with_columns(snapshot.table(partial(payment_scam.predictions, model=model), map))
+
+
+def _in_parts(accounts: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    part = (pl.col("transactions").cum_sum() // ROWS_AT_ONCE).alias("part")
+    yield from accounts.with_columns(part).partition_by("part", include_key=False)

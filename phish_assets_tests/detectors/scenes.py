@@ -55,7 +55,7 @@ class Scene:
         place = {"hash": f"0x{number:064x}", "block_number": number, "block_time": self.now}
         nonce = sum(row["from_address"] == sender for row in self.rows)
         parties = {"from_address": sender, "to_address": receiver}
-        defaults = {"nonce": nonce, "failed": False, "gas_used": None}
+        defaults = {"nonce": nonce, "failed": False, "gas_used": None, "kind": "call" if data else "transfer"}
         self.rows.append(place | parties | {"value_wei": wei, "input": "0x" + data.hex()} | defaults | fields)
         self.logs += [place | {"log_index": index} | event for index, event in enumerate(logs)]
         return place["hash"]
