@@ -1,4 +1,4 @@
-"""`phish watch`."""
+"""`phish watch` and `phish lists`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -26,9 +26,11 @@ def watch(
     from phish_assets.settings import configured_home
     from phish_assets.sources.files import parse_address, read_addresses
     from phish_assets.sources.live.settings import LiveSettings
+    from phish_assets.store.recording import catch_up
 
     home = configured_home()  # never the demo's: no crawl would see it there
     if not (addresses or accounts or remove):
+        catch_up(home, today())
         print_rows(watchlist(home, today()), output)
         return
     chosen = [*map(parse_address, addresses or []), *(read_addresses(accounts) if accounts else [])]
@@ -40,3 +42,28 @@ def watch(
     say(f"{'Removed' if remove else 'Added'} {changed:,}; the watchlist holds {watchlist(home, today()).height:,}.")
     if not remove and not LiveSettings().has_explorer:
         say("Nothing is fetched until PHISH_EXPLORER_API_KEY or PHISH_EXPLORER_URL is set.")
+
+
+@app.command()
+def lists(
+    accept: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Read this list now, and take it however much it has lost.")
+    ] = None,
+    output: FormatOption = Format.table,
+) -> None:
+    """Show the followed label lists, each with its size, its age in days and its problem."""
+    from phish_assets.clock import today
+    from phish_assets.crawl.health import followed_lists
+    from phish_assets.crawl.label_lists import accept_lists
+    from phish_assets.settings import configured_home
+    from phish_assets.sources.live.settings import LiveSettings
+
+    home = configured_home()
+    for update in accept_lists(home, today(), LiveSettings(), accept) if accept else []:
+        if update.problem:
+            raise PhishError(update.problem)
+        say(f"Accepted {update.name}: {update.changed:,} addresses are new or changed, and {update.dropped:,} dropped.")
+    followed = followed_lists(home, today())
+    if followed.is_empty():
+        say("No list has been read yet. Name some in PHISH_LABEL_LISTS, and `phish run` reads them.")
+    print_rows(followed, output)

@@ -1,20 +1,30 @@
-"""Takes one account from its checkpoint to the finalized block, or as far as it can be taken."""
+"""Takes one kind of an account's rows from its checkpoint to the finalized block, or as far as it can be taken.
 
-from dataclasses import dataclass, replace
-from datetime import datetime
+An explorer's index can lag behind the chain without saying so. Each reading therefore begins a little before the
+last one ended, and is itself confirmed by a later one.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field, fields, replace
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
 import polars as pl
 
-from phish_assets.chain.facts import TIME, TRANSACTIONS
+from phish_assets.chain.facts import TIME
+from phish_assets.chain.token_facts import Facts
 from phish_assets.clock import now
+from phish_assets.crawl import ACTIONS
 from phish_assets.errors import PhishError
 from phish_assets.sources.files import facts_from_api_rows
-from phish_assets.sources.live.explorer import Explorer, Row
+from phish_assets.sources.live.explorer import Explorer, Row, block_of
 from phish_assets.sources.live.failures import BadRequest, Stop
 from phish_assets.sources.live.paging import BlockTooFull, whole_blocks
-from phish_assets.sources.live.rpc import Block
+from phish_assets.sources.live.rpc import Height, utc
+
+OVERLAP = timedelta(days=2)  # the longest lag that heals
+CONFIRMED_AFTER = timedelta(hours=20)  # short enough for the next night
 
 
 class State(StrEnum):
@@ -25,70 +35,156 @@ class State(StrEnum):
 
 
 CHECKPOINTS = pl.Schema(
-    {"address": str, "until_block": int, "transactions": int, "last_active": TIME}
-    | {"state": str, "problem": str, "checked_at": TIME}
+    {
+        **dict.fromkeys(["address", "kind", "state", "problem"], pl.String()),
+        **dict.fromkeys(["until_block", "newest_block", "unconfirmed_block", "transactions"], pl.Int64()),
+        **dict.fromkeys(["last_active", "checked_at"], TIME),
+        "recent_blocks": pl.List(pl.Int64()),
+    }
 )
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """How far one kind of an account's rows has been read. The migrations explain each field."""
+
     address: str
+    kind: str = "transactions"
+    watched: bool = False
     until_block: int = -1
+    newest_block: int | None = None
+    recent_blocks: list[int] = field(default_factory=list)
+    unconfirmed_block: int | None = None
     transactions: int = 0
     last_active: datetime | None = None
     state: State = State.unfinished
     problem: str | None = None
     checked_at: datetime | None = None
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.address, self.kind
+
+    @property
+    def last_block(self) -> int:
+        """The newest block that has been read, even if a gap lies before it."""
+        return max(self.until_block, self.newest_block or -1)
+
+    @property
+    def rows_name(self) -> str:
+        return self.kind.replace("nft", "NFT").replace("erc", "ERC-").replace("_", " ")
+
     @classmethod
     def from_rows(cls, rows: pl.DataFrame) -> list["Checkpoint"]:
-        """Return a checkpoint for each of a query's rows, in which an account that was never fetched has nulls."""
-        known = rows.select("address", "until_block", "transactions", "last_active").iter_rows(named=True)
-        return [cls(**{name: value for name, value in row.items() if value is not None}) for row in known]
+        """Return a checkpoint for each of a query's rows. One that release 0.1.0 left starts again, for call data."""
+        known = rows.select(column.name for column in fields(cls) if column.name in rows.columns)
+        return [
+            cls(row["address"], row["kind"], row["watched"]) if row["recent_blocks"] is None else cls(**row)
+            for row in known.iter_rows(named=True)
+        ]
 
 
-@dataclass(frozen=True)
 class Advance:
-    """The new checkpoint, and the transactions between the old one and it."""
+    """One reading: the new `checkpoint`, and the `pages` of facts between the old one and it."""
 
-    checkpoint: Checkpoint
-    transactions: pl.DataFrame
+    def __init__(self, explorer: Explorer, point: Checkpoint, finalized: Height, max_rows: int) -> None:
+        self.checkpoint, self.rows, self.is_idle = point, 0, True
+        self.pages: list[Facts] = []
+        self._explorer, self._finalized, self._max_rows = explorer, finalized, max_rows
+        self._overlap = explorer.chain.blocks_in(OVERLAP)
+        self._held = Counter(point.recent_blocks)
 
-    def coverage(self, finalized: Block) -> dict[str, Any] | None:
-        """Return what may now be said of the history held, or None if that has not changed."""
-        point = self.checkpoint
-        whole = point.state == State.whole
-        if not whole and self.transactions.is_empty():
+    def run(self) -> "Advance":
+        """Read, and return this object. A failed call raises nothing: the whole blocks before it are kept."""
+        try:
+            state, problem = self._read()
+        except Stop:
+            state, problem = State.unfinished, None
+        except PhishError as error:
+            state, problem = State.failed, str(error)
+        self.is_idle &= state == State.unfinished
+        point, last = self.checkpoint, self._finalized.number
+        unconfirmed = last if point.unconfirmed_block is None or self.rows else point.unconfirmed_block
+        has_waited = last - unconfirmed >= self._explorer.chain.blocks_in(CONFIRMED_AFTER)
+        self.checkpoint = replace(
+            point,
+            state=state,
+            problem=problem,
+            checked_at=now(),
+            unconfirmed_block=None if has_waited and state == State.whole else unconfirmed,
+            recent_blocks=sorted(block for block in self._held.elements() if block > point.last_block - self._overlap),
+        )
+        return self
+
+    def coverage(self) -> dict[str, Any] | None:
+        """Return what may now be said of the rows held, or None if that has not changed."""
+        point, whole = self.checkpoint, self.checkpoint.state == State.whole
+        if not whole and not self.rows:
             return None
-        until = max(finalized.time, point.last_active or finalized.time) if whole else point.last_active
-        return {"address": point.address, "until": until, "until_block": point.until_block, "complete": whole}
+        until = max(self._finalized.time, point.last_active or self._finalized.time) if whole else point.last_active
+        return {"address": point.address, "until": until, "until_block": point.last_block, "complete": whole}
 
+    def _read(self) -> tuple[State, str | None]:
+        point, problem = self.checkpoint, f"It has more than {self._max_rows:,} {self.checkpoint.rows_name}."
+        try:
+            is_whole = point.transactions <= self._max_rows and self._read_onwards()
+        except BlockTooFull as error:
+            is_whole, problem = False, str(error)
+        if not is_whole and point.watched:
+            is_whole = self._read_newest()
+        return (State.whole, None) if is_whole else (State.cut_short, problem)
 
-def advance(explorer: Explorer, point: Checkpoint, last_block: int, max_transactions: int) -> Advance:
-    """Return the account's news. A failed call raises nothing: the whole blocks that came before it are kept."""
-    pages, state, problem = [TRANSACTIONS.to_frame()], State.whole, None
-    try:
-        for reached, rows in whole_blocks(explorer, point.address, point.until_block + 1, last_block):
-            if rows:
-                pages.append(_transactions(explorer, point.address, rows))
-                point = replace(point, last_active=pages[-1].select(pl.max("block_time")).item())
-            point = replace(point, until_block=reached, transactions=point.transactions + len(rows))
-            if point.transactions > max_transactions:
-                state, problem = State.cut_short, f"It has more than {max_transactions:,} transactions."
-                break
-    except Stop:
-        state = State.unfinished
-    except PhishError as error:
-        state, problem = State.cut_short if isinstance(error, BlockTooFull) else State.failed, str(error)
-    return Advance(replace(point, state=state, problem=problem, checked_at=now()), pl.concat(pages))
+    def _read_onwards(self) -> bool:
+        """Read oldest first. Return whether that reached the finalized block within the limit on rows."""
+        point = self.checkpoint
+        # A reading that was interrupted goes on where it stopped. The next one then overlaps its end.
+        first = max(0, point.until_block + 1 - self._overlap) if point.state == State.whole else point.until_block + 1
+        blocks = range(first, self._finalized.number + 1)
+        self.checkpoint = replace(point, until_block=first - 1) if blocks else point
+        for reached, rows in whole_blocks(self._explorer, ACTIONS[point.kind], point.address, blocks):
+            count = self.checkpoint.transactions + self._take(rows)
+            self.checkpoint = replace(self.checkpoint, until_block=reached, transactions=count)
+            if count > self._max_rows:
+                return False
+        self.checkpoint = replace(self.checkpoint, newest_block=None)
+        return True
 
+    def _read_newest(self) -> bool:
+        """Read newest first, back to what is held, within the limit on rows. Return whether that leaves no gap."""
+        point, last, taken = self.checkpoint, self._finalized.number, 0
+        blocks = range(last, max(-1, point.last_block - self._overlap), -1)
+        has_gap = point.newest_block is not None
+        try:
+            for reached, rows in whole_blocks(self._explorer, ACTIONS[point.kind], point.address, blocks):
+                taken += self._take(rows)
+                if taken > self._max_rows and reached > point.last_block + 1:
+                    has_gap = True
+                    break
+        except BlockTooFull:
+            has_gap = True
+        if has_gap:
+            self.checkpoint = replace(self.checkpoint, newest_block=last)
+        else:
+            self.checkpoint = replace(self.checkpoint, until_block=last, transactions=point.transactions + taken)
+        return not has_gap
 
-def _transactions(explorer: Explorer, address: str, rows: list[Row]) -> pl.DataFrame:
-    try:
-        transactions = facts_from_api_rows("txlist", rows)["transactions"]
-    except PhishError as error:
-        raise explorer.endpoint.failure(BadRequest, f"sent rows that cannot be read: {error}") from None
-    own = pl.any_horizontal(pl.col("from_address", "to_address", "created_address") == address)
-    if transactions.filter(own).unique("hash").height != len(rows):
-        raise explorer.endpoint.failure(BadRequest, "sent rows that are repeated, unreadable or another account's")
-    return transactions.select(TRANSACTIONS.names())
+    def _take(self, rows: list[Row]) -> int:
+        """Keep the blocks that have more rows than are held of them, and return how many more."""
+        gained = Counter(map(block_of, rows)) - self._held
+        if rows := [row for row in rows if block_of(row) in gained]:
+            self.pages.append(self._facts(rows))
+            newest = utc(int(max(rows, key=block_of)["timeStamp"]))
+            self.checkpoint = replace(self.checkpoint, last_active=max(newest, self.checkpoint.last_active or newest))
+        self._held += gained
+        self.rows, self.is_idle = self.rows + gained.total(), False
+        return gained.total()
+
+    def _facts(self, rows: list[Row]) -> Facts:
+        address, failure = self.checkpoint.address, self._explorer.endpoint.failure
+        for row in rows:
+            if not any(str(row.get(party)).lower() == address for party in ("from", "to", "contractAddress")):
+                raise failure(BadRequest, "sent rows of another account")
+        try:
+            return facts_from_api_rows(ACTIONS[self.checkpoint.kind], rows, self._explorer.chain)
+        except PhishError as error:
+            raise failure(BadRequest, f"sent rows that cannot be read: {error}") from None

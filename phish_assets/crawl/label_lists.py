@@ -1,7 +1,8 @@
 """Follows the configured label lists, landing only what each has changed."""
 
-from dataclasses import dataclass
-from datetime import date
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import date, timedelta
 
 import polars as pl
 
@@ -13,11 +14,20 @@ from phish_assets.store.home import Home
 from phish_assets.store.recording import catch_up, record
 from phish_assets.store.warehouse import query
 
+# A list that loses more than this share of its entries is likelier broken or tampered with than corrected.
+_MOST_LOST = 0.2
+_FEWEST_DROPPED = 3  # a short list may drop one or two
+_WATCHED_FOR = timedelta(days=30)  # so that it cannot lose them a little each night either
+
 _LABELS = "SELECT address, label FROM source_labels_on($day) WHERE source = $source"
 _NAMES = """
 SELECT address, name, service FROM names_facts WHERE source = $source AND crawl_date <= $day
 QUALIFY row_number() OVER (PARTITION BY address ORDER BY crawl_date DESC, name NULLS LAST, service) = 1
     AND name IS NOT NULL
+"""
+_TRUSTED_SINCE = """
+SELECT coalesce(max(crawl_date) FILTER (accepted), min(crawl_date), $day) FROM list_reads_facts
+WHERE name = $name AND problem IS NULL AND crawl_date <= $day
 """
 
 
@@ -28,29 +38,70 @@ class ListUpdate:
     names: int = 0
     changed: int = 0
     dropped: int = 0
+    skipped: list[str] = field(default_factory=list)  # why each bad entry could not be read
     problem: str | None = None
 
 
 def update_lists(home: Home, day: date, settings: LiveSettings) -> list[ListUpdate]:
+    """Read every configured list, and return what each changed."""
     catch_up(home, day)
-    return [_update(home, day, name, settings) for name in settings.lists]
+    return [_update(home, day, name, settings, accept=False) for name in settings.lists]
 
 
-def _update(home: Home, day: date, name: str, settings: LiveSettings) -> ListUpdate:
-    try:
-        labels, names = fetch_list(name, settings)
-    except PhishError as error:
-        return ListUpdate(name, problem=f"{error} It keeps its last good state.")
+def accept_lists(home: Home, day: date, settings: LiveSettings, names: Collection[str]) -> list[ListUpdate]:
+    """Read the named lists, and take them as they are now, however much they have lost."""
+    if unknown := [name for name in names if name not in settings.lists]:
+        configured = ", ".join(settings.lists) or "none"
+        raise PhishError(f"PHISH_LABEL_LISTS has no list named {unknown[0]}. It has {configured}.")
+    catch_up(home, day)
+    return [_update(home, day, name, settings, accept=True) for name in names]
+
+
+def _update(home: Home, day: date, name: str, settings: LiveSettings, accept: bool) -> ListUpdate:
     source = f"list:{name}"  # never an import's name, whose labels the list would seem to have dropped
-    label_changes = _changes(query(home, _LABELS, day=day, source=source), labels)
-    name_changes = _changes(query(home, _NAMES, day=day, source=source), names)
-    record(home, source, day, {"labels": label_changes.with_columns(stated_at=now()), "names": name_changes})
+    read = {"name": name, "read_at": now(), "accepted": accept}
+    held_labels, held_names = _held(home, source, day)
+    try:
+        labels, names, skipped = fetch_list(name, settings)
+        if not accept and (held := _entries(held_labels, held_names)).height:
+            _refuse_a_great_loss(name, held, _entries(labels, names), "")
+            since = max(day - _WATCHED_FOR, query(home, _TRUSTED_SINCE, name=name, day=day).item())
+            _refuse_a_great_loss(name, _entries(*_held(home, source, since)), _entries(labels, names), f" on {since}")
+    except PhishError as error:
+        problem = f"{error} It keeps its last good state."
+        record(home, source, day, {"list_reads": pl.DataFrame([read | {"problem": problem}])})
+        return ListUpdate(name, problem=problem)
+    label_changes, name_changes = _changes(held_labels, labels), _changes(held_names, names)
     dropped = label_changes["label"].null_count() + name_changes["name"].null_count()
-    return ListUpdate(name, labels.height, names.height, label_changes.height + name_changes.height - dropped, dropped)
+    changed = label_changes.height + name_changes.height - dropped
+    counts = {"entries": labels.height + names.height, "changed": changed, "dropped": dropped, "skipped": len(skipped)}
+    news = {"labels": label_changes.with_columns(stated_at=now()), "names": name_changes}
+    record(home, source, day, news | {"list_reads": pl.DataFrame([read | counts])})
+    return ListUpdate(name, labels.height, names.height, changed, dropped, skipped)
+
+
+def _held(home: Home, source: str, day: date) -> tuple[pl.DataFrame, pl.DataFrame]:
+    return query(home, _LABELS, day=day, source=source), query(home, _NAMES, day=day, source=source)
+
+
+def _entries(labels: pl.DataFrame, names: pl.DataFrame) -> pl.DataFrame:
+    """Return what a list says of each address, leaving out the wording of names and notes."""
+    standing = pl.when("service").then(pl.lit("service")).otherwise(pl.lit("named"))
+    return pl.concat([labels.select("address", "label"), names.select("address", label=standing)])
+
+
+def _refuse_a_great_loss(name: str, held: pl.DataFrame, listed: pl.DataFrame, when: str) -> None:
+    lost = held.join(listed, on=["address", "label"], how="anti")
+    flipped = lost.join(listed, on="address", how="semi").height
+    if lost.height > _MOST_LOST * held.height and (flipped or lost.height >= _FEWEST_DROPPED):
+        raise PhishError(
+            f"The list {name} has dropped {lost.height - flipped:,} and relabelled {flipped:,} of the {held.height:,} "
+            f"addresses that it had{when}. If that is right, run `phish lists --accept {name}`."
+        )
 
 
 def _changes(held: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
-    """The listed rows that are news, and a row of nulls for each address that is no longer listed."""
+    """Return the listed rows that are news, and a row of nulls for each address that is no longer listed."""
     news = listed.join(held, on=held.columns, how="anti", nulls_equal=True)
     gone = held.select("address").join(listed, on="address", how="anti")
     return pl.concat([news, gone], how="diagonal").sort("address")

@@ -4,7 +4,7 @@ Each phishing account gets one normal account from one of its own days, so the d
 """
 
 import random
-from contextlib import suppress
+from collections.abc import Callable
 from datetime import date, datetime, time
 
 import polars as pl
@@ -12,14 +12,16 @@ import polars as pl
 from phish_assets.chain.facts import ZERO_ADDRESS
 from phish_assets.clock import now
 from phish_assets.crawl.context import CrawlContext
-from phish_assets.sources.live.failures import BadRequest, SourceError, TransientError
+from phish_assets.sources.live.endpoint import Answer, Item
+from phish_assets.sources.live.failures import BadRequest, ConfigurationError, SourceError
+from phish_assets.sources.live.rpc import RpcClient
 from phish_assets.store.load import load
 from phish_assets.store.recording import record
 from phish_assets.store.warehouse import named_query, query
 
 SAMPLED = "sampled"  # the source name of these labels
 _BLOCKS_TRIED = 8
-_CALLS_SET_ASIDE = 10  # per draw: twice what one costs, so that sampling leaves half of the day's calls
+_CALLS_SET_ASIDE = 18  # per draw: twice what one costs with its history, so that half of the day's calls are left
 
 _SAMPLES = pl.Schema(
     {"phishing_address": pl.String(), "active_day": pl.Date(), "address": pl.String(), "block_number": pl.Int64()}
@@ -32,7 +34,7 @@ Sample = tuple[str, date, str | None, int | None]
 
 
 def sample_normal_accounts(context: CrawlContext) -> int:
-    """Label tonight's sample as normal. Returns its size."""
+    """Label tonight's sample as normal, and return its size."""
     home, day = context.home, context.day
     drawn_today = query(home, "SELECT count(*) FROM samples_facts WHERE crawl_date = $day", day=day).item()
     affordable = context.explorer.meter.left() // _CALLS_SET_ASIDE
@@ -57,11 +59,10 @@ class _Sampler:
     def __init__(self, context: CrawlContext, taken: set[str]) -> None:
         self.failure: SourceError | None = None
         self._context = context
-        self._sources = context.block_sources
         self._taken: dict[str, object] = dict.fromkeys(taken)
 
     def draw(self, match: tuple[str, date]) -> Sample | None:
-        """None if a call failed; the account then waits for another night."""
+        """Return the draw, or None if a call failed. The account then waits for another night."""
         # Pruned history is a matter of one day. Any other failure would meet every draw.
         if self.failure and not isinstance(self.failure, BadRequest):
             return None
@@ -79,17 +80,24 @@ class _Sampler:
         numbers = range(first, last + 1)
         for number in chance.sample(numbers, min(_BLOCKS_TRIED, len(numbers))):
             # A sender with a higher nonce would only be cut short.
-            small = pl.col("nonce") < self._context.settings.max_account_transactions
-            senders = sorted(set(self._read_block(number).filter(small)["sender"]))
+            most = self._context.settings.max_account_transactions
+            [block] = self._ask(RpcClient.blocks, [number])
+            small = (sent for sent in block.transactions if int(sent.nonce or "0", 16) < most)
+            senders = sorted({sent.from_address.lower() for sent in small})
             for sender in chance.sample(senders, len(senders)):
                 claim = object()  # setdefault is atomic, so two threads never draw the same sender
-                if self._taken.setdefault(sender, claim) is claim and not self._sources[0].is_contract(sender):
+                if self._taken.setdefault(sender, claim) is claim and not self._ask(RpcClient.is_contract, sender):
                     return sender, number
         return None, None
 
-    def _read_block(self, number: int) -> pl.DataFrame:
-        """Many nodes have dropped the old blocks that an explorer still has, and answer with an error or null."""
-        for source in self._sources[:-1]:
-            with suppress(BadRequest, TransientError):
-                return source.transactions([number])
-        return self._sources[-1].transactions([number])
+    def _ask(self, question: Callable[[RpcClient, Item], Answer], about: Item) -> Answer:
+        """Return the first source's answer. Many nodes have dropped, or refuse, old blocks that an explorer has."""
+        *first, last = self._context.block_sources or [self._context.node or self._context.explorer]
+        for source in first:
+            try:
+                return question(source, about)
+            except ConfigurationError:
+                raise
+            except SourceError:
+                continue
+        return question(last, about)

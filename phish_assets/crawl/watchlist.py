@@ -19,12 +19,13 @@ ORDER BY address
 
 
 def watchlist(home: Home, day: date) -> pl.DataFrame:
-    catch_up(home, day)
+    """Return the watched accounts, each with how far its history is held. It only reads."""
     return query(home, _WATCHLIST, day=day)
 
 
 def set_watched(home: Home, day: date, addresses: Sequence[str], watched: bool) -> int:
-    """Add accounts to the watchlist, or take them off it. Returns how many that changed."""
+    """Add accounts to the watchlist, or take them off it. Return how many that changed."""
+    catch_up(home, day)
     current = set(watchlist(home, day)["address"])
     changed = pl.DataFrame({"address": sorted(set(addresses) - current if watched else set(addresses) & current)})
     record(home, ANALYST, day, {"watchlist": changed.with_columns(watched=watched, stated_at=now())})

@@ -1,23 +1,46 @@
 """Assets that contact live sources: only those that the user configured, and only for today's partition."""
 
 from dataclasses import asdict
+from datetime import date
+from functools import partial
+from typing import TYPE_CHECKING
 
 import dagster as dg
 import polars as pl
 
 from phish_assets.clock import today
-from phish_assets.crawl.health import partial_crawl, stale_crawl
+from phish_assets.crawl import health
 from phish_assets.defs.partitions import crawl_date
-from phish_assets.defs.resources import Store
+from phish_assets.defs.resources import Compute, Store
 from phish_assets.defs.services import ExplorerService, NodeService
-from phish_assets.defs.shared import PROGRESS, Metadata, Result, check_specs, nightly_asset, preview, result
+from phish_assets.defs.shared import (
+    PROGRESS,
+    Metadata,
+    Result,
+    check_specs,
+    nightly_asset,
+    preview,
+    result,
+    table_metadata,
+)
 from phish_assets.settings import Settings
 from phish_assets.sources.live.settings import LiveSettings
+from phish_assets.store.home import Home
 from phish_assets.store.warehouse import named_query, query
+
+if TYPE_CHECKING:
+    from phish_assets.crawl.scan import Screening
+
+_LIST_CHECKS = {"lists_read": "Every list was read, and none has lost much of what it held."}
+_SCAN_CHECKS = {"scan_current": "Every finalized block has been scanned."}
+_CRAWL_CHECKS = {
+    "crawl_whole": "The date's last crawl left nothing undone.",
+    "crawl_fresh": "Crawls are within 30 hours of the chain.",
+}
 
 
 def _why_idle(context: dg.AssetExecutionContext, store: Store, configured: bool) -> Metadata:
-    """Metadata that says why no source is contacted; empty if one is."""
+    """Return metadata that says why no source is contacted, which is empty if one is."""
     reasons = {
         "this home holds simulated data": store.home.is_simulated,
         "none is configured": not configured,
@@ -27,56 +50,95 @@ def _why_idle(context: dg.AssetExecutionContext, store: Store, configured: bool)
 
 
 def _check(name: str, problem: str | None) -> dg.AssetCheckResult:
-    """Fails loudly but blocks nothing: scores on what is held are better than none."""
+    """Return a check that fails loudly but blocks nothing: scores on what is held are better than none."""
     return dg.AssetCheckResult(check_name=name, passed=not problem, description=problem or None)
 
 
-@nightly_asset("sources", {"python"}, check_specs=check_specs("label_lists", {"lists_read": "Every list was read."}))
+def _counts(report: health.Report) -> Metadata:
+    return {name.replace("_", " "): count for name, count in asdict(report).items() if isinstance(count, int)}
+
+
+@nightly_asset("sources", {"python"}, check_specs=check_specs("label_lists", _LIST_CHECKS))
 def label_lists(context: dg.AssetExecutionContext, store: Store) -> Result:
-    """Lands what each list in PHISH_LABEL_LISTS has added or dropped. One that fails keeps its last good state."""
-    settings = LiveSettings()
+    """Public lists of Ethereum phishing addresses and of named exchanges, from PHISH_LABEL_LISTS. A list that fails,
+    shrinks sharply or flips its labels keeps its last good state."""
+    settings, day = LiveSettings(), crawl_date(context)
     if idle := _why_idle(context, store, bool(settings.lists)):
         return result(store, idle, _check("lists_read", None))
     from phish_assets.crawl.label_lists import update_lists
 
-    updates = update_lists(store.home, crawl_date(context), settings)
+    updates = update_lists(store.home, day, settings)
+    lists = health.followed_lists(store.home, day).filter(pl.col("name").is_in(list(settings.lists)))
+    old = lists.filter(pl.col("age_days") >= health.OLD_LIST_DAYS).select("name", "age_days").rows()
+    notices = [f"The list {name} has not changed for {days:,} days." for name, days in old] + [
+        f"Skipped {len(update.skipped):,} bad entries of the list {update.name}. The first: {update.skipped[0]}"
+        for update in updates
+        if update.skipped
+    ]
+    metadata = table_metadata(lists, ["name", "entries", "skipped", "age_days"], limit=50)
+    metadata |= {"notice": " ".join(notices)} if notices else {}
     problems = " ".join(update.problem for update in updates if update.problem)
-    return result(store, {"lists": preview(pl.DataFrame(updates), limit=50)}, _check("lists_read", problems))
+    return result(store, metadata, _check("lists_read", problems))
 
 
-_CRAWL_CHECKS = {
-    "crawl_whole": "The date's last crawl left nothing undone.",
-    "crawl_fresh": "Crawls are within 30 hours of the chain.",
-}
+@nightly_asset("sources", {"python"}, deps=["label_lists"], check_specs=check_specs("screened_blocks", _SCAN_CHECKS))
+def screened_blocks(
+    context: dg.AssetExecutionContext, store: Store, explorer: ExplorerService, node: NodeService, compute: Compute
+) -> Result:
+    """Every Ethereum block that was finalized since the last scan, read once with its token logs and screened for
+    drains, lures, poisoning and hostile delegations. Findings and accounts worth a look are kept, not the blocks."""
+    settings, home, day = explorer.configure(node.configure(LiveSettings())), store.home, crawl_date(context)
+    metadata = _why_idle(context, store, settings.scan_limit > 0)
+    if not metadata:
+        from phish_assets.crawl.scan import scan
+
+        with compute.over_shards() as each:
+            report = scan(home, day, settings, screening(home, day), each, lambda s: context.log.info(PROGRESS + s))
+        scans = health.scanned_blocks(home, day)
+        metadata = _counts(report) | {"by method": preview(scans.drop("blind_spot"))}
+        metadata["notice"] = " ".join([report.summary, *scans["blind_spot"]])
+    return result(store, metadata, _check("scan_current", health.partial_scan(home, day)))
 
 
-@nightly_asset("sources", {"python"}, deps=["label_lists"], check_specs=check_specs("live_crawl", _CRAWL_CHECKS))
+def screening(home: Home, day: date) -> "Screening":
+    """Return the detectors, in the form in which the scan calls them."""
+    from phish_assets.crawl.scan import Screening
+    from phish_assets.detectors.screening.digest import digest
+    from phish_assets.detectors.screening.keeping import keep
+    from phish_assets.detectors.stored import load_context
+
+    return Screening(partial(digest, context=load_context(home, day)), partial(keep, home, day))
+
+
+@nightly_asset("sources", {"python"}, deps=["screened_blocks"], check_specs=check_specs("live_crawl", _CRAWL_CHECKS))
 def live_crawl(context: dg.AssetExecutionContext, store: Store, explorer: ExplorerService, node: NodeService) -> Result:
-    """Lands what is new in the histories of watched, labelled, sampled and discovered accounts, up to one
-    finalized block and within the day's calls."""
+    """New Ethereum transactions and token, NFT and internal transfers of the watched, labelled, sampled and discovered
+    accounts, from the explorer, up to one finalized block and within the day's calls."""
     settings, day = explorer.configure(node.configure(LiveSettings())), crawl_date(context)
     metadata = _why_idle(context, store, settings.has_explorer)
     if not metadata:
         from phish_assets.crawl.night import crawl
 
         report = crawl(store.home, day, settings, lambda step: context.log.info(PROGRESS + step))
-        metadata = {name.replace("_", " "): count for name, count in asdict(report).items() if isinstance(count, int)}
-        metadata["notice"] = report.summary
+        metadata = _counts(report) | {"notice": report.summary}
     elif settings.rpc_url and not settings.has_explorer:
-        metadata["notice"] = "The node is not used: a crawl also needs PHISH_EXPLORER_API_KEY or PHISH_EXPLORER_URL."
-    whole, fresh = partial_crawl(store.home, day), stale_crawl(store.home, day)
+        metadata["notice"] = "No account's history is fetched without PHISH_EXPLORER_API_KEY or PHISH_EXPLORER_URL."
+    whole, fresh = health.partial_crawl(store.home, day), health.stale_crawl(store.home, day)
     return result(store, metadata, _check("crawl_whole", whole), _check("crawl_fresh", fresh))
 
 
 @nightly_asset("detection", {"duckdb"}, deps=["scores"])
 def discovered_accounts(context: dg.AssetExecutionContext, store: Store) -> Result:
-    """The verdicts on the date's candidates, and the share of them that was flagged."""
+    """The verdicts on the Ethereum accounts that tonight's blocks brought to light, and the share that was flagged."""
     found = query(store.home, named_query("discovered_verdicts"), day=crawl_date(context))
     flagged = found.filter(verdict="phishing").height
     judged = flagged + found.filter(verdict="not_flagged").height
     metadata: Metadata = {"dagster/row_count": found.height, "judged": judged, "flagged": flagged}
     if judged:
-        metadata |= {"share flagged": flagged / judged, "highest": preview(found)}
+        metadata |= {
+            "share flagged": flagged / judged,
+            "highest": preview(found.select("address", "verdict", "score", "suspect")),
+        }
         metadata["notice"] = (
             f"Of {found.height:,} discovered accounts, {judged:,} could be judged and {flagged:,} of those "
             f"({flagged / judged:.0%}) were flagged. The {Settings().false_alarm_budget * 100:g}% false-alarm budget "

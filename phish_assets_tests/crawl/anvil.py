@@ -47,8 +47,8 @@ class Anvil:
             self.time += 12
             self.call("evm_mine", self.time)
 
-    def history(self, account):
-        return [row for row in self._current()[1] if account in (row["from"], row["to"])]
+    def history(self, account, action="txlist"):
+        return [row for row in self._current()[1] if account in (row["from"], row["to"]) and action == "txlist"]
 
     def block_times(self):
         return self._current()[0]

@@ -1,8 +1,19 @@
+import shutil
 from contextlib import ExitStack, closing
 
 import pytest
 
+from phish_assets.store.home import Home
+from phish_assets.store.warehouse import query
 from phish_assets_tests.crawl.servers import KEY, LocalExplorer, LocalNode, TinyChain
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """A migrated store. Copying it is quicker than making one."""
+    home = Home(tmp_path_factory.mktemp("empty"))
+    query(home, "SELECT 1")
+    return home.root
 
 
 @pytest.fixture
@@ -28,8 +39,9 @@ def chain():
 
 
 @pytest.fixture
-def explorer(serve, configure, chain):
+def explorer(home, empty_store, serve, configure, chain):
     """The configured explorer. Sampling and discovery are off until a test turns them on."""
+    shutil.copytree(empty_store, home.root, dirs_exist_ok=True)
     server = serve(LocalExplorer(chain))
     configure(explorer_url=f"{server.url}/v2/api", explorer_api_key=KEY, explorer_calls_per_second=2_000)
     configure(normal_samples_per_night=0, candidates_per_night=0)

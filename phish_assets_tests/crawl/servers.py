@@ -10,9 +10,15 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
+from phish_assets_tests.chain.encoding import call, log
 from phish_assets_tests.helpers import address
 
 KEY = "K3YTHATMUSTNEVERLEAK0123456789ABCD"
+EMPTY = {
+    "txlist": "No transactions found",
+    "txlistinternal": "No internal transactions found",
+    **dict.fromkeys(["tokentx", "tokennfttx", "token1155tx"], "No token transfers found"),
+}
 WINDOW = "Result window is too large, PageNo x Offset size must be less than or equal to 10000"
 
 
@@ -86,6 +92,7 @@ class TinyChain:
     def __init__(self, finalized=1_000, start=1_600_041_600):  # a midnight
         self.finalized, self.start, self.chain_id = finalized, start, 1
         self.blocks, self.code, self.histories = defaultdict(list), {}, defaultdict(list)
+        self.logs, self.transfers = defaultdict(list), defaultdict(list)
         self._count = 0
 
     def pay(self, sender, receiver, block, wei=10**17, data="0x", nonce=0):
@@ -110,8 +117,32 @@ class TinyChain:
             self.histories[account].append(row)
         return row["hash"]
 
-    def history(self, account):
-        return self.histories[account]
+    def transfer(self, action, sender, receiver, block, **fields):
+        """Add a row to one of the explorer's other lists, in a transaction of a stranger's. Returns its hash."""
+        self._count += 1
+        row = {"blockNumber": str(block), "timeStamp": str(self.start + 12 * block), "hash": f"0x{self._count:064x}"}
+        row |= {"from": address(sender), "to": address(receiver)} | fields
+        for account in (row["from"], row["to"]):
+            self.transfers[action, account].append(row)
+        return row["hash"]
+
+    def pay_tokens(self, sender, receiver, block, amount=10**6, token=0xE20):
+        """Add a call of an ERC-20's `transfer`, with its log and its row in `tokentx`. Returns its hash."""
+        data = "0x" + call("transfer", ["address", "uint256"], address(receiver), amount).hex()
+        hash = self.pay(sender, token, block, wei=0, data=data)
+        about = {"contractAddress": address(token), "tokenName": "Token", "tokenSymbol": "TOK", "tokenDecimal": "6"}
+        self.transfer("tokentx", sender, receiver, block, hash=hash, value=str(amount), **about)
+        parties = [address(sender), address(receiver), amount]
+        event = log("Transfer", ["address", "address", "uint256"], parties, 2, address(token))
+        self.logs[block].append(
+            {"address": event["address"], "data": event["data"], "topics": [event[f"topic{at}"] for at in range(3)]}
+            | {"transactionHash": hash, "blockNumber": hex(block), "logIndex": hex(len(self.logs[block]))}
+            | {"blockHash": f"0x{block:064x}", "removed": False}
+        )
+        return hash
+
+    def history(self, account, action="txlist"):
+        return self.histories[account] if action == "txlist" else self.transfers[action, account]
 
     def block_times(self):
         return range(self.start, self.start + 12 * (self.finalized + 97), 12)
@@ -119,12 +150,24 @@ class TinyChain:
     def call(self, method, *params):
         if method == "eth_getCode":
             return self.code.get(params[0], "0x")
+        if method == "eth_getLogs":
+            first, last = (int(params[0][end], 16) for end in ("fromBlock", "toBlock"))
+            return [event for block in range(first, last + 1) for event in self.logs[block]]
+        if method == "eth_getBlockReceipts":
+            block = int(params[0], 16)
+            return [
+                {"transactionHash": row["hash"], "blockHash": f"0x{block:064x}", "gasUsed": hex(21_000)}
+                | {"status": hex(row["isError"] == "0"), "effectiveGasPrice": hex(10**9), "contractAddress": None}
+                | {"logs": [event for event in self.logs[block] if event["transactionHash"] == row["hash"]]}
+                for row in self.blocks[block]
+            ]
         if method != "eth_getBlockByNumber":
             return hex({"eth_chainId": self.chain_id, "eth_blockNumber": self.finalized + 96}[method])
         number = self.finalized if params[0] == "finalized" else int(params[0], 16)
         rows = [row | {name: hex(int(row[name])) for name in ("nonce", "value")} for row in self.blocks[number]]
         transactions = rows if params[1] else [row["hash"] for row in rows]
-        return {"number": hex(number), "timestamp": hex(self.start + 12 * number), "transactions": transactions}
+        header = {"number": hex(number), "hash": f"0x{number:064x}", "timestamp": hex(self.start + 12 * number)}
+        return header | {"logsBloom": "0x" + ("f" if self.logs[number] else "0") * 512, "transactions": transactions}
 
 
 class LocalExplorer(Server):
@@ -132,6 +175,7 @@ class LocalExplorer(Server):
 
     def __init__(self, chain, rate=10_000, blockscout=False):
         self.chain, self.rate, self.blockscout = chain, rate, blockscout
+        self.indexed = 10**9  # the last block of which it lists rows, whatever it says of the newest
         self.daily_limit, self.latency, self.trouble = 10**9, 0, lambda query: None
         self.calls, self.arrivals, self.throttled = [], [], 0
         self._second, self._lock = deque(), threading.Lock()
@@ -169,8 +213,8 @@ class LocalExplorer(Server):
 
     def _data(self, query):
         module, action = query["module"], query["action"]
-        if action == "txlist":
-            return self._txlist(query)
+        if action in EMPTY:
+            return self._rows(query)
         if action == "getblocknobytime":
             times, moment = self.chain.block_times(), int(query["timestamp"])
             number = bisect_left(times, moment) if query["closest"] == "after" else bisect_right(times, moment) - 1
@@ -187,34 +231,49 @@ class LocalExplorer(Server):
         }[action]
         return Reply({"jsonrpc": "2.0", "id": 83, "result": self.chain.call(action, *params)})
 
-    def _txlist(self, query):
+    def _rows(self, query):
         page, offset = int(query["page"]), int(query["offset"])
         if page * offset > 10_000:
             return complaint(WINDOW)
         size = offset if self.blockscout else min(offset, 1_000)
-        first, last = int(query["startblock"]), int(query["endblock"])
-        rows = [row for row in self.chain.history(query["address"]) if first <= int(row["blockNumber"]) <= last]
+        first, last = int(query["startblock"]), min(self.indexed, int(query["endblock"]))
+        listed = self.chain.history(query["address"], query["action"])
+        rows = [row for row in listed if first <= int(row["blockNumber"]) <= last]
         descending = query.get("sort", "desc" if self.blockscout else "asc") == "desc"
         rows = sorted(rows, key=lambda row: int(row["blockNumber"]), reverse=descending)[(page - 1) * size :][:size]
         if not rows:
-            return Reply({"status": "0", "message": "No transactions found", "result": []})
+            return Reply(
+                {"status": "0", "message": EMPTY[query["action"] if self.blockscout else "txlist"], "result": []}
+            )
         return Reply({"status": "1", "message": "OK", "result": rows})
 
 
 class LocalNode(Server):
-    """JSON-RPC in front of a chain, with its key in the path. `tamper` may change each reply or batch of replies."""
+    """JSON-RPC in front of a chain, with its key in the path.
+
+    `trouble(method, *params)` may give a call's error, or a `Reply` for its whole request. `tamper` may change each
+    reply or batch of replies.
+    """
 
     def __init__(self, chain):
-        self.chain, self.tamper, self.requests = chain, lambda replies: replies, []
+        self.chain, self.tamper, self.trouble = chain, lambda replies: replies, lambda method, *params: None
+        self.requests = []
         super().__init__()
+
+    def calls(self, method):
+        """The parameters of each call of a method."""
+        requests = [request for body in self.requests for request in (body if isinstance(body, list) else [body])]
+        return [request["params"] for request in requests if request["method"] == method]
 
     def answer(self, path, query, body):
         self.requests.append(body)
         if path != f"/v3/{KEY}":
             return Reply({"error": f"invalid project id in {path}"}, 401)
-
-        def reply(request):
-            result = self.chain.call(request["method"], *request["params"])
-            return {"jsonrpc": "2.0", "id": request["id"], "result": result}
-
-        return self.tamper([reply(request) for request in reversed(body)] if isinstance(body, list) else reply(body))
+        replies = []
+        for request in reversed(body) if isinstance(body, list) else [body]:
+            asked = request["method"], *request["params"]
+            if isinstance(error := self.trouble(*asked), Reply):
+                return error
+            outcome = {"error": error} if error else {"result": self.chain.call(*asked)}
+            replies.append({"jsonrpc": "2.0", "id": request["id"]} | outcome)
+        return self.tamper(replies if isinstance(body, list) else replies[0])

@@ -2,7 +2,9 @@
 
 import polars as pl
 
+from phish_assets.chain.token_facts import Facts
 from phish_assets.crawl.night import crawl
+from phish_assets.crawl.scan import Screening, scan
 from phish_assets.crawl.watchlist import set_watched
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.landing import land, landed
@@ -24,8 +26,16 @@ def label(home, *accounts, day=DAY1):
     land(home, "a list", day, {"labels": pl.DataFrame({"address": addresses(*accounts), "label": "phishing"})})
 
 
+def scan_blocks(home, day=DAY1, suspects=()):
+    """Scan with detectors that only name these suspects."""
+    return scan(home, day, LiveSettings(), Screening(lambda facts: Facts(), lambda *digests: addresses(*suspects)))
+
+
 def night(home, day=DAY1):
+    """Scan and crawl, as the assets do. The report has the problems of both."""
+    problems = scan_blocks(home, day).problems if LiveSettings().scan_limit else None
     report = crawl(home, day, LiveSettings())
+    report.problems = " ".join(filter(None, [problems, report.problems])) or None
     load(home, day)
     return report
 

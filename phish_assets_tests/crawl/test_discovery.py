@@ -7,8 +7,8 @@ import pytest
 
 from phish_assets.store.landing import land
 from phish_assets.store.warehouse import query
-from phish_assets_tests.crawl.servers import Reply
-from phish_assets_tests.crawl.steps import addresses, column, hashes_of, label, night, watch
+from phish_assets_tests.crawl.servers import EMPTY, Reply
+from phish_assets_tests.crawl.steps import addresses, column, hashes_of, label, night, scan_blocks, watch
 from phish_assets_tests.helpers import DAY1, DAY2, address
 
 PHISHER, EXCHANGE, SALE, BOT = 1, 2, 3, 4
@@ -63,10 +63,21 @@ def test_an_explorer_key_alone_discovers_and_fetches(home, chain, explorer, busy
 
 def test_the_nightly_number_of_candidates_holds_over_reruns(home, chain, configure, busy_day):
     configure(candidates_per_night=2)
-    night(home)
+    scan_blocks(home)
     chain.finalized = 45
-    night(home)
+    assert scan_blocks(home).blocks_scanned == 6
     assert column(home, BEST) == busy_day[:2]
+
+
+def test_suspects_come_first_and_leave_half_of_the_room(home, configure, busy_day):
+    configure(candidates_per_night=4)
+    scan_blocks(home, suspects=[EXCHANGE, 72, PHISHER, 10, BOT, 71])
+    assert column(home, BEST) == addresses(72, 10, 11, 12)
+    assert column(home, "SELECT [senders, suspect::INT] FROM candidates ORDER BY priority DESC LIMIT 3") == [
+        [0, 1],
+        [12, 1],
+        [1, 0],
+    ]
 
 
 def test_a_candidate_is_followed_for_30_days(home, chain, explorer, busy_day):
@@ -77,23 +88,26 @@ def test_a_candidate_is_followed_for_30_days(home, chain, explorer, busy_day):
     assert sorted(explorer.asked) == addresses(PHISHER, 25)
 
 
-def test_a_dormant_account_that_moves_is_fetched_that_night(home, chain, explorer, busy_day):
+def test_a_dormant_account_that_moves_is_fetched_that_night(home, chain, explorer, node, busy_day):
     night(home)
     chain.finalized = 45
     woke = chain.pay(PHISHER, EXCHANGE, 44)
+    paid = chain.pay_tokens(99, 10, 44)
     explorer.calls.clear()
-    night(home, DAY2)
+    night(home)  # on the same date, so that nothing else is due
     assert sorted(explorer.asked) == addresses(PHISHER, 25)
+    assert [call["action"] for call in explorer.calls if call.get("address") == address(10)] == ["tokentx"]
     assert woke in column(home, "SELECT hash FROM transactions")
+    assert column(home, "SELECT hash FROM token_transfers") == [paid]
 
 
 def test_calls_go_to_the_watched_then_new_labels_then_candidates_then_the_longest_unrefreshed(
     home, chain, explorer, configure, busy_day, monkeypatch
 ):
     configure(candidates_per_night=0)
-    for days_ago, account in {50: PHISHER, 45: 52, 40: 51}.items():
-        label(home, account, day=DAY1 - timedelta(days=days_ago))
-        night(home, DAY1 - timedelta(days=days_ago))
+    for account in (PHISHER, 52, 51):
+        label(home, account, day=DAY1 - timedelta(days=40))
+        night(home, DAY1 - timedelta(days=40))
     chain.finalized += 1
     label(home, 60)
     watch(home, 70)
@@ -104,13 +118,14 @@ def test_calls_go_to_the_watched_then_new_labels_then_candidates_then_the_longes
     assert explorer.asked == addresses(70, 60, 10, 11, PHISHER, 52, 51)
 
 
-def test_a_small_budget_is_not_all_spent_on_the_scan(home, explorer, configure, busy_day):
+def test_a_small_budget_is_not_all_spent_on_the_scan_and_goes_to_the_newest_blocks(home, explorer, configure, busy_day):
     configure(explorer_calls_per_day=42)
     assert "20 blocks are left to scan" in night(home).problems
-    assert sorted(explorer.asked) == addresses(PHISHER, 10, 11)
+    assert sorted(explorer.asked) == addresses(PHISHER, 12, 13)
     configure(explorer_calls_per_day=100)
     assert night(home, DAY2).problems is None
-    assert column(home, BEST) == busy_day
+    assert sorted(column(home, BEST)) == busy_day
+    assert column(home, "SELECT [first_block, last_block] FROM scans ORDER BY crawl_date") == [[20, 39], [0, 19]]
 
 
 def spoil_some(replies, seen):
@@ -135,27 +150,41 @@ def test_a_node_is_read_in_batches_whatever_it_does_to_them(home, explorer, node
     node.tamper = lambda replies: tamper(replies, seen)
     assert night(home).problems is None
     assert seen and column(home, BEST) == busy_day
-    assert {call["action"] for call in explorer.calls} == {"eth_blockNumber", "txlist"}
+    assert {call["action"] for call in explorer.calls} == {"eth_blockNumber", *EMPTY}
 
 
-def test_the_scan_never_passes_a_block_that_stays_null(home, chain, node, busy_day):
+def test_the_scan_never_passes_a_block_that_stays_null(home, chain, node, busy_day, monkeypatch):
+    monkeypatch.setattr("phish_assets.crawl.blocks.PIECE", timedelta(minutes=2))
     call = chain.call
     chain.call = lambda method, *params: None if params == (hex(25), True) else call(method, *params)
-    assert "20 blocks are left to scan: The node sent a missing, null" in night(home).problems
+    assert "10 blocks are left to scan. The node sent a missing, null" in scan_blocks(home).problems
     chain.call = call
-    night(home, DAY2)
-    assert column(home, "SELECT [first_block, last_block] FROM scans_facts ORDER BY 1") == [[0, 19], [20, 39]]
-    assert column(home, BEST) == busy_day
+    assert scan_blocks(home, DAY2).problems is None
+    assert column(home, "SELECT [first_block, last_block] FROM scans ORDER BY 1") == [[0, 19], [20, 29], [30, 39]]
+    assert sorted(column(home, BEST)) == busy_day
 
 
-@pytest.mark.parametrize("status", [402, 503])
+MONTHLY_CAP = Reply({"error": {"code": 429, "message": "Monthly capacity limit exceeded."}}, 403)
+ARCHIVE_ONLY = Reply({"error": {"code": -32602, "message": "Archive requests require a personal token"}}, 403)
+
+
+@pytest.mark.parametrize("status", [402, 403, 503])
 def test_the_proxy_stands_in_for_a_node_that_is_down(home, node, busy_day, status):
     node.tamper = lambda replies: Reply({"error": {"code": status, "message": "no"}}, status)
-    assert f"went on without the node: The node answered HTTP {status}" in night(home).problems
+    assert f"went on without the node: The node answered HTTP {status}" in scan_blocks(home).problems
     assert column(home, BEST) == busy_day
 
 
-def test_no_checkpoint_passes_an_explorer_that_lags_the_node(home, explorer, node):
+@pytest.mark.parametrize("refusal", [MONTHLY_CAP, ARCHIVE_ONLY])
+def test_the_proxy_stands_in_for_a_node_that_answers_403_in_mid_scan(home, node, busy_day, refusal):
+    node.trouble = lambda method, *params: params[1:] == (True,) and refusal
+    assert "came from the explorer, without logs. The node answered HTTP 403" in scan_blocks(home).problems
+    assert column(home, BEST) == busy_day
+    assert column(home, "SELECT method FROM scans") == ["calls"]
+
+
+def test_no_checkpoint_passes_an_explorer_that_lags_the_node(home, explorer, node, configure):
+    configure(scan_blocks_per_night=0)
     explorer.trouble = lambda query: query["action"] == "eth_blockNumber" and Reply({"result": hex(900)})
     watch(home, 1)
     night(home)
@@ -172,7 +201,7 @@ def test_blockscout_without_a_node_says_that_it_cannot_discover(home, explorer, 
 def three_days(home, chain, explorer, configure):
     """Eight phishing accounts, active on the first and third day. Each block has a sender of its own and many
     that may not be drawn."""
-    configure(normal_samples_per_night=500)
+    configure(normal_samples_per_night=500, scan_blocks_per_night=0)
     chain.finalized = 3 * 7_200 - 1
     label(home, *range(1, 9))
     name_a_service(home, 50)
@@ -186,7 +215,7 @@ def three_days(home, chain, explorer, configure):
             block = int(params[0], 16)
             rows = [{"from": address(sender), "nonce": "0x0"} for sender in (1, 50, 51, 100_000 + block)]
             rows.append({"from": address(52), "nonce": hex(1_000_000)})
-            rest = {"to": address(99), "value": "0x1", "input": "0x"}
+            rest = {"hash": "0x1", "to": address(99), "value": "0x1", "input": "0x"}
             return call(method, *params) | {"transactions": [row | rest for row in rows]}
         return call(method, *params)
 
@@ -205,8 +234,10 @@ def test_each_phishing_account_gets_a_normal_one_from_its_own_day(home, chain, e
     assert column(home, normal) == sorted(drawn)
 
 
-def test_old_blocks_come_from_the_proxy_if_the_node_has_pruned_them(home, node, three_days):
-    pruned = {"error": {"code": 4444, "message": "Pruned history unavailable"}}
-    node.tamper = lambda reply: pruned if "'from'" in str(reply) else reply
+@pytest.mark.parametrize(
+    "refusal", [{"code": 4444, "message": "Pruned history unavailable"}, ARCHIVE_ONLY, MONTHLY_CAP]
+)
+def test_old_blocks_come_from_the_proxy_if_the_node_refuses_them(home, node, three_days, refusal):
+    node.trouble = lambda method, *params: params[1:] == (True,) and refusal
     report = night(home)
     assert (report.problems, report.normals_sampled) == (None, 8)

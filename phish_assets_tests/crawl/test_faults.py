@@ -6,16 +6,20 @@ import subprocess
 import threading
 import time
 import traceback
+from contextlib import closing
+from itertools import pairwise
 
 import pytest
 
 from phish_assets.clock import today
 from phish_assets.crawl.health import partial_crawl
 from phish_assets.errors import PhishError
+from phish_assets.sources.live.endpoint import Endpoint
+from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.warehouse import query
-from phish_assets_tests.crawl.servers import KEY, Reply, complaint, notok
+from phish_assets_tests.crawl.servers import EMPTY, KEY, Reply, Server, complaint, notok
 from phish_assets_tests.crawl.steps import assert_no_key, column, hashes_of, landed_hashes, night, watch
-from phish_assets_tests.helpers import DAY1, DAY2, PHISH, address, phish
+from phish_assets_tests.helpers import DAY1, DAY2, DAY3, PHISH, address, phish
 
 ECHO = f"/v2/api?apikey={KEY}"
 ONE_ROW = [{"blockNumber": "20", "hash": "0x" + "f" * 64}]
@@ -77,10 +81,45 @@ def test_a_lasting_fault_is_reported_and_made_up_for(home, chain, explorer, acco
     assert_no_key(home, report.problems, caplog.text)
 
 
+def test_a_list_that_the_explorer_lacks_is_given_up_and_the_others_are_fetched(home, chain, explorer, monkeypatch):
+    monkeypatch.setattr("phish_assets.crawl.histories._FAILURES_OF_AN_OUTAGE", 3)
+    explorer.trouble = lambda query: query["action"] == "token1155tx" and notok("Error! Missing Or invalid Action name")
+    paid = chain.pay_tokens(99, 8, block=3)
+    watch(home, *range(1, 9))
+    assert "for its ERC-1155 transfers. The explorer answered: Error! Missing" in night(home).problems
+    assert column(home, "SELECT hash FROM token_transfers") == [paid]
+    covered = "SELECT DISTINCT kind FROM fact_coverage ORDER BY 1"
+    assert column(home, covered) == ["calls", "internal_transfers", "nft_transfers", "token_transfers"]
+
+
+def test_a_row_that_contradicts_another_copy_is_set_aside_and_reported(home, chain, explorer):
+    disputed, sound = chain.pay(1, 2, block=3), chain.pay(9, 2, block=4)
+    watch(home, 1)
+    night(home)
+    chain.histories[address(2)][0] = chain.histories[address(2)][0] | {"value": str(5 * 10**18)}
+    watch(home, 2, day=DAY2)
+    assert "set aside" in night(home, DAY2).problems and "set aside" in partial_crawl(home, DAY2)
+    assert column(home, "SELECT DISTINCT hash FROM set_aside") == [disputed]
+    assert query(home, "SELECT hash, value_wei FROM transactions ORDER BY 1").rows() == [
+        (disputed, 10**17),
+        (sound, 10**17),
+    ]
+    assert night(home, DAY3).problems is None
+
+
+def test_posts_without_a_meter_keep_their_distance(serve):
+    arrivals = []
+    server = serve(Server(lambda *_: arrivals.append(time.monotonic()) or {}))
+    with closing(Endpoint("webhook", server.url, LiveSettings(), per_second=20)) as webhook:
+        for _ in range(4):
+            webhook.send(body={})
+    assert min(later - earlier for earlier, later in pairwise(arrivals)) >= 1 / 20
+
+
 def test_the_services_daily_limit_ends_the_night(home, chain, explorer, accounts):
     explorer.daily_limit = 3
     assert "Max daily rate limit reached" in night(home).problems
-    assert len(explorer.calls) <= 3 + len(accounts)  # one that was under way for each, and no retry
+    assert len(explorer.calls) <= 3 + len(accounts) * len(EMPTY)  # one that was under way for each list, and no retry
     explorer.daily_limit = 100
     assert night(home, DAY2).problems is None
     assert landed_hashes(home) == hashes_of(chain, *accounts)
@@ -98,6 +137,7 @@ def test_an_outage_fails_the_run_and_keeps_what_was_fetched(home, chain, explore
     assert "HTTP 502" in partial_crawl(home, DAY1)
 
 
+@pytest.mark.slow
 def test_a_kill_in_mid_crawl_loses_and_doubles_nothing(home, chain, explorer, configure):
     for account in range(1, 7):
         for number in range(1_100):
@@ -126,6 +166,7 @@ def test_a_kill_in_mid_crawl_loses_and_doubles_nothing(home, chain, explorer, co
     assert_no_key(home)
 
 
+@pytest.mark.slow
 def test_a_wrong_key_fails_at_once_in_one_line(home, explorer, accounts):
     explorer.trouble = lambda query: notok(f"Invalid API Key (#err2)|{query['apikey']}")
     done = phish("run", succeeds=False)

@@ -1,15 +1,17 @@
 import json
+from datetime import timedelta
 
 import pytest
 
-from phish_assets.crawl.label_lists import update_lists
+from phish_assets.crawl.health import followed_lists
+from phish_assets.crawl.label_lists import accept_lists, update_lists
 from phish_assets.errors import PhishError
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.landing import landed
 from phish_assets.store.warehouse import query
 from phish_assets_tests.crawl.servers import KEY, Reply, Server
 from phish_assets_tests.crawl.steps import addresses, assert_no_key, column
-from phish_assets_tests.helpers import DAY1, DAY2, DAY3, address
+from phish_assets_tests.helpers import DAY1, DAY2, DAY3, address, phish, phish_rows
 
 
 @pytest.fixture
@@ -25,6 +27,10 @@ def publish(home, serve, configure):
     return update
 
 
+def statements(home):
+    return [batch for batch in landed(home) if {"labels", "names"} & set(batch.parts)]
+
+
 def labels_on(home, day):
     return query(home, "SELECT address, crawl_date FROM labeled_accounts_on($day) ORDER BY 1", day=day).rows()
 
@@ -37,7 +43,7 @@ def test_an_address_counts_from_the_day_it_is_listed_until_the_day_it_is_dropped
     assert labels_on(home, DAY1) == [(address(1), DAY1), (address(2), DAY1)]
     assert labels_on(home, DAY3) == [(address(2), DAY1), (address(3), DAY2)]
     assert column(home, "SELECT DISTINCT source FROM labeled_accounts") == ["list:scams"]
-    assert len(landed(home)) == 2
+    assert len(statements(home)) == 2
 
     publish(DAY3, addresses(2))
     publish(DAY3, addresses(2, 3))
@@ -62,14 +68,67 @@ def test_a_list_that_fails_or_is_empty_keeps_its_last_good_state(home, publish):
         assert_no_key(home, problem)
 
 
+def labelled(label, accounts):
+    return [{"address": address(account), "label": label} for account in accounts]
+
+
+@pytest.mark.parametrize(
+    ("later", "cause"),
+    [
+        (labelled("phishing", range(1, 11)), "dropped 990 and relabelled 0 of the 1,000"),
+        (labelled("normal", range(1, 1_001)), "dropped 0 and relabelled 1,000 of the 1,000"),
+        (labelled("phishing", range(2_001, 3_001)), "dropped 1,000 and relabelled 0 of the 1,000"),
+    ],
+    ids=["shrinks", "flips", "is swapped"],
+)
+def test_a_list_that_loses_much_keeps_its_last_good_state_until_that_is_accepted(home, publish, later, cause):
+    publish(DAY1, labelled("phishing", range(1, 1_001)))
+    problem = publish(DAY2, later).problem
+    assert cause in problem and "phish lists --accept scams" in problem
+    held = "SELECT address, label FROM labeled_accounts ORDER BY 1"
+    assert query(home, held).to_dicts() == labelled("phishing", range(1, 1_001))
+    assert followed_lists(home, DAY2).select("entries", "age_days", "problem").rows() == [(1_000, 1, problem)]
+
+    accept_lists(home, DAY2, LiveSettings(), ["scams"])
+    assert query(home, held).to_dicts() == later
+    assert publish(DAY3, later).problem is None
+
+
+def test_a_list_cannot_shrink_a_little_each_night_either(home, publish):
+    sizes = enumerate([100, 90, 81, 73])
+    problems = [publish(DAY1 + timedelta(night), addresses(*range(1, size + 1))).problem for night, size in sizes]
+    assert (
+        problems[:3] == [None] * 3
+        and f"dropped 27 and relabelled 0 of the 100 addresses that it had on {DAY1}" in problems[3]
+    )
+
+
+def test_scamsniffers_all_json_is_followed_despite_a_bad_entry(home, serve, configure):
+    listed = {"address": [address(1), "0x12345", address(2)], "domains": ["a.example"], "combined": {}}
+    configure(label_lists=f"scamsniffer={serve(Server(lambda *_: listed)).url}/main/blacklist/all.json")
+    [update] = update_lists(home, DAY1, LiveSettings())
+    assert (update.problem, update.labels, len(update.skipped)) == (None, 2, 1) and "0x12345" in update.skipped[0]
+    assert followed_lists(home, DAY1 + timedelta(400)).select("skipped", "age_days").rows() == [(1, 400)]
+
+
+@pytest.mark.slow
+def test_the_command_shows_lists_and_accepts_a_change(home, publish):
+    publish(DAY1, addresses(*range(1, 11)))
+    assert publish(DAY2, addresses(1)).problem
+    assert "no list named scam. It has scams" in phish("lists", "--accept", "scam", succeeds=False).stderr
+    [shown] = phish_rows("lists", "--accept", "scams")
+    assert (shown["name"], shown["entries"], shown["age_days"], shown["problem"]) == ("scams", 1, 0, None)
+
+
 def test_a_name_is_dropped_like_a_label(home, publish):
     exchange = {"name": "Kraken 4", "labels": ["exchange"]}
     publish(DAY1, {address(1): exchange, address(2): exchange})
     publish(DAY2, {address(2): exchange})
-    assert query(home, "FROM known_accounts").rows() == [(address(2), "Kraken 4", True)]
+    assert query(home, "SELECT address, name, service FROM known_accounts").rows() == [(address(2), "Kraken 4", True)]
     assert query(home, "FROM known_accounts_on($day)", day=DAY1).height == 2
 
 
+@pytest.mark.slow
 def test_the_public_lists_are_read_from_urls_and_files(home, real_data, serve, configure):
     folder = real_data / "labels"
     server = serve(Server(lambda path, *_: Reply((folder / path[1:]).read_bytes())))
@@ -86,7 +145,7 @@ def test_the_public_lists_are_read_from_urls_and_files(home, real_data, serve, c
     binance = "SELECT service FROM known_accounts WHERE address = '0x28c6c06298d514db089934071355e5743bf21d60'"
     assert column(home, binance) == [True]
     update_lists(home, DAY2, LiveSettings())
-    assert len(landed(home)) == 5
+    assert len(statements(home)) == 5
 
 
 @pytest.mark.parametrize(("text", "cause"), [(f"http://127.0.0.1/?key={KEY}", "NAME=URL"), ("a=x,a=y", "named a")])

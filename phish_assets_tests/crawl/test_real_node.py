@@ -63,6 +63,7 @@ def test_a_reorg_leaves_no_trace(home, chain, explorer, configure):
     assert column(home, "SELECT [first_block, last_block] FROM scans_facts ORDER BY 1") == [[0, 3], [4, 6]]
 
 
+@pytest.mark.slow
 def test_the_nightly_job_discovers_and_flags_a_phishing_pattern(home, chain, explorer, configure):
     configure(candidates_per_night=500)
     chance = random.Random(0)
@@ -87,7 +88,7 @@ def test_the_nightly_job_discovers_and_flags_a_phishing_pattern(home, chain, exp
 
     # A failed night leaves those scores, and `phish score` fetches an account that the store lacks.
     configure(explorer_api_key=KEY[::-1])
-    with pytest.raises(PhishError, match=r"live_crawl failed.*Invalid API Key"):
+    with pytest.raises(PhishError, match=r"failed.*Invalid API Key"):
         materialize(home, today())
     configure(explorer_api_key=KEY)
     assert column(home, "SELECT address FROM scores ORDER BY 1") == addresses(SCAM, FRIEND)

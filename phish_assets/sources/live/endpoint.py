@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,15 +11,18 @@ from typing import Any, TypeVar
 from urllib.parse import quote_plus, unquote, urlsplit
 
 import httpx
+import msgspec
 import tenacity
 
 from phish_assets.sources.live.failures import (
     BadRequest,
     ConfigurationError,
     OutOfCalls,
+    QueryTimeout,
     SourceError,
     Stop,
     TransientError,
+    failure_kind,
 )
 from phish_assets.sources.live.meter import Meter
 from phish_assets.sources.live.settings import LiveSettings
@@ -37,11 +41,23 @@ Failure = TypeVar("Failure", bound=SourceError)
 
 
 class Endpoint:
-    def __init__(self, name: str, url: str, settings: LiveSettings, meter: Meter | None = None, key: str = "") -> None:
+    """A `meter` keeps a rate and a budget across processes. Without one, `per_second` spaces this object's requests."""
+
+    def __init__(
+        self,
+        name: str,
+        url: str,
+        settings: LiveSettings,
+        meter: Meter | None = None,
+        key: str = "",
+        per_second: float = math.inf,
+    ) -> None:
         self.name = name
         self.url = httpx.URL(url)
         self.stopped: Stop | None = None
+        self.forbidden: type[SourceError] = ConfigurationError  # what HTTP 403 means from this service
         self._meter = meter
+        self._interval, self._free_at = 1 / per_second, 0.0
         self._secrets = _secrets(url, key)
         self._backoff = tenacity.wait_exponential(multiplier=settings.retry_seconds)
         self._client = httpx.Client(timeout=settings.request_timeout_seconds)
@@ -49,48 +65,69 @@ class Endpoint:
     def close(self) -> None:
         self._client.close()
 
-    def failure(self, kind: type[Failure], what: str) -> Failure:
-        """An error that says `what` this service did. Services echo requests, so all their words come through here."""
+    def redacted(self, text: str) -> str:
+        """Return the text with stars for the key."""
         for secret in self._secrets:
-            what = what.replace(secret, "***")
-        error = kind(f"The {self.name} {' '.join(what.split())[:300].rstrip('.')}.")
+            text = text.replace(secret, "***")
+        return text
+
+    def failure(self, kind: type[Failure], what: str) -> Failure:
+        """Return an error that says `what` this service did, without the key: services echo requests."""
+        error = kind(f"The {self.name} {' '.join(self.redacted(what).split())[:300].rstrip('.')}.")
         if isinstance(error, Stop):
             self.stopped = self.stopped or error
         return error
 
-    def retrying(self, attempt: Callable[[], Answer]) -> Answer:
-        """Return what `attempt` returns, trying it again after each transient error."""
-        retry, stop = tenacity.retry_if_exception_type(TransientError), tenacity.stop_after_attempt(ATTEMPTS)
+    def retrying(self, attempt: Callable[[], Answer], unless: tuple[type[Exception], ...] = ()) -> Answer:
+        """Return what `attempt` returns, trying it again after each transient error that is not among `unless`."""
+        retry = tenacity.retry_if_exception_type(TransientError) & tenacity.retry_if_not_exception_type(unless)
+        stop = tenacity.stop_after_attempt(ATTEMPTS)
         return tenacity.Retrying(retry=retry, stop=stop, wait=self._pause, reraise=True)(attempt)
 
-    def send(self, query: Mapping[str, Any] | None = None, body: Any = None) -> httpx.Response:
-        """One successful GET, or POST of a JSON `body`. Each item of a batch counts as a call."""
-        if not self.stopped and self._meter and not self._meter.take(len(body) if isinstance(body, list) else 1):
-            raise self.failure(OutOfCalls, f"has had its budget of {self._meter.per_day:,} calls today")
+    def send(self, query: Mapping[str, Any] | None = None, body: Any = None, cost: int = 1) -> httpx.Response:
+        """Return the successful reply to one GET, or to a POST of a JSON `body`, which counts as `cost` calls."""
+        if not self.stopped and self._meter and not self._meter.take(cost):
+            raise self.failure(OutOfCalls, f"has had {self._meter.limit_reached(cost)}")
         if self.stopped:
             raise type(self.stopped)(str(self.stopped))
         url = self.url.copy_merge_params(query) if query else self.url
+        time.sleep(max(0, self._free_at - time.monotonic()))
         try:
             reply = self._client.request("GET" if body is None else "POST", url, json=body)
         except httpx.RequestError as error:
-            failure: SourceError = self.failure(TransientError, f"did not answer ({type(error).__name__}: {error})")
+            kind = QueryTimeout if isinstance(error, httpx.ReadTimeout) else TransientError
+            failure: SourceError = self.failure(kind, f"did not answer ({type(error).__name__}: {error})")
         else:
             if reply.is_success:
                 return reply
             failure = self._status_failure(reply)
+        finally:
+            self._free_at = time.monotonic() + self._interval
         raise failure  # outside `except`, so that no traceback carries the request along
 
-    def json(self, query: Mapping[str, Any] | None = None, body: Any = None) -> Any:
-        reply = self.send(query, body)
+    def json(self, query: Mapping[str, Any]) -> Any:
+        """Return the JSON that a GET is answered with."""
+        reply = self.send(query)
         try:
             return reply.json()
         except ValueError:
             raise self.failure(TransientError, "answered with something other than JSON") from None
 
+    def decoded(self, shape: Any, body: Any, cost: int) -> Any:
+        """Return the answer to a POST, decoded straight into a msgspec type."""
+        reply = self.send(body=body, cost=cost)
+        try:
+            return msgspec.json.decode(reply.content, type=shape)
+        except (ValueError, msgspec.MsgspecError):
+            raise self.failure(TransientError, "answered with something other than JSON-RPC") from None
+
     @contextmanager
-    def map_concurrently(self, work: Callable[[Item], Answer], items: Iterable[Item]) -> Iterator[Iterator[Answer]]:
-        """Answers in the items' order, with enough calls under way to fill the rate at two seconds' latency."""
-        pool = ThreadPoolExecutor(min(MOST_UNDER_WAY, math.ceil(2 * self._meter.per_second)) if self._meter else 1)
+    def map_concurrently(
+        self, work: Callable[[Item], Answer], items: Iterable[Item], calls_each: int = 1
+    ) -> Iterator[Iterator[Answer]]:
+        """Yield the answers in the items' order, with enough calls under way to fill the rate at 2 s of latency."""
+        under_way = min(MOST_UNDER_WAY, 2 * self._meter.per_second) if self._meter else 1
+        pool = ThreadPoolExecutor(math.ceil(under_way / calls_each))
         try:
             yield pool.map(work, items)
         finally:
@@ -103,16 +140,21 @@ class Endpoint:
 
     def _status_failure(self, reply: httpx.Response) -> SourceError:
         status, headers = reply.status_code, reply.headers
-        what = f"answered HTTP {status} {reply.text if 'json' in headers.get('content-type', '') else ''}"
-        if status in (401, 403) or (status == 402 and not self._secrets):
+        is_text = "html" not in headers.get("content-type", "") and not reply.text.lstrip().startswith("<")
+        what = f"answered HTTP {status} {reply.text[:2_000] if is_text else ''}"
+        by_words = failure_kind(what, BadRequest)
+        if status == 401 or (status == 402 and not self._secrets):
             return self.failure(ConfigurationError, f"wants a valid key: it {what}")
-        if status == 402 or headers.get("x-credits-remaining") == "0" or "monthly capacity" in what.lower():
+        if status == 402 or headers.get("x-credits-remaining") == "0" or by_words is OutOfCalls:
             return self.failure(OutOfCalls, what)
         if reply.is_redirect:
             return self.failure(ConfigurationError, "redirects elsewhere. Configure the URL that it has moved to")
-        if status < 500 and status not in (408, 429):
-            return self.failure(BadRequest, what)
-        transient = self.failure(TransientError, what)
+        if status < 500 and status not in (408, 429) and not issubclass(by_words, TransientError):
+            kind = self.forbidden if status == 403 else BadRequest
+            return self.failure(kind, f"wants a valid key: it {what}" if kind is ConfigurationError else what)
+        transient = self.failure(
+            QueryTimeout if status in (504, 524) or by_words is QueryTimeout else TransientError, what
+        )
         if status == 429:
             transient.seconds = max(_whole(headers.get("retry-after")), _whole(headers.get("x-ratelimit-reset")) / 1000)
         return transient
@@ -123,7 +165,7 @@ def _whole(header: str | None) -> int:
 
 
 def _secrets(url: str, key: str) -> list[str]:
-    """The key, and whatever in the URL could be one, longest first."""
+    """Return the key, and whatever in the URL could be one, longest first."""
     parts = urlsplit(url)
     pieces = [piece for piece in re.split(r"[/&=]", f"{parts.path}/{parts.query}") if len(piece) >= 8]
     given = {key, parts.username or "", parts.password or "", *pieces} - {""}

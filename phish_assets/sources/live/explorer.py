@@ -1,30 +1,30 @@
 """The API that Etherscan V2 and Blockscout share, and Etherscan's JSON-RPC proxy."""
 
 import re
-import time
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any
 
+import msgspec
+
+from phish_assets.clock import now
 from phish_assets.sources.live.endpoint import Answer
-from phish_assets.sources.live.failures import BadRequest, ConfigurationError, OutOfCalls, QueryTimeout, TransientError
+from phish_assets.sources.live.failures import (
+    BadRequest,
+    ConfigurationError,
+    QueryTimeout,
+    TransientError,
+    failure_kind,
+)
 from phish_assets.sources.live.meter import Meter
-from phish_assets.sources.live.rpc import Block, RpcClient, quantity, utc
+from phish_assets.sources.live.rpc import Check, Height, Quantity, RpcClient
 from phish_assets.sources.live.settings import LiveSettings
 
 PAGE_ROWS = 1_000  # the most that a free Etherscan key gets
+_PROXY_PARAMETERS = {"eth_getBlockByNumber": ["tag", "boolean"], "eth_getCode": ["address", "tag"]}
 
 Row = dict[str, Any]
-
-# Errors come under HTTP 200 and are told apart only by their words. The first match counts.
-_FAILURES = {
-    "invalid api key|deprecated v1|unsupported chainid": ConfigurationError,
-    "not supported for this chain|api pro endpoint": ConfigurationError,
-    "max daily rate limit|community free api limit": OutOfCalls,
-    "query timeout": QueryTimeout,
-    "rate limit|too many requests|temporarily unavailable|too busy|try again|unexpected error": TransientError,
-}
-_PROXY_PARAMETERS = {"eth_getBlockByNumber": ["tag", "boolean"], "eth_getCode": ["address", "tag"]}
 
 
 class Explorer(RpcClient):
@@ -45,53 +45,68 @@ class Explorer(RpcClient):
                 return super().newest_number()
             except BadRequest:
                 self.has_proxy = False
-        return self._call(quantity, module="block", action="eth_block_number")
+        return int(self._call(partial(msgspec.convert, type=Quantity), module="block", action="eth_block_number"), 16)
 
-    def behind_newest(self, depth: int) -> Block:
-        number = max(0, self.newest_number() - depth)
+    def behind_newest(self, span: timedelta) -> Height:
+        number = max(0, self.newest_number() - self.chain.blocks_in(span))
         # Blockscout's API does not tell a block's time.
-        guess = Block(number, utc(int(time.time()) - depth * self.chain.block_seconds))
-        return self.header(number) if self.has_proxy else guess
+        return self.height(number) if self.has_proxy else Height(number, now().replace(microsecond=0) - span)
 
     def block_at(self, moment: datetime, closest: str) -> int:
-        """The number of the block just `before` or `after` a time."""
+        """Return the number of the block just `before` or `after` a time."""
         seconds = int(moment.replace(tzinfo=UTC).timestamp())
         return self._call(_block_number, module="block", action="getblocknobytime", timestamp=seconds, closest=closest)
 
-    def page(self, address: str, first_block: int, last_block: int, page: int = 1) -> list[Row]:
-        """One page of an account's normal transactions, oldest first."""
-        span = {"startblock": first_block, "endblock": last_block, "page": page, "offset": PAGE_ROWS, "sort": "asc"}
-        return self._call(_rows, module="account", action="txlist", address=address, **span)
+    def page(self, action: str, address: str, blocks: range, page: int = 1) -> list[Row]:
+        """Return one page of an account's rows, in the order of `blocks`, which may run backwards."""
+        first, last = sorted((blocks[0], blocks[-1]))
+        span = {"startblock": first, "endblock": last, "sort": "asc" if blocks.step > 0 else "desc"}
+        query = {"module": "account", "action": action, "address": address, "page": page, "offset": PAGE_ROWS, **span}
+        return self._call(_rows, unless=(QueryTimeout,) if len(blocks) > 1 else (), **query)
 
-    def ask(self, method: str, calls: Sequence[list[Any]], read: Callable[[Any], Answer]) -> list[Answer]:
-        named = [dict(zip(_PROXY_PARAMETERS.get(method, []), call, strict=True)) for call in calls]
-        return [self._call(read, module="proxy", action=method, **parameters) for parameters in named]
+    def ask(self, method: str, calls: Sequence[list[Any]], shape: Any, check: Check | None = None) -> list[Any]:
+        read, names = partial(msgspec.convert, type=shape), _PROXY_PARAMETERS.get(method, [])
+        queries = [{"module": "proxy", "action": method, **dict(zip(names, call, strict=True))} for call in calls]
+        return [self._call(read, check and partial(check, at), **query) for at, query in enumerate(queries)]
 
-    def _call(self, read: Callable[[Any], Answer], **query: Any) -> Answer:
-        query = self._common | query
-        return self.endpoint.retrying(lambda: self._result(self._checked(self.endpoint.json(query)), read))
+    def _call(
+        self,
+        read: Callable[[Any], Answer],
+        is_right: Callable[[Answer], bool] | None = None,
+        unless: tuple[type[Exception], ...] = (),
+        **query: Any,
+    ) -> Answer:
+        def attempt() -> Answer:
+            reply = self._checked(self.endpoint.json(self._common | query))
+            return self._result(reply.get("error"), lambda: read(reply["result"]), is_right or (lambda _: True))
 
-    def _checked(self, reply: Any) -> Any:
-        """The reply, unless its envelope says that `result` is not data."""
+        return self.endpoint.retrying(attempt, unless)
+
+    def _checked(self, reply: Any) -> Row:
+        """Return the reply, unless its envelope says that `result` is not data. Errors come under HTTP 200."""
         if not isinstance(reply, dict) or "status" not in reply:
-            return reply  # JSON-RPC has no envelope
+            return reply if isinstance(reply, dict) else {}  # JSON-RPC has no envelope
         status, message, result = str(reply["status"]), str(reply.get("message")), reply.get("result")
         if status == "2":
             raise self.endpoint.failure(TransientError, f"has not indexed all of it yet: {message}")
         text = result if isinstance(result, str) and result else message
-        if (status == "1" and not text.startswith("Error!")) or (result == [] and "no transactions" in message.lower()):
+        is_empty = result == [] and re.match(r"no .*found|no transactions", message, re.I)
+        if is_empty or (status == "1" and not text.startswith("Error!")):
             return reply
-        kind = next((kind for words, kind in _FAILURES.items() if re.search(words, text, re.I)), BadRequest)
+        kind = failure_kind(text, BadRequest)
         advice = ". Check PHISH_EXPLORER_API_KEY" if "api key" in text.lower() and kind is ConfigurationError else ""
         raise self.endpoint.failure(kind, f"answered: {text.rstrip('.')}{advice}")
 
 
+def block_of(row: Row) -> int:
+    return int(row["blockNumber"])
+
+
 def _block_number(result: Any) -> int:
-    return int(result["blockNumber"] if isinstance(result, dict) else result)
+    return block_of(result) if isinstance(result, dict) else int(result)
 
 
 def _rows(result: Any) -> list[Row]:
-    if not isinstance(result, list):
+    if not isinstance(result, list) or any(block_of(row) < 0 for row in result):
         raise TypeError("not a list of rows")
-    # Past its selector, `input` is of no use here, and it can be most of a megabyte.
-    return [row | {"blockNumber": int(row["blockNumber"]), "input": (row.get("input") or "")[:10]} for row in result]
+    return result

@@ -1,5 +1,7 @@
 """The ways in which a call fails. Each calls for another reaction."""
 
+import re
+
 from phish_assets.errors import PhishError
 
 
@@ -14,7 +16,7 @@ class TransientError(SourceError):
 
 
 class QueryTimeout(TransientError):
-    """The explorer gave up on a range of blocks; a narrower one may work."""
+    """The service or we gave up waiting for an answer. A narrower range of blocks may work."""
 
 
 class BadRequest(SourceError):
@@ -29,5 +31,26 @@ class OutOfCalls(Stop):
     """The day's calls are spent, by our count or by the service's."""
 
 
+class Outage(Stop):
+    """So many requests failed in a row that the fault must be the service's."""
+
+
 class ConfigurationError(Stop):
     """A wrong key, plan, URL or chain. Only the user can mend it."""
+
+
+# Services reuse their codes (-32005 is a rate limit or a range too wide), so the words decide. The first match counts.
+_WORDS = {
+    "monthly capacity|daily request|max daily rate limit|community free api limit": OutOfCalls,
+    "invalid (api key|project id)|unauthorized|must be authenticated": ConfigurationError,
+    "deprecated v1|unsupported chainid|not supported for this chain": ConfigurationError,
+    "query timeout": QueryTimeout,
+    "rate.limit|request rate|too many requests|per second|/second": TransientError,
+    r"more than [\d,]+ (results|logs)|\brange\b|response size|max(imum)? results|too many (logs|results)": BadRequest,
+    "temporarily unavailable|too busy|try again|unexpected error": TransientError,
+}
+
+
+def failure_kind(text: str, otherwise: type[SourceError]) -> type[SourceError]:
+    """Return the kind of failure that a service's message describes."""
+    return next((kind for words, kind in _WORDS.items() if re.search(words, text, re.I)), otherwise)

@@ -23,6 +23,7 @@ class Meter:
     def __init__(self, path: Path, service: str, day: date, per_second: float, per_day: int) -> None:
         self.per_second, self.per_day = per_second, per_day
         self.made = 0  # through this object
+        self.allowed = per_day  # the most that may be, for a task that gets only a share of the day's calls
         self._interval = _SLOWDOWN / per_second
         self._at_once = max(1, int(per_second))
         self._recent: deque[float] = deque(maxlen=self._at_once)
@@ -42,11 +43,20 @@ class Meter:
     def left(self) -> int:
         with self._turn:
             count = "SELECT made FROM calls WHERE service = :service AND day = :day"
-            return max(0, self.per_day - int(self._file.execute(count, self._row).fetchall()[0][0]))
+            made_today = int(self._file.execute(count, self._row).fetchall()[0][0])
+            return max(0, min(self.per_day - made_today, self.allowed - self.made))
+
+    def limit_reached(self, count: int) -> str:
+        """Return which limit has no room for `count` more calls."""
+        if self.made + count > self.allowed < self.per_day:
+            return f"the {self.allowed:,} calls that were set aside for this"
+        return f"its budget of {self.per_day:,} calls today"
 
     def take(self, count: int = 1) -> bool:
-        """Wait for the turn of `count` calls, at most a second's worth. False if the budget has no room for them."""
+        """Wait for the turn of `count` calls. Return False if the budget has no room for them."""
         with self._turn:
+            if self.made + count > self.allowed:
+                return False
             seconds = count * self._interval
             # A queue longer than this can only mean that the clock was set back.
             request = {"count": count, "seconds": seconds, "longest_queue": 10 * max(1, seconds), "now": time.time()}
@@ -55,7 +65,7 @@ class Meter:
                 return False
             time.sleep(max(0, reserved[0][0] - time.time()))
             # A batch, or a call that left late because this process stalled, must not crowd a second either.
-            if (excess := len(self._recent) + count - self._at_once) > 0:
+            if (excess := len(self._recent) + min(count, self._at_once) - self._at_once) > 0:
                 time.sleep(max(0, self._recent[excess - 1] + self._at_once * self._interval - time.monotonic()))
             self._recent.extend([time.monotonic()] * count)
             self.made += count

@@ -1,51 +1,53 @@
-"""Pages through an account's transactions by block, so that no row is lost or repeated."""
+"""Pages through an account's rows by block, so that no row is lost or repeated."""
 
 from collections.abc import Iterator
 
-from phish_assets.sources.live.explorer import PAGE_ROWS, Explorer, Row
+from phish_assets.sources.live.explorer import PAGE_ROWS, Explorer, Row, block_of
 from phish_assets.sources.live.failures import BadRequest, QueryTimeout
 
 _PAGES_IN_WINDOW = 10  # page times offset may not pass 10,000
-_MOST_HALVINGS = 6
+_MOST_HALVINGS = 10  # in a row: mainnet's whole history then comes down to a few days
+_PAGES_BEFORE_WIDENING = 4
 
 
 class BlockTooFull(BadRequest):
     """One block holds more of an account's rows than the explorer will list."""
 
 
-def whole_blocks(explorer: Explorer, address: str, first: int, last: int) -> Iterator[tuple[int, list[Row]]]:
-    """Yield a block number, and every row up to it that was not yielded before, until block `last`."""
-    width, halvings = last - first + 1, 0
-    while first <= last:
-        end = min(last, first + width - 1)
+def whole_blocks(explorer: Explorer, action: str, address: str, blocks: range) -> Iterator[tuple[int, list[Row]]]:
+    """Yield a block's number, and every row up to it that was not yielded before. `blocks` may run backwards."""
+    width, halvings, pages = len(blocks), 0, 0
+    while blocks:
         try:
-            reached, rows = _next_blocks(explorer, address, first, end)
+            reached, rows = _next_blocks(explorer, action, address, blocks[:width])
         except QueryTimeout:
-            if halvings == _MOST_HALVINGS or first == end:
+            if halvings == _MOST_HALVINGS or len(blocks[:width]) == 1:
                 raise
-            width, halvings = (end - first + 1) // 2, halvings + 1
+            width, halvings, pages = len(blocks[:width]) // 2, halvings + 1, 0
             continue
         yield reached, rows
-        first = reached + 1
+        blocks, halvings, pages = blocks[blocks.index(reached) + 1 :], 0, pages + 1
+        if pages >= _PAGES_BEFORE_WIDENING:  # one busy stretch must not slow the reading of all the others
+            width = min(len(blocks), 2 * width)
 
 
-def _next_blocks(explorer: Explorer, address: str, first: int, last: int) -> tuple[int, list[Row]]:
-    rows = explorer.page(address, first, last)
-    blocks = [row["blockNumber"] for row in rows]
+def _next_blocks(explorer: Explorer, action: str, address: str, blocks: range) -> tuple[int, list[Row]]:
+    rows = explorer.page(action, address, blocks)
     if len(rows) < PAGE_ROWS:
-        return last, [row for row in rows if first <= row["blockNumber"] <= last]
-    if blocks != sorted(blocks) or blocks[0] < first or blocks[-1] > last:
+        return blocks[-1], [row for row in rows if block_of(row) in blocks]
+    numbers = [*map(block_of, rows)]
+    if numbers != sorted(numbers, reverse=blocks.step < 0) or numbers[0] not in blocks or numbers[-1] not in blocks:
         raise explorer.endpoint.failure(BadRequest, "ignored the order or the range of blocks that was asked for")
-    if blocks[0] < blocks[-1]:
+    if numbers[0] != numbers[-1]:
         # The page may end in the middle of its last block, so the next one starts with that block again.
-        return blocks[-1] - 1, rows[: blocks.index(blocks[-1])]
-    return blocks[0], _one_block(explorer, address, blocks[0])
+        return numbers[-1] - blocks.step, rows[: numbers.index(numbers[-1])]
+    return numbers[0], _one_block(explorer, action, address, numbers[0])
 
 
-def _one_block(explorer: Explorer, address: str, block: int) -> list[Row]:
+def _one_block(explorer: Explorer, action: str, address: str, block: int) -> list[Row]:
     rows: list[Row] = []
     for page in range(1, _PAGES_IN_WINDOW + 1):
-        rows += explorer.page(address, block, block, page)
+        rows += explorer.page(action, address, range(block, block + 1), page)
         if len(rows) < page * PAGE_ROWS:
             return rows
-    raise explorer.endpoint.failure(BlockTooFull, f"cannot list all of the account's transactions in block {block:,}")
+    raise explorer.endpoint.failure(BlockTooFull, f"cannot list all of the account's rows in block {block:,}")

@@ -4,31 +4,63 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-import polars as pl
+import msgspec
 
 from phish_assets.chain.chains import chain_by_id
 from phish_assets.sources.live.endpoint import Answer, Endpoint
-from phish_assets.sources.live.failures import BadRequest, ConfigurationError, OutOfCalls, SourceError, TransientError
+from phish_assets.sources.live.failures import BadRequest, OutOfCalls, SourceError, TransientError, failure_kind
 from phish_assets.sources.live.meter import Meter
 from phish_assets.sources.live.settings import LiveSettings
 
 FINALITY = timedelta(seconds=3 * 32 * 12)  # Ethereum finalizes a block within three epochs
 _DELEGATION = re.compile(r"0xef0100[0-9a-f]{40}")  # EIP-7702
-# Invalid request, unknown method, invalid parameters, no finality, pruned history.
-_LASTING_CODES = (-32600, -32601, -32602, -39001, 4444)
-# What a block says of a transaction. Whether it succeeded is only in its receipt.
-SENT = pl.Schema({"sender": str, "receiver": str, "nonce": int, "has_value": bool, "has_input": bool})
+# Invalid request, unknown method, invalid parameters, unsupported method, no finality, pruned history.
+_LASTING_CODES = (-32600, -32601, -32602, -32004, -39001, 4444)
+
+Quantity = Annotated[str, msgspec.Meta(pattern="^0x[0-9a-fA-F]+$")]
+Check = Callable[[int, Any], bool]  # whether the result of the call at this position is the one that was asked for
 
 
-class Block(NamedTuple):
+class Shape(msgspec.Struct, rename="camel", gc=False):
+    """The fields that we read of a JSON object. The decoder skips the rest without building them."""
+
+
+class Transaction(Shape):
+    hash: str
+    value: str
+    input: str
+    from_address: str = msgspec.field(name="from")
+    to_address: str | None = msgspec.field(name="to", default=None)
+    nonce: str | None = None
+    authorization_list: list[Any] | None = None
+
+
+class Header(Shape):
+    number: Quantity
+    timestamp: Quantity
+
+
+class Block(Header):
+    transactions: list[Transaction]
+    hash: str | None = None
+    logs_bloom: str | None = None
+
+
+class Height(NamedTuple):
+    """A block's number and time."""
+
     number: int
     time: datetime
 
+    @classmethod
+    def of(cls, header: Header) -> "Height":
+        return cls(int(header.number, 16), utc(int(header.timestamp, 16)))
 
-def utc(seconds: float) -> datetime:
-    """A Unix time, as the store keeps times."""
+
+def utc(seconds: int) -> datetime:
+    """Return a Unix time as the store keeps times."""
     return datetime.fromtimestamp(seconds, UTC).replace(tzinfo=None)
 
 
@@ -44,68 +76,48 @@ class RpcClient(ABC):
         self.meter.close()
 
     @abstractmethod
-    def ask(self, method: str, calls: Sequence[list[Any]], read: Callable[[Any], Answer]) -> list[Answer]:
-        """Call a method once per list of parameters, and `read` each result."""
+    def ask(self, method: str, calls: Sequence[list[Any]], shape: Any, check: Check | None = None) -> list[Any]:
+        """Return the method's result for each list of parameters. One that fails `shape` or `check` is asked again."""
 
-    def finalized(self) -> Block:
-        """The newest block that no reorg can undo, without its transactions."""
+    def finalized(self) -> Height:
+        """Return the newest block that no reorg can undo."""
         try:
-            [block] = self.ask("eth_getBlockByNumber", [["finalized", False]], lambda found: found and _header(found))
+            [header] = self.ask("eth_getBlockByNumber", [["finalized", False]], Header | None)
         except BadRequest:
-            block = None
-        return block or self.behind_newest(self.chain.blocks_in(FINALITY))
+            header = None
+        return Height.of(header) if header else self.behind_newest(FINALITY)
 
-    def behind_newest(self, depth: int) -> Block:
-        return self.header(max(0, self.newest_number() - depth))
+    def behind_newest(self, span: timedelta) -> Height:
+        return self.height(max(0, self.newest_number() - self.chain.blocks_in(span)))
 
     def newest_number(self) -> int:
-        return self.ask("eth_blockNumber", [[]], quantity)[0]
+        return int(self.ask("eth_blockNumber", [[]], Quantity)[0], 16)
 
-    def header(self, number: int) -> Block:
-        return self.ask("eth_getBlockByNumber", [[hex(number), False]], _header)[0]
+    def height(self, number: int) -> Height:
+        return Height.of(self.ask("eth_getBlockByNumber", [[hex(number), False]], Header)[0])
 
-    def transactions(self, numbers: Sequence[int]) -> pl.DataFrame:
-        """Return the transactions of these blocks."""
-        blocks = self.ask("eth_getBlockByNumber", [[hex(number), True] for number in numbers], _block)
-        if [number for number, _ in blocks] != list(numbers):
-            raise self.endpoint.failure(BadRequest, f"sent another block when asked for {numbers[0]:,}")
-        return pl.concat(rows for _, rows in blocks)
+    def blocks(self, numbers: Sequence[int]) -> list[Block]:
+        """Return the blocks with their transactions."""
+        calls = [[hex(number), True] for number in numbers]
+        return self.ask("eth_getBlockByNumber", calls, Block, lambda at, block: int(block.number, 16) == numbers[at])
 
     def is_contract(self, address: str) -> bool:
-        """A wallet that delegates to a contract is still a wallet."""
-        [code] = self.ask("eth_getCode", [[address, "latest"]], str.lower)
-        return code != "0x" and not _DELEGATION.fullmatch(code)
+        """Return whether the account has code. A wallet that delegates to a contract is still a wallet."""
+        [code] = self.ask("eth_getCode", [[address, "latest"]], str)
+        return bool(code != "0x" and not _DELEGATION.fullmatch(code.lower()))
 
-    def _result(self, reply: Any, read: Callable[[Any], Answer]) -> Answer:
-        if isinstance(reply, dict) and reply.get("error"):
-            raise self._failure(reply["error"])
+    def _result(self, error: Any, read: Callable[[], Answer], is_right: Callable[[Answer], bool]) -> Answer:
+        if error:
+            raise self._failure(error)
         try:
-            return read(reply["result"])
-        except (AttributeError, KeyError, TypeError, ValueError):
-            # A node behind a load balancer answers null for a block that its neighbour has.
-            raise self.endpoint.failure(TransientError, "sent a missing, null or malformed result") from None
+            if is_right(result := read()):
+                return result
+        except (KeyError, TypeError, ValueError, msgspec.MsgspecError):
+            pass
+        # A node behind a load balancer answers null for a block that its neighbour has.
+        raise self.endpoint.failure(TransientError, "sent a missing, null or malformed result")
 
-    def _failure(self, error: Any) -> SourceError:
+    def _failure(self, error: Any, otherwise: type[SourceError] = TransientError) -> SourceError:
         code, text = (error.get("code"), str(error.get("message"))) if isinstance(error, dict) else (None, str(error))
-        kind: type[SourceError] = BadRequest if code in _LASTING_CODES else TransientError
-        if code == 402 or re.search("monthly capacity|daily request", text, re.I):
-            kind = OutOfCalls
-        elif re.search("invalid (api key|project id)|unauthorized|must be authenticated", text, re.I):
-            kind = ConfigurationError
-        return self.endpoint.failure(kind, f"answered: {text}")
-
-
-def quantity(text: str) -> int:
-    return int(text, 16)
-
-
-def _header(block: dict[str, Any]) -> Block:
-    return Block(quantity(block["number"]), utc(quantity(block["timestamp"])))
-
-
-def _block(block: dict[str, Any]) -> tuple[int, pl.DataFrame]:
-    rows = [
-        (row["from"], row.get("to") or None, quantity(row["nonce"]), quantity(row["value"]) > 0, len(row["input"]) > 2)
-        for row in block["transactions"]
-    ]
-    return _header(block).number, pl.DataFrame(rows, SENT, orient="row").with_columns(pl.col(str).str.to_lowercase())
+        by_code = {402: OutOfCalls, 429: TransientError, **dict.fromkeys(_LASTING_CODES, BadRequest)}
+        return self.endpoint.failure(failure_kind(text, by_code.get(code or 0, otherwise)), f"answered: {text}")

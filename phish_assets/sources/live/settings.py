@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from typing import Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
@@ -27,7 +28,7 @@ class LiveSettings(PhishSettings):
 
     rpc_url: SecretStr | None = None
     rpc_calls_per_second: float | None = Field(None, gt=0, allow_inf_nan=False)
-    rpc_calls_per_day: int = Field(35_000, ge=1)
+    rpc_calls_per_day: int | None = Field(None, ge=1)
 
     label_lists: SecretStr | None = None
 
@@ -35,9 +36,10 @@ class LiveSettings(PhishSettings):
     normal_samples_per_night: int = Field(500, ge=0)
     candidates_per_night: int = Field(500, ge=0)
     candidate_min_senders: int = Field(3, ge=1)
-    scan_blocks_per_night: int | None = Field(None, ge=1)
+    scan_blocks_per_night: int | None = Field(None, ge=0)
+    scan_method: Literal["auto", "receipts", "logs", "calls"] = "auto"
 
-    request_timeout_seconds: float = Field(30, gt=0)
+    request_timeout_seconds: float = Field(60, gt=0)  # Etherscan takes 30 s to say that a query is too large
     retry_seconds: float = Field(1, ge=0)
     crawl_save_seconds: float = Field(600, ge=0)
 
@@ -86,15 +88,26 @@ class LiveSettings(PhishSettings):
         return self.rpc_url.get_secret_value() if self.rpc_url else ""
 
     @property
+    def node_is_local(self) -> bool:
+        return urlsplit(self.node_address).hostname in ("localhost", "127.0.0.1", "::1")
+
+    @property
     def node_rate(self) -> float:
         """Calls a second. The default fits Infura's free plan, unless the node is on this machine."""
-        own_node = urlsplit(self.node_address).hostname in ("localhost", "127.0.0.1", "::1")
-        return self.rpc_calls_per_second or (500 if own_node else 6)
+        return self.rpc_calls_per_second or (2_000 if self.node_is_local else 6)
+
+    @property
+    def node_budget(self) -> int:
+        """Calls a day. The default fits Infura's free plan, unless the node is on this machine."""
+        return self.rpc_calls_per_day or (100_000_000 if self.node_is_local else 35_000)
 
     @property
     def scan_limit(self) -> int:
-        """The most blocks that one night scans."""
-        return self.scan_blocks_per_night or chain_by_id(self.chain_id).blocks_in(timedelta(days=3))
+        """The most blocks that one night scans. Without a node, turning discovery off turns the scan off."""
+        if not self.rpc_url and not (self.has_explorer and self.candidates_per_night):
+            return 0
+        three_days = chain_by_id(self.chain_id).blocks_in(timedelta(days=3))
+        return three_days if self.scan_blocks_per_night is None else self.scan_blocks_per_night
 
     @property
     def lists(self) -> dict[str, str]:
