@@ -11,7 +11,8 @@ from phish_assets.detectors.scoring import assess_reading, chosen_model
 from phish_assets.investigation.decisions import decide
 from phish_assets.models.package import Model
 from phish_assets.settings import configured_home
-from phish_assets.sources.files import Options, Reading, parse_address, read_frame
+from phish_assets.sources.files import Options, parse_address, read_frame
+from phish_assets.sources.files.options import chain_of
 
 
 def score(
@@ -29,7 +30,8 @@ def score(
     addresses = (
         None if accounts is None else [*map(parse_address, [accounts] if isinstance(accounts, str) else accounts)]
     )
-    return score_frames(transactions, addresses, chosen_model(configured_home(), model), **options)
+    home = configured_home()
+    return score_frames(transactions, addresses, chosen_model(home, model), **{"chain": home.chain, **options})
 
 
 def scan(
@@ -52,9 +54,5 @@ def score_frames(
     **options: Unpack[Options],
 ) -> pl.DataFrame:
     """As `score`, with a model that is loaded."""
-    options.setdefault("chain", configured_home().chain)
-    return score_reading(read_frame(frames, accounts=addresses, **options), addresses, model)
-
-
-def score_reading(reading: Reading, addresses: Sequence[str] | None, model: Model) -> pl.DataFrame:
-    return decide(assess_reading(reading, addresses, model, Context(configured_home().chain))).scores
+    reading = read_frame(frames, accounts=addresses, **options)
+    return decide(assess_reading(reading, addresses, model, Context(chain_of(options)))).scores

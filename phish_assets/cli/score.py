@@ -67,8 +67,6 @@ def score(
         assessment = with_known_labels(home, assess_reading(reading, wanted, scorer, load_context(home)))
     else:
         unchecked = top_up(home, wanted, LiveSettings()) if wanted else {}
-        for address, cause in list(unchecked.items())[:1]:
-            say(f"{len(unchecked):,} of the histories could not be brought up to date, such as {address}. {cause}")
         assessment = replace(assess_store(home, today(), wanted, scorer), unchecked=unchecked)
     if assessment.scores.is_empty():
         raise PhishError("There is no account to score. Give --transactions, or add some with `phish import`.")

@@ -15,7 +15,7 @@ from phish_assets.store.warehouse import replace_date
 @nightly_asset(
     "detection",
     {"polars", "duckdb"},
-    deps=["champion", "behaviour_features", "centred_dataset", *MERGED],
+    deps=["champion", "behaviour_features", "centred_dataset", "screened_blocks", *MERGED],
     made_by=detector_modules(),
 )
 def findings(context: dg.AssetExecutionContext, store: Store, compute: Compute) -> Result:

@@ -9,7 +9,7 @@ from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import PERMIT2, relative_size
 from phish_assets.detectors.approvals import LOOKBACK, PLAIN_PULL, grants, preludes, unexcused
-from phish_assets.detectors.finding import STEPS, Context, summarised
+from phish_assets.detectors.finding import NO_FINDINGS, STEPS, Context, summarised
 from phish_assets.detectors.protocols import SHARED_CONTRACTS
 from phish_assets.detectors.pulls import pulls
 from phish_assets.detectors.resale import FIRST_DAYS, resale_steps
@@ -32,17 +32,18 @@ _is_nft = col("size").is_null() & ~_is_permit & may_be_nft()
 
 def detect(facts: Facts, context: Context) -> pl.DataFrame:
     steps = resale_steps(facts, context)
-    found = pulls(facts)
-    services = among("caller", context.services) | among("receiver", context.services)
-    found = found.remove(services | (col("nested") & among("contract", context.services)))
-    if found.height:
+    if (found := pulls(facts)).height:
+        services = among("caller", context.services) | among("receiver", context.services)
+        found = found.remove(services | (col("nested") & among("contract", context.services)))
         found = _with_split(found.with_columns(size=relative_size(col("token").fill_null("?"), _amount, context.chain)))
         seen, suffered = (found.filter((col("seen_in") == "history") == side) for side in (False, True))
         if (thefts := _thefts(seen, facts, context)).height:
             steps += [_callers(thefts), _contracts(thefts, facts), _receivers(thefts, facts)]
         steps += _losses(suffered.remove(among("hash", thefts["hash"])), facts, context)
-    every = pl.concat([STEPS.to_frame(), *(conform(part, STEPS) for part in steps)]).with_columns(kind=pl.lit(KIND))
-    return summarised(unexcused(every, preludes(facts)) if every.height else every)
+    if not (steps := [conform(part, STEPS) for part in steps if part.height]):
+        return NO_FINDINGS
+    every = pl.concat(steps).with_columns(kind=pl.lit(KIND))
+    return summarised(unexcused(every, preludes(facts, every["victim"])))
 
 
 def _with_split(found: pl.DataFrame) -> pl.DataFrame:
@@ -87,7 +88,7 @@ def _without_sweeps(found: pl.DataFrame, facts: Facts) -> pl.DataFrame:
     """Drop the callers whose own history shows that they had paid the gas of nearly every owner."""
     if not found["is_held"].any():
         return found
-    gas_money = preludes(facts).filter(among("funder", found["caller"]))
+    gas_money = preludes(facts, found["owner"])
     funded_at = gas_money.group_by("owner", caller="funder").agg(funded=col("block_time").min())
     owners, funded = col("owner"), col("funded") <= col("block_time")
     share = (owners.filter(funded).n_unique() / owners.n_unique()).over("caller")

@@ -8,6 +8,7 @@ import polars as pl
 from phish_assets.chain.facts import TIME, ZERO_ADDRESS, conform
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import PERMIT2
+from phish_assets.detectors.signs import among
 
 LOOKBACK = timedelta(hours=1)  # how far back a pull in whole blocks is held against its preludes
 PLAIN_PULL = 0.8  # the highest score of a pull that could also be a sweep
@@ -79,10 +80,11 @@ def open_approvals(facts: Facts, owners: Sequence[str] | None = None) -> pl.Data
     return newest.join(used.filter("used"), on="index", how="anti").sort("index", descending=True).drop("index")
 
 
-def preludes(facts: Facts) -> pl.DataFrame:
+def preludes(facts: Facts, owners: pl.Series | None = None) -> pl.DataFrame:
     """Return the payments that could be gas money: an exchange pays it to a deposit address just before a sweep."""
     gas_money = col("value_wei").cast(pl.Float64).is_between(*GAS_MONEY) & col("failed").ne_missing(True)
-    paid = facts["transactions"].lazy().filter(gas_money).drop_nulls("to_address")
+    to_owner = col("to_address").is_not_null() if owners is None else among("to_address", owners)
+    paid = facts["transactions"].lazy().filter(to_owner, gas_money)
     return paid.select("block_time", owner="to_address", funder="from_address").collect()
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from phish_assets.chain.chains import MAINNET
 from phish_assets.chain.facts import TIME
 from phish_assets.chain.token_facts import Facts
-from phish_assets.detectors.finding import FINDINGS, Context, combine
+from phish_assets.detectors.finding import NO_FINDINGS, Context, combine
 from phish_assets.detectors.registry import detect_all
 
 MAINNET_ONLY = "the bundled payment model was trained on Ethereum mainnet only"
@@ -45,7 +45,7 @@ class Assessment:
             kinds=pl.lit([], pl.List(pl.String)),
             reasons="reasons",
         )
-        return cls(scores, FINDINGS.to_frame(), facts, replace(context, predictions=predicted))
+        return cls(scores, NO_FINDINGS, facts, replace(context, predictions=predicted))
 
     def detected(self) -> "Assessment":
         """Return this with what every detector finds in its facts. No account's own label counts against it."""

@@ -41,6 +41,7 @@ FINDINGS = pl.Schema(
         "evidence": pl.List(EVIDENCE),
     }
 )
+NO_FINDINGS = FINDINGS.to_frame()
 
 # A row for each address and piece of evidence. Here `shows` is a predicate of the address: "took tokens that ...".
 STEPS = pl.Schema({"address": pl.String(), **EVIDENCE.to_schema()})
@@ -58,13 +59,14 @@ class Context:
 
 def findings_of(kind: str, steps: pl.DataFrame) -> pl.DataFrame:
     """Return a finding for each address of the steps. It depends on the set of its steps, and on nothing else."""
-    return summarised(conform(steps, STEPS).with_columns(kind=pl.lit(kind)))
+    return summarised(conform(steps, STEPS).with_columns(kind=pl.lit(kind))) if steps.height else NO_FINDINGS
 
 
 def combine(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """Return one finding for each address and kind, as if the steps of all these findings had been seen at once."""
-    findings = pl.concat([FINDINGS.to_frame(), *(conform(frame, FINDINGS) for frame in frames)])
-    repeated = findings.select("address", "kind").is_duplicated()
+    findings = pl.concat([NO_FINDINGS, *(conform(frame, FINDINGS) for frame in frames if frame.height)])
+    if not (repeated := findings.select("address", "kind").is_duplicated()).any():
+        return findings.sort("address", "kind")
     return pl.concat([findings.filter(~repeated), summarised(steps_of(findings.filter(repeated)))]).sort(
         "address", "kind"
     )
@@ -78,7 +80,7 @@ def steps_of(findings: pl.DataFrame) -> pl.DataFrame:
 def summarised(steps: pl.DataFrame) -> pl.DataFrame:
     """Return a finding for each address and `kind` of the steps."""
     if steps.is_empty():
-        return FINDINGS.to_frame()
+        return NO_FINDINGS
     col, key, fields = pl.col, ["address", "kind"], list(EVIDENCE.to_schema())
     ordered = steps.lazy().sort(*key, "block_time", "hash", *fields[2:])
     said = ordered.group_by(*key, "shows").agg(times=col("hash").n_unique(), hit=col("victim").drop_nulls().n_unique())

@@ -40,20 +40,28 @@ _METHODS = {name.lower(): name for name in ("SecurityUpdate", "NetworkMerge", *_
 _PLAIN_PAYMENTS = ["0x00000000", *selectors("deposit()", "transfer(address,uint256)")]  # as some wallets send them
 
 col = pl.col
+_bytes = col("input_bytes").fill_null(0)
+_is_paid_call = pl.all_horizontal(
+    col("value_wei") > 0,
+    col("failed").ne_missing(True),
+    col("from_address") != col("to_address"),
+    (_bytes == 0) | ((_bytes % 32 == 4) & (_bytes <= 132)),  # a memo is call data too, but not laid out as arguments
+    ~among("selector", _PLAIN_PAYMENTS),
+)
+_method = col("method").str.to_lowercase().str.replace_all(r"\(.*| ", "")
+_name = (
+    pl.when(col("selector").is_not_null())
+    .then(col("selector").replace_strict(_NAMES, default=None))
+    .otherwise(_method.replace_strict(_METHODS, default=None))
+)
 
 
 def detect(facts: Facts, context: Context) -> pl.DataFrame:
-    paid = facts["calls"].filter(
-        col("value_wei") > 0, col("failed").ne_missing(True), col("input_bytes").fill_null(0) <= 132
-    )
-    # A memo is call data too, but is not laid out as a function's arguments.
-    paid = paid.filter(
-        (col("input_bytes").fill_null(0) == 0) | (col("input_bytes") % 32 == 4),
-        col("from_address") != col("to_address"),
-        ~among("selector", _PLAIN_PAYMENTS),
-        ~among("to_address", context.services),
-    )
-    return findings_of(KIND, _steps(_described(paid, facts, context), context) if paid.height else pl.DataFrame())
+    paid = facts["calls"].lazy().filter(_is_paid_call).with_columns(name=_name)
+    receiver = "to_address"
+    notable = col("name").is_not_null() | is_vanity(receiver) | among(receiver, facts["coverage"]["address"])
+    suspects = paid.filter(notable, ~among(receiver, context.services)).collect()
+    return findings_of(KIND, _steps(_described(suspects, facts, context), context) if suspects.height else suspects)
 
 
 def _described(paid: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFrame:
@@ -70,11 +78,7 @@ def _described(paid: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFra
     repaid = facts["internal_transfers"].join(
         paid, left_on=["hash", "to_address"], right_on=["hash", "from_address"], how="semi"
     )
-    method = col("method").str.to_lowercase().str.replace_all(r"\(.*| ", "")
     return paid.join(payers, "to_address", "left").with_columns(
-        name=pl.when(col("selector").is_not_null())
-        .then(col("selector").replace_strict(_NAMES, default=None))
-        .otherwise(method.replace_strict(_METHODS, default=None)),
         size=size,
         is_held=among("to_address", held),
         # An account that sends transactions has no code, unless it delegates, which would show in the gas.

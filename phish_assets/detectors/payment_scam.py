@@ -4,10 +4,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import relative_size
-from phish_assets.detectors.finding import EVIDENCE, FINDINGS, MOST_REASONS, Context, findings_of
+from phish_assets.detectors.finding import EVIDENCE, FINDINGS, MOST_REASONS, NO_FINDINGS, Context, findings_of
 from phish_assets.detectors.protocols import MIXER_DEPOSITS
 from phish_assets.detectors.signs import among
 from phish_assets.detectors.themes import THEMES_BY_NAME
@@ -33,26 +32,30 @@ _EXPLAINED = pl.Schema({"owner": pl.UInt32(), "themes": pl.List(pl.String), "rea
 def detect(facts: Facts, context: Context) -> pl.DataFrame:
     """Return a finding for each account that the model flags, and for each other one that launders its takings."""
     if context.predictions is None:
-        return FINDINGS.to_frame()
-    flagged = context.predictions.filter(verdict="phishing").with_columns(pl.col("evidence").fill_null([]))
+        return NO_FINDINGS
+    flagged = context.predictions.filter(context.predictions["verdict"] == "phishing")
+    laundering = _laundering(facts, context, flagged["address"])
+    if flagged.is_empty():
+        return laundering
+    evidence = pl.col("evidence").fill_null([])
     victims, hashes = (
-        pl.col("evidence").list.eval(pl.element().struct[field].drop_nulls().unique(maintain_order=True))
+        evidence.list.eval(pl.element().struct[field]).list.drop_nulls().list.unique(maintain_order=True)
         for field in ("victim", "hash")
     )
-    found = flagged.with_columns(victims=victims, transactions=hashes, urgent=False)
-    found = conform(found.with_columns(kind=pl.lit(KIND), role=pl.lit("receiver")), FINDINGS)
-    return pl.concat([found, _laundering(facts, context, flagged["address"])])
+    constants = {"kind": pl.lit(KIND), "role": pl.lit("receiver"), "urgent": False}
+    found = flagged.with_columns(evidence, victims=victims, transactions=hashes, **constants)
+    return pl.concat([found.select(FINDINGS.names()), laundering])
 
 
 def _laundering(facts: Facts, context: Context, flagged: pl.Series) -> pl.DataFrame:
     """Someone who wants privacy mixes their own money. These mix what many others, or sales, brought in."""
+    if not facts["calls"]["selector"].is_in(MIXER_DEPOSITS).any():
+        return NO_FINDINGS
     sender, receiver = pl.col("from_address"), pl.col("to_address")
     size = relative_size(pl.lit(None, pl.String), pl.col("value_wei"), context.chain)
     moved = (size >= LEAST_PAYMENT) & pl.col("failed").ne_missing(True)
     deposits = facts["calls"].filter(among("selector", MIXER_DEPOSITS)).filter(moved, ~among(sender, flagged))
     deposits = deposits.filter(among(sender, facts["coverage"].filter("complete")["address"]))
-    if deposits.is_empty():
-        return FINDINGS.to_frame()
     mixers = deposits["from_address"]
     rows = facts["transactions"].filter(among(sender, mixers) | among(receiver, mixers)).filter(moved)
     rows = rows.unique(["hash", "block_time", "from_address", "to_address"])

@@ -25,6 +25,7 @@ PULLS = pl.Schema(
         "failed": pl.Boolean(),  # also if too little gas was used for anything to have moved
     }
 )
+_NO_PULLS = PULLS.to_frame()
 _NOBODY = [ZERO_ADDRESS, "0x" + "0" * 36 + "dead"]
 
 col = pl.col
@@ -32,12 +33,16 @@ col = pl.col
 
 def pulls(facts: Facts) -> pl.DataFrame:
     """Return the pulls that call data asks for, and those that only transfers show."""
-    asked = _asked(facts)
-    unasked = facts["token_transfers"].remove(among("hash", asked["hash"]) | col("amount").eq_missing("0"))
-    found = [asked, *([_hidden(facts, unasked), _suffered(facts, unasked)] if unasked.height else [])]
+    asked, unasked = _asked(facts), facts["token_transfers"]
+    found = [asked]
+    if unasked.height:
+        unasked = unasked.remove(among("hash", asked["hash"]) | col("amount").eq_missing("0"))
+        found += [_hidden(facts, unasked), _suffered(facts, unasked)]
+    if not (found := [conform(part, PULLS) for part in found if part.height]):
+        return _NO_PULLS
     # Minting, burning and moving nothing take nothing. The last is address poisoning.
-    takes = ~col("owner").is_in(_NOBODY) & ~col("receiver").is_in(_NOBODY) & (col("owner") != col("receiver"))
-    return pl.concat(conform(part, PULLS) for part in found).filter(takes, col("amount").ne_missing("0"))
+    takes = ~among("owner", _NOBODY) & ~among("receiver", _NOBODY) & (col("owner") != col("receiver"))
+    return pl.concat(found).filter(takes, col("amount").ne_missing("0"))
 
 
 def _asked(facts: Facts) -> pl.DataFrame:
@@ -47,7 +52,7 @@ def _asked(facts: Facts) -> pl.DataFrame:
         col("owner") != col("contract"),  # a wallet that is a contract moves its own
     )
     if others.is_empty():
-        return PULLS.to_frame()
+        return _NO_PULLS
     calls = facts["calls"].filter(among("hash", others["hash"]), ~col("selector").is_in(HONEST_WRAPPERS))
     details = calls.select("hash", "nonce", idle=gas_for_code() < CODE_RAN)
     failed = col("failed").fill_null(False) | col("idle").fill_null(False)
@@ -70,13 +75,15 @@ def _hidden(facts: Facts, transfers: pl.DataFrame) -> pl.DataFrame:
 
 def _suffered(facts: Facts, transfers: pl.DataFrame) -> pl.DataFrame:
     """An account whose own transactions are all held did not send this one, and got nothing in it."""
-    whole = facts["coverage"].filter("complete")["address"]
-    if whole.is_empty():
-        return PULLS.to_frame()
-    sent = facts["transactions"].select("hash", "from_address").filter(among("from_address", whole))
+    left = transfers.filter(among("from_address", facts["coverage"].filter("complete")["address"]))
+    if left.is_empty():
+        return _NO_PULLS
+    sent = facts["transactions"].select("hash", "from_address").filter(among("from_address", left["from_address"]))
+    if (left := left.join(sent, ["hash", "from_address"], "anti")).is_empty():
+        return _NO_PULLS
     # A contract's tokens always leave in other people's transactions.
     senders = sent.group_by("from_address").agg(known=col("hash").is_not_null().all()).filter("known")["from_address"]
-    left = transfers.filter(among("from_address", senders)).join(sent, ["hash", "from_address"], "anti")
+    left = left.filter(among("from_address", senders))
     for returns in (transfers, facts["internal_transfers"]):
         left = left.join(returns.select("hash", from_address="to_address"), ["hash", "from_address"], "anti")
     details = facts["calls"].filter(among("hash", left["hash"])).select("hash", caller="from_address")

@@ -10,7 +10,7 @@ import polars as pl
 
 from phish_assets import detectors
 from phish_assets.chain.token_facts import Facts
-from phish_assets.detectors.finding import FINDINGS, Context
+from phish_assets.detectors.finding import NO_FINDINGS, Context
 
 
 @cache
@@ -24,4 +24,4 @@ def detect_all(facts: Facts, context: Context, without: Collection[str] = ()) ->
     """Return the findings of every detector. One is skipped if it needs facts, and none of those kinds has rows."""
     wanted = (module for module in map(import_module, detector_modules()) if module.KIND not in without)
     able = [module for module in wanted if not module.NEEDS or any(facts[kind].height for kind in module.NEEDS)]
-    return pl.concat([FINDINGS.to_frame(), *(module.detect(facts, context) for module in able)])
+    return pl.concat([NO_FINDINGS, *(module.detect(facts, context) for module in able)])

@@ -35,11 +35,13 @@ def resale_steps(facts: Facts, context: Context) -> list[pl.DataFrame]:
         col("amount") != "0",
         col("failed").ne_missing(True),
         among("caller", whole),
+        ~among("caller", context.services),
     )
-    own = own.remove(among("caller", context.services))
+    if own.is_empty():
+        return []
     approvals, nfts = own.filter(action="approve"), own.filter(col("action") != "approve", may_be_nft())
     steps = []
-    if approvals.height and facts["token_transfers"].height:
+    if approvals.height and facts["token_transfers"].height >= LEAST_TOKENS:
         steps.append(_tokens(approvals, facts))
     if nfts.height:
         steps.append(_nfts(nfts, facts, context))

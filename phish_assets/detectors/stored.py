@@ -11,7 +11,7 @@ from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
 from phish_assets.detectors import payment_scam
 from phish_assets.detectors.assessment import Assessment
-from phish_assets.detectors.finding import FINDINGS, Context, combine
+from phish_assets.detectors.finding import FINDINGS, NO_FINDINGS, Context, combine
 from phish_assets.detectors.registry import detect_all
 from phish_assets.detectors.scoring import chosen_model, only, predicted
 from phish_assets.detectors.screening.kept import kept_findings
@@ -86,7 +86,7 @@ def assess_snapshot(snapshot: Snapshot, model: Model, findings: pl.DataFrame, ma
 
 def score_snapshot(snapshot: Snapshot, model: Model, map: Map = map) -> pl.DataFrame:
     """Return the payment model's verdict alone on each held account."""
-    return assess_snapshot(snapshot, model, FINDINGS.to_frame(), map).detected().scores
+    return assess_snapshot(snapshot, model, NO_FINDINGS, map).detected().scores
 
 
 def stored_findings(home: Home, day: date) -> pl.DataFrame:
