@@ -153,8 +153,10 @@ def _actions(calls: pl.DataFrame) -> pl.DataFrame:
     # Every layout begins with an address or an offset, so a hit is 16 bytes long and never chance.
     patterns = [selector + ADDRESS_PADDING for selector in _LAYOUTS]
     hits = (
-        calls.select(start=pl.col("input").str.find_many(patterns), digits=pl.col("input").cast(pl.Binary))
+        calls.select("input")
         .with_row_index("row")
+        .filter(pl.col("input").str.contains("|".join(patterns)))  # four times as fast as finding where
+        .select("row", start=pl.col("input").str.find_many(patterns), digits=pl.col("input").cast(pl.Binary))
         .explode("start")
         .filter(start % 2 == 0)
         .with_columns(start.cast(pl.Int64))

@@ -68,7 +68,7 @@ def _decode(logs: pl.LazyFrame, event: str, indexed: int) -> pl.LazyFrame:
 
     def word(index: int) -> pl.Expr:
         if index < indexed:
-            return pl.col(f"topic{index + 1}").str.slice(2)
+            return pl.col(f"topic{index + 1}").str.strip_prefix("0x")
         return word_at(pl.col("data"), index - indexed)
 
     def entry(array: int) -> pl.Expr:

@@ -15,7 +15,7 @@ def word_at(digits: pl.Expr, index: int | pl.Expr) -> pl.Expr:
 
 def as_address(word: pl.Expr) -> pl.Expr:
     """Return the address in a word, or null if the word holds something else."""
-    return pl.when(word.str.starts_with(ADDRESS_PADDING)).then("0x" + word.str.slice(24))
+    return pl.when(word.str.starts_with(ADDRESS_PADDING)).then("0x" + word.str.strip_prefix(ADDRESS_PADDING))
 
 
 def as_small_number(word: pl.Expr) -> pl.Expr:
@@ -35,7 +35,8 @@ def as_flag(word: pl.Expr) -> pl.Expr:
 
 
 def _decimal_text(words: pl.Series) -> pl.Series:
-    text = words.str.to_integer(base=16, dtype=pl.Int128, strict=False).cast(pl.String)
+    short = words.str.strip_prefix("0" * 48)  # most amounts are; it halves the time
+    text = short.str.to_integer(base=16, dtype=pl.Int128, strict=False).cast(pl.String)
     # What no integer type holds is rare, and mostly the one unlimited allowance.
     large = words.filter(text.is_null()).drop_nulls().unique()
     large = large.filter(large.str.contains("^[0-9a-f]+$"))

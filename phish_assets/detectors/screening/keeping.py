@@ -14,9 +14,12 @@ from phish_assets.detectors.screening.digest import Digest
 from phish_assets.detectors.screening.window import Window
 from phish_assets.store.home import Home
 from phish_assets.store.locks import locked
-from phish_assets.store.warehouse import Connection, named_query, query, writing
+from phish_assets.store.warehouse import Connection, named_query, query, reading, writing
 
 MOVES_AT_ONCE = 3_000_000  # a little over a mainnet day: the window is read once for each such batch
+_EARLIER_PLANTS = (
+    "SELECT DISTINCT pair, imitated_asset FROM planted_lookalikes WHERE block_time BETWEEN $first AND $last"
+)
 
 
 def keep(home: Home, day: date, digests: Iterable[Digest], ranges: Iterable[range] = ()) -> list[str]:
@@ -49,7 +52,7 @@ def keep(home: Home, day: date, digests: Iterable[Digest], ranges: Iterable[rang
             _add_blocks(connection, day, pl.DataFrame({"block_number": numbers}).with_columns(transactions=0))
             for statement in connection.extract_statements(named_query("prune_screening")):
                 connection.execute(statement, {"day": day})
-    return query(home, named_query("screening_suspects"), day=day)["address"].to_list()
+            return connection.sql(named_query("screening_suspects"), params={"day": day}).pl()["address"].to_list()
 
 
 def _judge(home: Home, day: date, batch: list[Digest], moves: Window, preludes: Window) -> None:
@@ -61,11 +64,15 @@ def _judge(home: Home, day: date, batch: list[Digest], moves: Window, preludes: 
     if first is None:
         return
     steps_span, plants_span = (first, last + approvals.LOOKBACK), (first, last + lookalikes.LOOKBACK)
-    steps = _with_new(_stored(home, "screened_steps", steps_span), new["steps"], day)
+    with reading(home):
+        steps, plants = _stored(home, "screened_steps", steps_span), _stored(home, "planted_lookalikes", plants_span)
+        earlier = query(home, _EARLIER_PLANTS, first=first - LOSS_WINDOW, last=first)
+    steps = _with_new(steps, new["steps"], day)
     if not steps.is_empty() and (before := preludes.scan(first - approvals.LOOKBACK, steps_span[1])) is not None:
         steps = approvals.unexcused(steps, before.filter(col("owner").is_in(steps["victim"].implode())).collect())
-    plants = _revised_plants(home, day, plants_span, moves)
-    payments = _new_payments(home, plants, (first, plants_span[1] + LOSS_WINDOW), moves)
+    plants, payments = _revised(plants, day, plants_span, moves), None
+    if (later := moves.scan(first, plants_span[1] + LOSS_WINDOW)) is not None:
+        payments = payments_to(pl.concat([earlier, plants.select(earlier.columns)]).lazy(), later)
     with writing(home) as connection:
         for table, span, rows in (("screened_steps", steps_span, steps), ("planted_lookalikes", plants_span, plants)):
             connection.execute(f"DELETE FROM {table} WHERE block_time BETWEEN ? AND ?", span)
@@ -93,8 +100,8 @@ def _with_new(stored: pl.DataFrame, found: pl.DataFrame, day: date) -> pl.DataFr
     return both.unique(found.columns, keep="first")
 
 
-def _revised_plants(home: Home, day: date, span: Span, moves: Window) -> pl.DataFrame:
-    stored = _stored(home, "planted_lookalikes", span)
+def _revised(stored: pl.DataFrame, day: date, span: Span, moves: Window) -> pl.DataFrame:
+    """Return the plants of a span of time as the window now shows them."""
     around = moves.scan(span[0] - lookalikes.LOOKBACK, span[1])
     if around is None:
         return stored
@@ -109,15 +116,6 @@ def _revised_plants(home: Home, day: date, span: Span, moves: Window) -> pl.Data
             unconfirmed.join(judged, on="hash", how="semi"), on=found.columns, how="anti", nulls_equal=True
         )
     return _with_new(stored, found, day)
-
-
-def _new_payments(home: Home, plants: pl.DataFrame, span: Span, moves: Window) -> pl.DataFrame | None:
-    """Return the payments in a span of time to these plants, and to those stored before it."""
-    if (later := moves.scan(*span)) is None:
-        return None
-    sql = "SELECT DISTINCT pair, imitated_asset FROM planted_lookalikes WHERE block_time BETWEEN $first AND $last"
-    earlier = query(home, sql, first=span[0] - LOSS_WINDOW, last=span[0])
-    return payments_to(pl.concat([earlier, plants.select(earlier.columns)]).lazy(), later)
 
 
 def _add(connection: Connection, day: date, table: str, rows: pl.DataFrame | None) -> None:

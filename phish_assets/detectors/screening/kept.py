@@ -29,15 +29,17 @@ def kept_findings(
     """
     if not home.warehouse.exists():
         return FINDINGS.to_frame()
-    if addresses is None:
-        since = day - timedelta(days=STANDING_NIGHTS - 1)
-        accused = query(home, named_query("screening_standing"), since=since, day=day, most=MOST_UNPAID)
-    else:
-        since = date.min
-        accused = query(home, named_query("screening_involved"), addresses=list(addresses), day=day)
-    if accused.is_empty():
-        return FINDINGS.to_frame()
-    return summarised(kept_steps(home, context or Context(home.chain), day, since, accused=accused["address"]))
+    with reading(home):
+        if addresses is None:
+            since = day - timedelta(days=STANDING_NIGHTS - 1)
+            accused = query(home, named_query("screening_standing"), since=since, day=day, most=MOST_UNPAID)
+        else:
+            since = date.min
+            accused = query(home, named_query("screening_involved"), addresses=list(addresses), day=day)
+        if accused.is_empty():
+            return FINDINGS.to_frame()
+        steps = kept_steps(home, context or Context(home.chain), day, since, accused=accused["address"])
+    return summarised(steps)
 
 
 def kept_steps(

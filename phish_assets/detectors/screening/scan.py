@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 Progress = Callable[[int, int], None]
 
 _FETCHED_AHEAD = timedelta(hours=12)  # of the chain's time: it bounds the digests that wait in memory
-_TOLD = ("span", "blocks", "accounts", "open", "tokens", "kinds")  # the parts of digests that a Scan reports on
+_TOLD = ("blocks", "accounts", "open", "tokens", "kinds")  # the parts of digests that a Scan reports on
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,8 @@ def scan_paths(
             if on_piece:
                 on_piece(done, len(pieces))
 
-    scan = _scan(digests(), home, context, keep_on)
+    judge = partial(_steps_in_a_store, home, context, keep_on, ())
+    scan = _scan(digests(), _own_steps if pieces.histories and keep_on is None else judge, context)
     return replace(scan, messages=[*pieces.messages, *scan.messages])
 
 
@@ -110,7 +111,7 @@ def scan_blocks(
                 if on_piece:
                     on_piece(done, len(numbers))
 
-    scan = _scan(digests(), crawl.home, context, keep_on, read)
+    scan = _scan(digests(), partial(_steps_in_a_store, crawl.home, context, keep_on, read), context)
     problems = [f"Blocks {one[0]}:{one[-1]} were not read: {unread[one]}" for one in sorted(unread, key=min)]
     # The method says better than the facts do what was not seen: a quiet range has no token transfers either.
     messages = [*notes, *blind_spots(set(), context.chain)]
@@ -126,10 +127,31 @@ def _digest(facts: Facts, context: Context) -> Digest:
     return digest(facts, context) | told
 
 
-def _scan(
-    digests: Iterable[Digest], home: Home, context: Context, keep_on: date | None, ranges: Iterable[range] = ()
-) -> Scan:
-    """Return the scan of pieces that `_digest` has seen. Unless it is to be kept, it is judged in a temporary home."""
+def _own_steps(digests: Iterable[Digest]) -> pl.DataFrame:
+    return pl.concat(piece["steps"] for piece in digests)
+
+
+def _steps_in_a_store(
+    home: Home, context: Context, keep_on: date | None, ranges: Iterable[range], digests: Iterable[Digest]
+) -> pl.DataFrame:
+    """Return the steps in these pieces, judged together: in the home if they are kept, or else in a temporary one."""
+    times: list[datetime] = []
+
+    def timed() -> Iterator[Digest]:
+        for piece in digests:
+            times.extend(filter(None, piece["span"].row(0)))
+            yield piece
+
+    with ExitStack() as stack:
+        if keep_on is None:
+            home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="phish-scan-"))), home.chain)
+        day = keep_on or today()
+        keep(home, day, timed(), ranges)
+        return kept_steps(home, context, day, span=(min(times), max(times)) if times else ALL_TIME[::-1])
+
+
+def _scan(digests: Iterable[Digest], judge: Callable[[Iterable[Digest]], pl.DataFrame], context: Context) -> Scan:
+    """Return the scan of pieces that `_digest` has seen."""
     seen = {name: [rows] for name, rows in _digest(Facts(), context).items() if name in _TOLD}
 
     def noted() -> Iterator[Digest]:
@@ -138,14 +160,8 @@ def _scan(
                 frames.append(piece[name])
             yield piece
 
-    with ExitStack() as stack:
-        if keep_on is None:
-            home = Home(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="phish-scan-"))), home.chain)
-        day = keep_on or today()
-        keep(home, day, noted(), ranges)
-        told = {name: pl.concat(frames).unique(maintain_order=True) for name, frames in seen.items()}
-        first, last = told["span"].select(col("first").min(), col("last").max()).row(0)
-        steps = kept_steps(home, context, day, span=(first, last) if first else ALL_TIME[::-1])
+    steps = judge(noted())
+    told = {name: pl.concat(frames).unique(maintain_order=True) for name, frames in seen.items()}
     findings = summarised(steps).sort("urgent", "score", "address", "kind", descending=[True, True, False, False])
     accounts, tokens = sorted(told["accounts"]["address"]), told["tokens"].unique("token", keep="first")
     flagged = col("spender").is_in(findings["address"].implode()) | col("spender").is_in(list(context.listed))
