@@ -42,9 +42,9 @@ def keep(home: Home, day: date, digests: Iterable[Digest], ranges: Iterable[rang
             grants = digest["grants"].filter(col("owner").is_in(watched))
             batch.append({"grants": grants, **{name: digest[name] for name in ("steps", "blocks", "span")}})
             if pending >= MOVES_AT_ONCE:
-                _judge(home, day, batch, moves, preludes)
+                _judge(home, day, batch, pending > 0, moves, preludes)
                 batch, pending = [], 0
-        _judge(home, day, batch, moves, preludes)
+        _judge(home, day, batch, pending > 0, moves, preludes)
         with writing(home) as connection:
             numbers = pl.concat(
                 [pl.Series([], dtype=pl.Int64), *(pl.int_range(one.start, one.stop, eager=True) for one in ranges)]
@@ -55,7 +55,7 @@ def keep(home: Home, day: date, digests: Iterable[Digest], ranges: Iterable[rang
             return connection.sql(named_query("screening_suspects"), params={"day": day}).pl()["address"].to_list()
 
 
-def _judge(home: Home, day: date, batch: list[Digest], moves: Window, preludes: Window) -> None:
+def _judge(home: Home, day: date, batch: list[Digest], has_moves: bool, moves: Window, preludes: Window) -> None:
     """Store a batch's evidence in one transaction, and revise that of the blocks which follow it."""
     if not batch:
         return
@@ -63,7 +63,8 @@ def _judge(home: Home, day: date, batch: list[Digest], moves: Window, preludes: 
     first, last = new["span"].select(col("first").min(), col("last").max()).row(0)
     if first is None:
         return
-    steps_span, plants_span = (first, last + approvals.LOOKBACK), (first, last + lookalikes.LOOKBACK)
+    steps_span = first, last + approvals.LOOKBACK
+    plants_span = first, last + lookalikes.LOOKBACK if has_moves else first  # exports span years, but bring no moves
     with reading(home):
         steps, plants = _stored(home, "screened_steps", steps_span), _stored(home, "planted_lookalikes", plants_span)
         earlier = query(home, _EARLIER_PLANTS, first=first - LOSS_WINDOW, last=first)
