@@ -29,10 +29,10 @@ from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import APPROVALS
 
 home, day, one, two = configured_home(), datetime.date(2026, 3, 1), *(f"0x{n:040x}" for n in (1, 2))
-land(home, "first", day, {"withdrawals": pl.DataFrame({"index": [1, 2], "to_address": [one, two]})})
-land(home, "second", day, {"withdrawals": pl.DataFrame({"index": [1], "to_address": [one], "value_wei": [5]})})
+land(home, "first", day, {"withdrawals": pl.DataFrame({"withdrawal": [1, 2], "to_address": [one, two]})})
+land(home, "second", day, {"withdrawals": pl.DataFrame({"withdrawal": [1], "to_address": [one], "value_wei": [5]})})
 load(home, day)
-assert read_facts(home, day, [one])["withdrawals"]["index", "value_wei"].rows() == [(1, 5)]
+assert read_facts(home, day, [one])["withdrawals"]["withdrawal", "value_wei"].rows() == [(1, 5)]
 approvals = conform(pl.DataFrame({"hash": "0x1", "owner": one, "spender": two, "amount": "9"}), APPROVALS)
 found = detect_all(Facts(approvals=approvals), Context(listed={two})).filter(kind="approval_bait")
 print(found["address", "victims"].write_json())

@@ -7,6 +7,7 @@ from datetime import date
 
 import dagster as dg
 
+from phish_assets.chain.token_facts import MERGED
 from phish_assets.cli.output import progress_bar, say
 from phish_assets.definitions import defs
 from phish_assets.defs.dead_runs import claim_run, fail_dead_runs
@@ -18,7 +19,7 @@ from phish_assets.models.registry import recipe
 from phish_assets.store.home import Home
 from phish_assets.store.locks import locked
 
-STORE_ASSETS = ("labeled_accounts", "transactions")
+STORE_ASSETS = ("labeled_accounts", *MERGED)
 
 # Steps use every core themselves, so runs queue. That also takes a backfill's dates in order.
 _INSTANCE_SETTINGS = """\

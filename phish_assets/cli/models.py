@@ -22,13 +22,14 @@ def evaluate(
     until: Annotated[datetime | None, _day_option("Leave out phishing accounts first seen from this day on.")] = None,
     model: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this model. Repeatable.")] = None,
     show: Annotated[
-        Literal["forward", "groups", "audits"] | None,
+        Literal["forward", "groups", "kinds", "audits"] | None,
         typer.Option(help="One table. Default: all of them, or `forward` as CSV or JSON."),
     ] = None,
     date: DateOption = None,
     output: FormatOption = Format.table,
 ) -> None:
-    """Run the forward test and the audits, refitting each model on what the store holds."""
+    """Run the forward test and the audits, refitting each model on what the store holds, and count what the other
+    detectors flag."""
     import polars as pl
 
     from phish_assets.cli.materialize import STORE_ASSETS, materialize
@@ -40,7 +41,7 @@ def evaluate(
     config = ForwardTestConfig(cutoff=first, until=last, models=model or [])
     materialize(home, day, [*STORE_ASSETS, "account_histories", "evaluation"], {"evaluation": config})
     folder = evaluation_folder(home, day)
-    for name in [show] if show else ["forward", "groups", "audits"] if output == Format.table else ["forward"]:
+    for name in [show] if show else ["forward", "groups", "kinds", "audits"] if output == Format.table else ["forward"]:
         rows = pl.read_csv(folder / f"{name}.csv", glob=False)
         print_rows(readable_forward(rows) if (name, output) == ("forward", Format.table) else rows, output)
         if output == Format.table:

@@ -39,6 +39,8 @@ def demo(output: FormatOption = Format.table) -> None:
     if output == Format.table:
         say("\nTop alerts among accounts that no list names (simulated data):")
         print_rows(query(home, named_query("top_finds")), output)
+        say("\nThe kinds of phishing that were found, each with an example (simulated data):")
+        print_rows(query(home, named_query("findings_by_kind"), day=nights[-1]), output)
     say(f"\nTo see it in Dagster, MLflow and the review desk: PHISH_HOME={home.root} phish ui")
 
 

@@ -3,6 +3,7 @@
 from datetime import date
 
 import dagster as dg
+import polars as pl
 from pydantic import Field
 
 from phish_assets.defs.partitions import crawl_date
@@ -41,6 +42,8 @@ class ForwardTestConfig(dg.Config):
 def evaluation(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow, config: ForwardTestConfig) -> Result:
     """Whether each model would have found Ethereum phishing accounts newer than all that it learnt from. Each is
     refitted on the earlier ones, and must keep to the false-alarm budget on every group of normal accounts."""
+    from phish_assets.detectors.scoring import chosen_model
+    from phish_assets.detectors.stored import assess_store, count_flags
     from phish_assets.training.audits import run_audits
     from phish_assets.training.forward import forward_split, forward_test
 
@@ -59,7 +62,11 @@ def evaluation(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow, 
             dataset, split, names, lambda name: context.log.info(f"{PROGRESS}refitting {name}")
         )
         audited = run_audits(dataset, [name for name in names if RECIPES[name].new().scores_new_accounts])
-        write_tables(folder, forward=forward, groups=groups, audits=audited)
+        context.log.info(f"{PROGRESS}running the other detectors")
+        scores = assess_store(store.home, crawl_date(context), None, chosen_model(store.home)).scores
+        # The champion learnt from these accounts, so only the forward test can speak for it.
+        kinds = count_flags(scores).remove(pl.col("kind").is_in(["payment_scam", "any"]))
+        write_tables(folder, kinds=kinds, forward=forward, groups=groups, audits=audited)
         whole = forward.filter(history="whole").select("model", "recall_at_1pct").iter_rows()
         measured = {f"{model}.recall_at_1pct": recall for model, recall in whole}
         tracker.record({"cutoff": split.cutoff, "dataset_digest": dataset_digest(dataset)}, measured, folder)
@@ -68,6 +75,7 @@ def evaluation(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow, 
     metadata = {
         "notice": f"{sampling_remark(context, store)}{tested}{skipped}",
         "forward test": preview(readable_forward(forward), limit=50),
+        "other detectors": preview(kinds),
         "by group": preview(groups, limit=200),
         "mlflow": dg.MetadataValue.url(tracker.url(run_id)),
     }

@@ -14,7 +14,7 @@ import phish_assets
 from phish_assets.cli import pipeline
 from phish_assets.cli.materialize import STORE_ASSETS, dagster_instance, materialize
 from phish_assets.definitions import defs
-from phish_assets.defs import dead_runs, partitions
+from phish_assets.defs import dead_runs, partitions, schedules
 from phish_assets.defs.features import FEATURE_TABLES
 from phish_assets.defs.links import refresh_links
 from phish_assets.defs.schedules import NIGHTLY_TAGS
@@ -298,6 +298,16 @@ def test_a_run_is_ended_only_if_it_is_ours_and_its_process_is_gone(home, monkeyp
         assert statuses() == ["STARTED", "FAILURE", "STARTED", "STARTED"]
         monkeypatch.setattr(dead_runs, "TIME_TO_START", timedelta(minutes=-1))
         assert statuses() == ["STARTED", "FAILURE", "FAILURE", "STARTED"]
+
+
+def test_a_night_that_was_killed_is_run_again_without_training():
+    with dg.instance_for_test() as instance:
+        run = create_run_for_test(instance, job_name="nightly", tags={"dagster/partition": str(DAY1)})
+        killed = instance.report_run_failed(run, "The run's process was killed.")
+        context = dg.build_run_status_sensor_context("killed_nights", killed, instance, run).for_run_failure()
+        assert schedules.killed_nights(context).partition_key == str(DAY1)
+    steps = {node.name for node in defs().resolve_job_def("without_training").nodes}
+    assert {"champion", "alerts"} <= steps and not any(step.endswith(("_model", "_embedding")) for step in steps)
 
 
 def test_only_our_own_old_runs_are_pruned(home, monkeypatch):

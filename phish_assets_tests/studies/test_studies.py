@@ -126,6 +126,8 @@ def test_evaluate_prints_the_forward_test(home):
     rows = phish_rows("evaluate", "--model", "behaviour", "--cutoff", "2026-02-10")
     assert [(row["model"], row["cutoff"]) for row in rows] == [("behaviour", "2026-02-10")] * 4
     assert rows[0]["auprc"] > 0.5
+    kinds = pl.read_csv(next(home.reports.glob("evaluation-*/kinds.csv")))
+    assert "approval_theft" in kinds["kind"] and "payment_scam" not in kinds["kind"]
 
 
 def test_a_seed_draws_other_splits_and_the_report_names_its_shortcuts(runner):

@@ -1,14 +1,19 @@
 """Figures that were worked out independently from the real data, and quality floors on it."""
 
+import shutil
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 
 import phish_assets
 from phish_assets.clock import today
+from phish_assets.detectors.scoring import chosen_model
 from phish_assets.features.activity import has_enough_history
 from phish_assets.features.papers import account_features
 from phish_assets.graphs.first_order import atgraphs, homogeneous_graphs
+from phish_assets.models import package
 from phish_assets.models.package import BUNDLED, Model
 from phish_assets.models.populations import judged_populations
 from phish_assets.models.registry import RECIPES
@@ -20,9 +25,13 @@ from phish_assets.store.derived_files import (
 from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import query
-from phish_assets.training import audits
+from phish_assets.training import audits, champion
+from phish_assets.training.comparison import compare_and_promote
 from phish_assets.training.metrics import classification_metrics
+from phish_assets.training.runs import train_and_track
 from phish_assets.training.splits import held_out
+from phish_assets.training.tracking import Tracker
+from phish_assets.training.training import train_model
 from phish_assets_tests.helpers import disguised, mirrored, phish
 
 pytestmark = pytest.mark.slow
@@ -79,14 +88,54 @@ def test_xblocks_whales_cannot_replace_the_bundled_model(xblock):
     assert audit.value > audit.limit
 
 
-def test_pooled_sets(real_data, xblock_folder, xblock, home):
-    for path in (real_data / "crawl-2025", real_data / "crawl-2022", xblock_folder):
-        phish("import", path)
+@pytest.fixture(scope="module")
+def pooled_home(real_data, xblock_home, tmp_path_factory):
+    home = Home(shutil.copytree(xblock_home.root, tmp_path_factory.mktemp("pooled") / "home"))
+    for name in ("crawl-2025", "crawl-2022"):
+        phish("import", real_data / name, PHISH_HOME=str(home.root))
+    return home
+
+
+@pytest.fixture(scope="module")
+def pooled(pooled_home):
+    return read_dataset(pooled_home, today())
+
+
+def test_a_model_of_all_the_data_replaces_a_bundled_one_of_a_quarter_though_alerts_were_dismissed(
+    pooled, home, tmp_path, monkeypatch
+):
+    def labelled(keep, **others):
+        return replace(
+            pooled,
+            accounts=pooled.accounts.with_columns(
+                pl.when(keep).then(name).otherwise(pl.lit(others.get(name))) for name in ("label", "source")
+            ),
+        )
+
+    weak = train_model("behaviour", labelled(pl.int_range(pl.len()) % 4 == 0))
+    replace(weak, version="bundled-quarter").save(tmp_path / "bundled")
+    for module in (package, champion):
+        monkeypatch.setattr(module, "BUNDLED", tmp_path / "bundled")
+    normal = np.flatnonzero(~pooled.is_phishing & has_enough_history(pooled))
+    top = normal[np.argsort(-weak.detector.predict(pooled, normal))[:150]]
+    data = labelled(~pl.int_range(pl.len()).is_in(top), label="normal", source="analyst")
+
+    tracker, tags = Tracker(home), {"crawl_date": str(today())}
+    train_and_track(tracker, "behaviour", data, tags)
+    compared = compare_and_promote(tracker, data, audits.run_audits(data, ["behaviour"]), today(), tags)
+    assert dict(compared.table["model", "verdict"].rows()) == {"behaviour": "promoted", "champion": "replaced"}, (
+        compared.notice
+    )
+    assert chosen_model(home).name == "behaviour" and chosen_model(home).version in compared.table["version"][:1]
+
+
+def test_pooled_sets(pooled_home, pooled, xblock):
+    home = pooled_home
     disputed = "SELECT label FROM labeled_accounts WHERE address = '0x7f183cce61efcabb8d2eb1340f2a94c5eb1bf8e5'"
     assert query(home, disputed).item() == "phishing"
     assert dataset_digest(source_dataset(home, today(), "xblock")) == dataset_digest(xblock)
 
-    pooled, model = read_dataset(home, today()), Model.load(BUNDLED)
+    model = Model.load(BUNDLED)
     assert len(pooled) == 3359 + 9554 + 642 - 1641
     test = held_out(pooled).test
     flagged = model.detector.predict(pooled, np.arange(len(pooled))) > model.threshold
