@@ -49,7 +49,7 @@ def _text(name: str) -> pl.Expr:
 def _is_token(fields: set[str], chain: Chain) -> pl.Expr:
     coin = [*_NO_TOKEN, *coin_names(chain), "wei"]
     signs = {
-        "symbol": ~_text("symbol").is_in(coin),
+        "symbol": ~_text("symbol").str.normalize("NFKC").str.strip_chars_end(".").is_in(coin),
         "token": ~_text("token").is_in(coin),
         "standard": _text("standard").str.contains("erc.?(20|721|1155)|bep.?20|token|nft"),
         "token_id": ~_text("token_id").is_in(EMPTY),

@@ -130,6 +130,7 @@ def _tidied(
         says_eth = pl.col("amount").cast(pl.String).str.contains(in_coin).any().over("file")
         cells = cells.with_columns(unit=pl.when(says_eth).then(pl.lit("eth")))
     if options.get("decimal") == "comma" or _has_unusual_numbers(cells, [name for name in numeric if name in odd]):
+        cells = cells.with_columns(pl.col(numeric).str.normalize("NFKC"))  # full-width digits
         in_eth = [name for name in numeric if fields[name].quick is not numbers.integer and name != "quantity"]
         cells = cells.with_columns(pl.col(name).str.replace(in_coin, "") for name in in_eth)
         cells = numbers.plain_numbers(cells, numeric, options.get("decimal"))

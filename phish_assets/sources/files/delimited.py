@@ -22,15 +22,19 @@ _CUT_OFF = "the file ends in the middle of this row."
 
 def delimited_tables(blocks: Iterator[bytes]) -> Iterator[Table]:
     """Yield a table for each block. A later one is read as a file of its own, below the first one's header."""
-    previous = next(blocks)
-    yield (first := delimited_table(previous))
-    above = first.cells["line"][0] - 1 if first.cells.height else 1
-    header = b"".join(previous[:65_536].splitlines(keepends=True)[:above])
-    lines = -above
-    for block in blocks:
-        lines += previous.count(b"\n") or previous.count(b"\r")
-        yield delimited_table(header + block).further_down(lines)
-        previous = block
+    block = next(blocks)
+    yield (table := delimited_table(block))
+    above = table.cells["line"][0] - 1 if table.cells.height else 1
+    header, lines = b"".join(block[:65_536].splitlines(keepends=True)[:above]), 0
+    for following in blocks:
+        is_row_a_line = table.cells.height and b'"' not in block and table.layout.format.holds != "labels"
+        lines += table.cells["line"][-1] - above if is_row_a_line else _count_lines(block) - above
+        block = header + following
+        yield (table := delimited_table(block)).further_down(lines)
+
+
+def _count_lines(text: bytes) -> int:
+    return text.count(b"\n") or text.count(b"\r")
 
 
 def delimited_table(data: bytes) -> Table:
@@ -91,7 +95,7 @@ def _known(cells: tuple[str, ...]) -> int:
 
 def _regular_cells(data: bytes, layout: Layout, separator: str, skipped: int) -> pl.DataFrame | None:
     """Return the cells quickly, or None unless each line is one row and each quoted cell begins at its separator."""
-    if b'"' in data and f'{separator} "'.encode() in data:
+    if (has_quotes := b'"' in data) and f'{separator} "'.encode() in data:
         return None
     names = [f"unused {number}" for number in range(len(layout.header))] + ["overflow"]
     for name, position in layout.positions.items():
@@ -114,7 +118,8 @@ def _regular_cells(data: bytes, layout: Layout, separator: str, skipped: int) ->
         cells = scan.with_row_index("line", skipped + 1).select("line", *layout.positions, flaw=flaw).collect()
     except pl.exceptions.PolarsError:
         return None
-    return cells if skipped + cells.height == data.count(b"\n") + (not data.endswith(b"\n")) else None
+    is_regular = not has_quotes or skipped + cells.height == data.count(b"\n") + (not data.endswith(b"\n"))
+    return cells if is_regular else None
 
 
 def _is_cut_off(data: bytes, finished: list[str], layout: Layout, separator: str) -> bool:

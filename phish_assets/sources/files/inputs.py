@@ -22,6 +22,7 @@ BLOCK_BYTES = 96 * 2**20
 MAX_LINE_BYTES = 16 * 2**20
 _SPREADSHEET_ROWS = 2**20  # it may save all of them, empty
 _SHORTEST_ROW = 40
+_STRIDE = 61  # line ends are first counted in a sample of the bytes
 ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.(gz|xz|bz2))$", re.IGNORECASE)
 _NOT_DATA = re.compile(
     r"^(readme|licen[cs]e|_success|thumbs\.db|desktop\.ini)|\.(md|pdf|png|jpe?g|html?|py|ipynb|sql)$"
@@ -74,10 +75,14 @@ def _of_plausible_lines(text: bytes) -> bytes:
     for start in range(0, len(text) - MAX_LINE_BYTES + 1, MAX_LINE_BYTES):
         if all(text.find(end, start, start + MAX_LINE_BYTES) < 0 for end in (b"\n", b"\r")):
             raise Unreadable(f"has a line of more than {MAX_LINE_BYTES // 2**20} MiB, which is no row of an export.")
-    lines = text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
-    if lines > _SPREADSHEET_ROWS + len(text) // _SHORTEST_ROW:
+    most = _SPREADSHEET_ROWS + len(text) // _SHORTEST_ROW
+    if _line_ends(text[::_STRIDE]) * _STRIDE > most and _line_ends(text) > most:
         raise Unreadable("is mostly blank lines, or lines too short to hold an address. Remove them.")
     return text
+
+
+def _line_ends(text: bytes) -> int:
+    return max(text.count(b"\n"), text.count(b"\r"))
 
 
 def _end_of_rows(block: bytes) -> int:

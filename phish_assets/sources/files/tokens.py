@@ -17,7 +17,8 @@ def token_transfer_rows(parsed: Parsed, chain: Chain) -> dict[str, pl.DataFrame]
     """Return the `token_transfers`, and what the sound ones say of their `tokens`."""
     format, headings = parsed.layout.format, parsed.layout.headings
     # Blockscout leaves an ERC-721's amount empty, and its export has no id.
-    is_nft = _TOKEN_ID.is_not_null() | (_QUANTITY.is_null() & ("Blockscout" in format.name))
+    is_unnamed_nft = _QUANTITY.is_null() & (pl.col("decimals").fill_null(0) == 0) & ("Blockscout" in format.name)
+    is_nft = _TOKEN_ID.is_not_null() | is_unnamed_nft
     required = dict.fromkeys(["sender", "receiver", "token"]) | {"quantity": ~is_nft & pl.col("whole_units").is_null()}
     rows = placed(parsed, chain, required | ({"token_id": None} if format.standard == "erc721" else {}))
     unit = pl.lit(format.unit) if format.unit else pl.coalesce("unit", numbers.evident_unit(_QUANTITY))

@@ -84,10 +84,10 @@ def with_receipts(rows: pl.DataFrame, receipts: pl.DataFrame) -> pl.DataFrame:
 
 def with_clashes_refused(rows: pl.DataFrame) -> pl.DataFrame:
     """Return the rows, with a file's different payments that share a hash refused: the store would keep only one."""
-    keys = rows.select(pl.when(pl.col("hash").is_not_null()).then(pl.struct("file", "hash").hash())).to_series()
-    repeated = (keys.is_duplicated() & keys.is_not_null() & rows["cause"].is_null()).arg_true()
-    if repeated.is_empty():
+    keys = rows["hash"].hash() ^ rows["file"].cast(pl.UInt64)
+    if keys.n_unique() == rows.height:
         return rows
+    repeated = (keys.is_duplicated() & rows["hash"].is_not_null() & rows["cause"].is_null()).arg_true()
     payment = pl.struct("from_address", "to_address", rounded_value()).hash()
     payments = rows[repeated].select(payment=payment, key=keys[repeated], index=repeated)
     clashes = payments.filter(pl.col("payment").min().over("key") != pl.col("payment").max().over("key"))["index"]

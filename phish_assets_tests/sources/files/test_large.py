@@ -11,6 +11,7 @@ from polars.testing import assert_frame_equal
 
 from phish_assets import parts
 from phish_assets.detectors import scoring
+from phish_assets.detectors.finding import Context
 from phish_assets.sources.files import inputs, read_paths, read_pieces
 from phish_assets.store.home import Home
 from phish_assets.store.imports import land_import
@@ -63,7 +64,8 @@ def test_parts_give_what_the_whole_gives(kind, monkeypatch, tmp_path):
         land_import(home, "export", DAY1, reading.copies, {})
         load(home, DAY1)
         tables = {name: rows.drop("batch", strict=False) for name, rows in all_tables(home).items()}
-        return reading, tables, scoring.score_reading(reading, [*reading.coverage["address"], address(1)], MODEL)
+        accounts = [*reading.coverage["address"], address(1)]
+        return reading, tables, scoring.assess_reading(reading, accounts, MODEL, Context()).scores
 
     path = FILES[kind]()
     whole, tables, scores = outcome("whole")

@@ -44,7 +44,7 @@ def values(*rows, **options):
         ("Token Symbol", "", "WETH"),
         ("symbol", " eth ", "\u0415TH"),
         ("Coin", "Ethereum", "BTC"),
-        ("ticker", "ETH", "DAI"),
+        ("ticker", "ETH.", "DAI"),
         ("Amount Currency", "ETH", "USD"),
         ("unit", "ETH", "USDT"),
         ("token_address", "0x" + "e" * 40, USDT),
