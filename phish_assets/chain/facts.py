@@ -89,6 +89,10 @@ NAMES = pl.Schema(
 def conform(frame: Frame, schema: pl.Schema) -> Frame:
     """Exactly the schema's columns, in its types. What a source does not know is null."""
     present = frame.collect_schema()
+    if present == schema:
+        return frame
+    if isinstance(frame, pl.DataFrame) and all(present.get(name) == dtype for name, dtype in schema.items()):
+        return frame[schema.names()]
     missing = [pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in present]
     typed = frame.with_columns(missing).select(pl.col(name).cast(dtype) for name, dtype in schema.items())
     return typed if present else typed.clear()

@@ -3,6 +3,8 @@
 A uint256 is decimal text, since no numeric type holds it. A token is its contract's address.
 """
 
+from functools import cache
+
 import polars as pl
 
 from phish_assets.chain.facts import BASIC_KINDS, COVERAGE, TIME, WEI, Kind
@@ -224,4 +226,9 @@ class Facts(dict[str, pl.DataFrame]):
     """Rows by kind of fact. A kind that was not collected reads as a frame without rows."""
 
     def __missing__(self, kind: str) -> pl.DataFrame:
-        return KINDS[kind].schema.to_frame()
+        return _no_rows(kind).clone()
+
+
+@cache
+def _no_rows(kind: str) -> pl.DataFrame:
+    return KINDS[kind].schema.to_frame()

@@ -9,9 +9,10 @@ from phish_assets.chain.merge import needs_merge
 from phish_assets.chain.token_facts import KINDS, Facts
 from phish_assets.errors import PhishError
 from phish_assets.parts import collected, in_parts
+from phish_assets.store.facts import look_up
 from phish_assets.store.home import Home
 from phish_assets.store.landing import landed, scan_batches
-from phish_assets.store.warehouse import large_query, query, reading
+from phish_assets.store.warehouse import query, reading
 
 _SHOWN = 5
 _SAID = {"from_address": "sender", "to_address": "receiver", "block_time": "time", "value_wei": "amount in wei"}
@@ -58,12 +59,12 @@ def _landed_copies(home: Home, new: pl.DataFrame) -> pl.DataFrame:
     """Return what is known of these hashes, whether it is loaded yet or not."""
     if not (batches := [batch for batch in landed(home) if batch.path("transactions").exists()]):
         return TRANSACTIONS.to_frame()
-    with reading(home) as connection:
+    with reading(home):
         loaded = set(query(home, "SELECT batch FROM loaded_facts WHERE part = 'transactions'")["batch"])
         held = TRANSACTIONS.to_frame()
         if loaded <= {batch.id for batch in batches}:
-            connection.register("new_hashes", new.select("hash").to_arrow())
-            held = large_query(home, "FROM transactions WHERE hash IN (FROM new_hashes)", TRANSACTIONS)
+            sql = "FROM transactions_on(DATE 'infinity') WHERE hash IN (FROM wanted)"
+            held = look_up(home, sql, TRANSACTIONS, "transactions", ["hash"], new["hash"])
         else:  # the tables still hold a withdrawn batch
             loaded.clear()
     waiting = scan_batches([batch for batch in batches if batch.id not in loaded], "transactions")

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date
+from typing import Any
 
 import polars as pl
 
 from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import KINDS, MERGED, Facts
 from phish_assets.store.home import Home
-from phish_assets.store.warehouse import large_query, query, reading
+from phish_assets.store.warehouse import large_query, query, reading, versions_table
 
 
 def read_facts(
@@ -19,43 +20,56 @@ def read_facts(
     With the latter come the other rows of the same transactions, and the `tokens` that any of the rows name.
     """
     kinds = [*MERGED, "coverage", "fact_coverage"] if kinds is None else kinds
-    facts = Facts({name: KINDS[name].schema.to_frame() for name in kinds})
-    with reading(home) as connection:
+    facts = Facts({name: Facts()[name] for name in kinds})
+    with reading(home):
         held = [name for name in query(home, "SELECT DISTINCT part FROM loaded_facts")["part"] if name in kinds]
-
-        def add(name: str, conditions: list[str], **values: pl.Series) -> None:
-            for table, column in values.items():
-                connection.register(table, column.to_frame("value").to_arrow())
-            sql = " UNION ALL ".join(f"FROM {name}_on($day) WHERE {condition}" for condition in conditions)
-            rows = conform(large_query(home, sql, KINDS[name].schema, day=day), KINDS[name].schema)
-            facts[name] = pl.concat([facts[name], rows], rechunk=False)
-
         if addresses is None:
-            for name in held:
-                add(name, ["true"])
-            return facts
-        asked, hashed = pl.Series(addresses, dtype=pl.String), [name for name in held if "hash" in KINDS[name].schema]
-        # A scan for each column is four times as quick as one for any of them.
-        for name in held:
-            if parties := KINDS[name].parties:
-                legs = [f"{party} IN (FROM asked){_none_of(parties[:at])}" for at, party in enumerate(parties)]
-                add(name, legs, asked=asked)
-        found = {name: facts[name]["hash"] for name in hashed}
+            return Facts(facts | {name: _rows(home, day, name) for name in held})
+        for name in {*held} - {"tokens"}:
+            facts[name] = _rows(home, day, name, KINDS[name].parties, pl.Series(addresses, dtype=pl.String))
+        hashed = [name for name in held if "hash" in KINDS[name].schema]
+        hashes = _distinct(facts[name]["hash"] for name in hashed)
         for name in hashed:
-            hashes = _distinct(found.values())
-            if name in ("transactions", "calls"):  # a transaction has only one row in each
-                hashes = hashes.filter(~hashes.is_in(found[name].implode()))
-            if len(hashes):
-                add(name, [f"hash IN (FROM hashes){_none_of(KINDS[name].parties)}"], hashes=hashes)
+            # A transaction has only one row in the first two.
+            known = facts[name] if name in ("transactions", "calls") else facts[name].filter(pl.col("hash").is_null())
+            others = hashes.filter(~hashes.is_in(known["hash"].implode()))
+            facts[name] = pl.concat([known, _rows(home, day, name, ["hash"], others)], rechunk=False)
         if "tokens" in held:
             named = _distinct(facts[name]["token"] for name in held if "token" in KINDS[name].schema)
-            add("tokens", ["token IN (FROM named)"], named=named)
+            facts["tokens"] = _rows(home, day, "tokens", ["token"], named)
     return facts
+
+
+def look_up(
+    home: Home, sql: str, schema: pl.Schema, kind: str, columns: Sequence[str], values: pl.Series, **parameters: Any
+) -> pl.DataFrame:
+    """Run a query that needs only those rows of a kind which have one of the `wanted` values in one of the columns.
+
+    The tags find these rows, and the query sees them in place of the whole table, with a few others among them.
+    """
+    if not len(values):
+        return schema.to_frame()
+    if kind in MERGED and KINDS[kind].parties:
+        table = versions_table(kind)
+        found = (
+            f"SELECT rowid FROM main.{table} WHERE {each}_tag IN (SELECT tag(value) FROM wanted)" for each in columns
+        )
+        sql = f"WITH {table} AS (FROM main.{table} WHERE rowid IN ({' UNION ALL '.join(found)})) FROM ({sql})"
+    with reading(home) as connection:
+        connection.register("wanted", values.to_frame("value").to_arrow())
+        return large_query(home, sql, schema, **parameters)
+
+
+def _rows(
+    home: Home, day: date, name: str, columns: Sequence[str] = (), values: pl.Series | None = None
+) -> pl.DataFrame:
+    """Return a kind's rows, or those that have one of the values in one of the columns."""
+    schema, sql = KINDS[name].schema, f"FROM {name}_on($day)"
+    if values is None:
+        return conform(large_query(home, sql, schema, day=day), schema)
+    sql += " WHERE " + " OR ".join(f"{column} IN (FROM wanted)" for column in columns)
+    return conform(look_up(home, sql, schema, name, columns, values, day=day), schema)
 
 
 def _distinct(columns: Iterable[pl.Series]) -> pl.Series:
     return pl.concat([pl.Series(dtype=pl.String), *columns]).drop_nulls().unique()
-
-
-def _none_of(parties: Sequence[str]) -> str:
-    return "".join(f" AND NOT EXISTS (FROM asked WHERE value = {party})" for party in parties)

@@ -6,8 +6,9 @@ from datetime import date
 import polars as pl
 
 from phish_assets.chain.facts import TRANSACTIONS
+from phish_assets.chain.token_facts import KINDS
 from phish_assets.store.dataset import ACCOUNTS, Dataset
-from phish_assets.store.facts import read_facts
+from phish_assets.store.facts import look_up, read_facts
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import large_query, named_query, query, reading
 
@@ -20,7 +21,11 @@ def held_accounts(home: Home, crawl_date: date, addresses: Sequence[str] | None 
 def read_transactions(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> pl.DataFrame:
     """Their transactions, each with the `account` in whose history it stands."""
     schema = pl.Schema({"account": pl.String(), **TRANSACTIONS})
-    return large_query(home, named_query("histories"), schema, crawl_date=crawl_date, addresses=addresses)
+    sql, parameters = named_query("histories"), {"crawl_date": crawl_date, "addresses": addresses}
+    if addresses is None:
+        return large_query(home, sql, schema, **parameters)
+    wanted = pl.Series(addresses, dtype=pl.String)
+    return look_up(home, sql, schema, "transactions", KINDS["transactions"].parties, wanted, **parameters)
 
 
 def read_internal_transfers(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> pl.DataFrame:

@@ -14,7 +14,7 @@ from phish_assets.parts import PART_ROWS, collected, in_parts
 from phish_assets.store.home import Home
 from phish_assets.store.landing import Batch, landed, scan_batches
 from phish_assets.store.locks import locked
-from phish_assets.store.warehouse import Connection, query, writing
+from phish_assets.store.warehouse import IN_ANY_ORDER, Connection, query, versions_table, writing
 
 
 def load(home: Home, crawl_date: date, skip: Collection[str] = ()) -> int:
@@ -36,6 +36,7 @@ def load(home: Home, crawl_date: date, skip: Collection[str] = ()) -> int:
             for name in sorted({part for _, part in added | removed if part in MERGED})
         ]
         with writing(home) as connection:
+            connection.execute(IN_ANY_ORDER)
             for write in merges:
                 write(connection)
             for batch_id, part in removed:
@@ -60,7 +61,7 @@ def load_file(connection: Connection, batch: Batch, part: str) -> None:
 
 def _merge(name: str, kept: list[Batch], added: list[Batch], removed: list[Batch]) -> Callable[[Connection], None]:
     """Merge again the groups that a change touches, without the store's lock. Return what writes the result."""
-    kind, table = KINDS[name], f"{name.removesuffix('s')}_versions"
+    kind, table = KINDS[name], versions_table(name)
     linked = _linked(kind, scan_batches(added + removed, name), scan_batches(kept, name))
     outdated = pl.concat([linked, scan_batches(removed, name)]).select(kind.group).unique().collect()
     copies = pl.concat([linked, scan_batches(added, name)])
@@ -77,9 +78,11 @@ def _merge(name: str, kept: list[Batch], added: list[Batch], removed: list[Batch
             connection.register("outdated", outdated.to_arrow())
             same = " AND ".join(f"held.{column} IS NOT DISTINCT FROM outdated.{column}" for column in kind.group)
             connection.execute(f"DELETE FROM {table} AS held WHERE EXISTS (FROM outdated WHERE {same})")
+        tagged = (column for column in connection.table(table).columns if column.endswith("_tag"))
+        columns = ", ".join(["*", *(f"tag({column.removesuffix('_tag')}) AS {column}" for column in tagged)])
         for rows in chain(single.collect_batches(chunk_size=PART_ROWS), merged.iter_slices(PART_ROWS)):
             connection.register("new_rows", rows.to_arrow())
-            connection.execute(f"INSERT INTO {table} BY NAME FROM new_rows")
+            connection.execute(f"INSERT INTO {table} BY NAME SELECT {columns} FROM new_rows")
 
     return write
 

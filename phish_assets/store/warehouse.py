@@ -23,6 +23,8 @@ Connection = duckdb.DuckDBPyConnection
 
 # Past its memory limit DuckDB works through temporary files.
 _CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "memory_limit": "2GB"}
+# A large insert that keeps its order is written twice, once more at the checkpoint.
+IN_ANY_ORDER = "SET preserve_insertion_order = false"
 _THIS_THREAD = threading.local()
 
 
@@ -33,6 +35,10 @@ def migrations() -> dict[int, Path]:
 
 def named_query(name: str) -> str:
     return (SQL / "queries" / f"{name}.sql").read_text(encoding="utf-8")
+
+
+def versions_table(kind: str) -> str:
+    return f"{kind.removesuffix('s')}_versions"
 
 
 @contextmanager
@@ -156,7 +162,7 @@ def _create(home: Home, path: Path) -> None:
 
 
 def _migrate(connection: Connection, version: int) -> None:
-    connection.begin()
+    connection.execute(IN_ANY_ORDER).begin()
     connection.execute("CREATE TABLE IF NOT EXISTS format_version (version INTEGER NOT NULL)")
     for number, script in migrations().items():
         if number > version:

@@ -54,7 +54,7 @@ def merge_copies(copies):
 
 
 def versions(home):
-    return query(home, "FROM transaction_versions ORDER BY ALL")
+    return query(home, "SELECT * NOT LIKE '%_tag' FROM transaction_versions ORDER BY ALL")
 
 
 def test_each_date_sees_the_richest_copy_known_by_then(home):
@@ -223,7 +223,7 @@ def test_a_version_1_store_opens_whole(home, monkeypatch):
     assert before.pop("format_version").item() == 1 and before["transaction_versions"].height > 100
     after = all_tables(home)
     assert after["format_version"].item() == max(migrations()) and "scores" in after.keys() - before.keys()
-    assert_same_tables({name: after[name] for name in before}, before)
+    assert_same_tables({name: after[name].select(rows.columns) for name, rows in before.items()}, before)
 
 
 def test_a_newer_store_is_refused(home):

@@ -1,9 +1,12 @@
 -- A fact gains a version on each crawl date that brings a richer copy of it. A uint256 is decimal text.
 -- Hashes are not compressed, which would double the time of a load and of a look-up.
 CREATE MACRO versions_on(versions, as_of) AS TABLE
-SELECT * EXCLUDE (valid_from, valid_until)
+SELECT COLUMNS(lambda name: NOT starts_with(name, 'valid_') AND NOT ends_with(name, '_tag'))
 FROM query_table(versions)
 WHERE valid_from <= as_of AND (valid_until IS NULL OR as_of < valid_until);
+
+-- The column `x_tag` holds `tag(x)`: some middle digits as a number, which is far quicker to search than text.
+CREATE MACRO tag(digits) AS coalesce(try_cast('0x' || digits[20:26] AS INTEGER), 0);
 
 CREATE TABLE token_versions (
     token VARCHAR, name VARCHAR, symbol VARCHAR, decimals INTEGER,
@@ -17,7 +20,8 @@ CREATE TABLE token_transfer_versions (
     block_number BIGINT, block_time TIMESTAMP, log_index INTEGER, token VARCHAR, standard VARCHAR,
     from_address VARCHAR, to_address VARCHAR, amount VARCHAR, token_id VARCHAR, whole_units VARCHAR,
     amount_exact BOOLEAN, occurrence INTEGER,
-    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE
+    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE,
+    hash_tag INTEGER, from_address_tag INTEGER, to_address_tag INTEGER
 );
 -- An amount that an export scaled gets its base units as soon as any source tells the token's decimals.
 CREATE MACRO base_units(whole_units, decimals) AS
@@ -37,7 +41,8 @@ CREATE TABLE internal_transfer_versions (
     hash VARCHAR USING COMPRESSION uncompressed,
     block_number BIGINT, block_time TIMESTAMP, from_address VARCHAR, to_address VARCHAR,
     value_wei DECIMAL(38, 0), value_exact BOOLEAN, failed BOOLEAN, occurrence INTEGER,
-    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE
+    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE,
+    hash_tag INTEGER, from_address_tag INTEGER, to_address_tag INTEGER
 );
 CREATE MACRO internal_transfers_on(as_of) AS TABLE FROM versions_on(internal_transfer_versions, as_of);
 CREATE VIEW internal_transfers AS FROM internal_transfers_on(DATE 'infinity');
@@ -46,7 +51,8 @@ CREATE TABLE approval_versions (
     hash VARCHAR USING COMPRESSION uncompressed,
     block_number BIGINT, block_time TIMESTAMP, log_index INTEGER, token VARCHAR, kind VARCHAR,
     owner VARCHAR, spender VARCHAR, amount VARCHAR, token_id VARCHAR, expires TIMESTAMP, occurrence INTEGER,
-    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE
+    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE,
+    hash_tag INTEGER, owner_tag INTEGER, spender_tag INTEGER
 );
 CREATE MACRO approvals_on(as_of) AS TABLE FROM versions_on(approval_versions, as_of);
 CREATE VIEW approvals AS FROM approvals_on(DATE 'infinity');
@@ -56,7 +62,8 @@ CREATE TABLE call_versions (
     block_number BIGINT, block_time TIMESTAMP, from_address VARCHAR, to_address VARCHAR, nonce BIGINT,
     value_wei DECIMAL(38, 0), failed BOOLEAN, gas_used BIGINT, selector VARCHAR, method VARCHAR,
     input_bytes INTEGER,
-    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE
+    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE,
+    hash_tag INTEGER, from_address_tag INTEGER, to_address_tag INTEGER
 );
 CREATE MACRO calls_on(as_of) AS TABLE FROM versions_on(call_versions, as_of);
 CREATE VIEW calls AS FROM calls_on(DATE 'infinity');
@@ -66,7 +73,8 @@ CREATE TABLE call_action_versions (
     block_number BIGINT, block_time TIMESTAMP, position INTEGER, caller VARCHAR, contract VARCHAR,
     action VARCHAR, nested BOOLEAN, token VARCHAR, owner VARCHAR, receiver VARCHAR, amount VARCHAR,
     token_id VARCHAR, failed BOOLEAN, input_bytes INTEGER,
-    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE
+    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE,
+    hash_tag INTEGER, caller_tag INTEGER, contract_tag INTEGER, owner_tag INTEGER, receiver_tag INTEGER
 );
 CREATE MACRO call_actions_on(as_of) AS TABLE FROM versions_on(call_action_versions, as_of);
 CREATE VIEW call_actions AS FROM call_actions_on(DATE 'infinity');
@@ -74,7 +82,8 @@ CREATE VIEW call_actions AS FROM call_actions_on(DATE 'infinity');
 CREATE TABLE creation_versions (
     hash VARCHAR USING COMPRESSION uncompressed,
     block_number BIGINT, block_time TIMESTAMP, address VARCHAR, creator VARCHAR,
-    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE
+    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE,
+    hash_tag INTEGER, address_tag INTEGER, creator_tag INTEGER
 );
 CREATE MACRO creations_on(as_of) AS TABLE FROM versions_on(creation_versions, as_of);
 CREATE VIEW creations AS FROM creations_on(DATE 'infinity');
@@ -83,7 +92,8 @@ CREATE TABLE delegation_versions (
     hash VARCHAR USING COMPRESSION uncompressed,
     block_number BIGINT, block_time TIMESTAMP, position INTEGER, sender VARCHAR, signer VARCHAR,
     delegate VARCHAR, chain_id BIGINT, nonce BIGINT,
-    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE
+    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE,
+    hash_tag INTEGER, sender_tag INTEGER, signer_tag INTEGER, delegate_tag INTEGER
 );
 CREATE MACRO delegations_on(as_of) AS TABLE FROM versions_on(delegation_versions, as_of);
 CREATE VIEW delegations AS FROM delegations_on(DATE 'infinity');
@@ -145,11 +155,13 @@ CREATE TABLE rewritten (
     block_number BIGINT, block_time TIMESTAMP NOT NULL, from_address VARCHAR NOT NULL, to_address VARCHAR,
     created_address VARCHAR, value_wei DECIMAL(38, 0) NOT NULL, value_exact BOOLEAN NOT NULL, fee_wei DECIMAL(38, 0),
     kind VARCHAR, failed BOOLEAN, occurrence INTEGER,
-    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE
+    crawl_date DATE NOT NULL, valid_from DATE NOT NULL, valid_until DATE,
+    hash_tag INTEGER, from_address_tag INTEGER, to_address_tag INTEGER, created_address_tag INTEGER
 );
 
 -- Release 0.1.0 could load one hash with two senders, and then failed every night. The first to come stays.
 INSERT INTO rewritten
+SELECT *, tag(hash), tag(from_address), tag(to_address), tag(created_address)
 FROM transaction_versions
 WHERE rowid NOT IN (
     SELECT rowid
@@ -160,3 +172,4 @@ WHERE rowid NOT IN (
 );
 DROP TABLE transaction_versions;
 ALTER TABLE rewritten RENAME TO transaction_versions;
+CREATE OR REPLACE MACRO transactions_on(as_of) AS TABLE FROM versions_on(transaction_versions, as_of);
