@@ -29,6 +29,7 @@ from phish_assets.workers import cluster
 from phish_assets_tests.helpers import DAY1, DAY2, DAY3, address
 from phish_assets_tests.review.nights import MODEL, flag, land_histories, land_list, scam
 
+pytestmark = pytest.mark.usefixtures("quick_stores")
 CHAIN = SimulatedChain(first_date=DAY1, accounts_per_day=3, backlog_days=30)
 
 
@@ -97,6 +98,7 @@ def test_one_wrong_byte_in_any_file_changes_no_result(home, name):
     assert_as_rebuilt(home, DAY1)
 
 
+@pytest.mark.slow
 def test_files_do_not_pile_up_with_the_nights(home, monkeypatch):
     monkeypatch.setattr(shards, "MOST_SMALL_SHARDS", 3)
     land_histories(home, DAY1, {1: scam(1)})

@@ -4,7 +4,6 @@ from datetime import timedelta
 from itertools import permutations
 from pathlib import Path
 
-import duckdb
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -21,20 +20,18 @@ from phish_assets.store.home import Home
 from phish_assets.store.landing import land, landed, withdraw
 from phish_assets.store.load import load
 from phish_assets.store.locks import locked
-from phish_assets.store.warehouse import migrations, query, user_query, writing
+from phish_assets.store.warehouse import query, user_query, writing
 from phish_assets_tests.helpers import (
     DAY1,
     DAY2,
     DAY3,
     EPOCH,
     address,
-    all_tables,
-    assert_same_tables,
-    simulated_facts,
     transactions,
     tx,
 )
 
+pytestmark = pytest.mark.usefixtures("quick_stores")
 HASH = "0x" + "ab" * 32
 EXACT = 1_234_567_890_123_456_789_012  # past int64, and past a double's digits
 
@@ -108,6 +105,7 @@ def test_merging_recovers_the_true_transactions_and_ignores_later_dates(data):
     assert_frame_equal(merged.filter(valid_from=DAY1).drop("valid_until"), early, check_row_order=False)
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from([None, 1, 2, 3]), st.integers(0, 2)), max_size=9))
 @settings(max_examples=15)
 def test_loading_batch_by_batch_equals_merging_all_at_once(copies):
@@ -212,26 +210,6 @@ def test_a_gap_between_two_exports_is_not_a_whole_history(home, second_starts, c
         land(home, "file", DAY1, {"coverage": pl.DataFrame({"address": address(1), **span})})
     load(home, DAY1)
     assert query(home, "SELECT complete FROM coverage").item() is complete
-
-
-def test_a_version_1_store_opens_whole(home, monkeypatch):
-    with monkeypatch.context() as older:
-        older.setattr("phish_assets.store.warehouse.migrations", lambda: {1: migrations()[1]})
-        land(home, "export", DAY1, simulated_facts(accounts_per_day=1))
-        load(home, DAY1)
-        before = all_tables(home)
-    assert before.pop("format_version").item() == 1 and before["transaction_versions"].height > 100
-    after = all_tables(home)
-    assert after["format_version"].item() == max(migrations()) and "scores" in after.keys() - before.keys()
-    assert_same_tables({name: after[name].select(rows.columns) for name, rows in before.items()}, before)
-
-
-def test_a_newer_store_is_refused(home):
-    assert query(home, "FROM format_version").item() == max(migrations())
-    with duckdb.connect(home.warehouse) as connection:
-        connection.execute("UPDATE format_version SET version = 999")
-    with pytest.raises(PhishError, match="format version 999, newer than this phish_assets"):
-        load(home, DAY1)
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ from phish_assets.store.snapshots import take_snapshot
 from phish_assets.store.warehouse import query, reading, writing
 from phish_assets_tests.helpers import DAY1, DAY2, DAY3, EPOCH, address, transactions, tx
 
+pytestmark = pytest.mark.usefixtures("quick_stores")
 HASH, TOKEN, MOST = f"0x{1:064x}", address(900), str(2**256 - 1)
 PAYMENT = {"hash": HASH, "block_time": EPOCH, "from_address": address(1), "to_address": address(2)}
 
