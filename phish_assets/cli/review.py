@@ -1,6 +1,6 @@
 """`phish alerts`, `label` and `explain`."""
 
-import re
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -18,12 +18,14 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-View = Literal["queue", "new", "changed", "cleared", "listed", "services", "confirmed", "dismissed", "all"]
+View = Literal[
+    "queue", "new", "changed", "cleared", "listed", "services", "planted", "unsure", "confirmed", "dismissed", "all"
+]
 NightOption = Annotated[
     str | None, typer.Option("--date", metavar="YYYY-MM-DD", help="A crawl date that was run. Default: the newest.")
 ]
-_ALERT_ID = re.compile(r"A-[0-9a-f]{10}", re.IGNORECASE)
-_TABLE = ["rank", "id", "address", "status", "score", "eth_received", "senders"]
+_TABLE = ["rank", "id", "address", "status", "kinds", "score", "eth_received", "senders"]
+_IF_ANY = ["urgent", "losses", "campaign", "known_label", "lists", "name", "note", "change"]
 
 
 @app.command()
@@ -34,6 +36,7 @@ def alerts(
         int | None,
         typer.Option(min=0, metavar="N", help="At most this many; 0 for all. Default: PHISH_REVIEW_BUDGET."),
     ] = None,
+    kind: Annotated[str | None, typer.Option(metavar="NAME", help="Only alerts with such a finding.")] = None,
     evidence: Annotated[
         bool, typer.Option("--evidence", help="Print each alert in full. CSV and JSON always have it all.")
     ] = False,
@@ -51,17 +54,20 @@ def alerts(
 
     home, settings = working_home(), ReviewSettings()
     queue = Queue.of(home, chosen_date(date) if date else None)
+    links, coin = Links.of(home, settings), home.chain.coin
+    if kind:
+        queue = queue.of_kind(kind)
     limit = settings.review_budget if budget is None else budget or queue.alerts.height
     views = ["open", "cleared"] if show == "queue" else [show]
-    shown = with_evidence(home, queue, pl.concat(queue.view(view, limit) for view in views), Links.of(home, settings))
+    shown = with_evidence(home, queue, pl.concat(queue.view(view, limit) for view in views), links)
     rows = alert_rows(shown, queue.night)
     if output != Format.table:
-        print_rows(flattened(rows) if output == Format.csv else rows, output)
+        print_rows(flattened(rows, coin) if output == Format.csv else rows, output)
     elif evidence:
-        print("\n".join(render("alert.txt", alert=alert) for alert in shown), end="")
+        print("\n".join(render("alert.txt", alert=alert, links=links, coin=coin) for alert in shown), end="")
     elif shown:
-        said = [name for name in ("known_label", "lists", "name", "note", "change") if rows[name].count()]
-        print_rows(rows.select(*_TABLE, *said, "reasons"), output)
+        rows = rows.with_columns(pl.col("kinds").list.join(","), urgent=pl.when("urgent").then(pl.lit("urgent")))
+        print_rows(rows.select(*_TABLE, *(name for name in _IF_ANY if rows[name].count()), "reasons"), output)
     say(queue.summary(limit))
     if show != "queue" and (total := queue.view(show).height) > limit:
         say(f"These are {limit:,} of {total:,}. --budget 0 shows all.")
@@ -71,24 +77,33 @@ def alerts(
 def label(
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[ADDRESS|ALERT|FILE]... [phishing|normal]", show_default=False),
+        typer.Argument(metavar="[ADDRESS|ALERT|CAMPAIGN|FILE]... [phishing|normal|unsure]", show_default=False),
     ] = None,
     accounts: Annotated[Path | None, typer.Option(metavar="FILE", help="A list of addresses to label.")] = None,
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why. It is kept with the label.")] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Take your labels of these accounts back.")] = False,
+    history: Annotated[
+        bool, typer.Option("--history", help="List every label ever given, of these accounts or all.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before labelling a known service phishing.")] = False,
     output: FormatOption = Format.table,
 ) -> None:
-    """Confirm an alert as phishing, or clear it for good as normal. Without arguments, list your labels."""
+    """Confirm an alert as phishing, dismiss it as normal, or mark it unsure. Without arguments, list the labels."""
     import polars as pl
 
-    from phish_assets.review.feedback import analyst_labels, state_labels
+    from phish_assets.review.feedback import LABELS, NeedsConfirmation, analyst_labels, label_history, state_labels
+    from phish_assets.review.settings import ReviewSettings
     from phish_assets.settings import configured_home
 
     targets = [*([str(accounts)] if accounts else []), *(words or [])]
+    if history:
+        home = working_home()
+        print_rows(label_history(home, _statements(home, targets, None, True)["address"].to_list() or None), output)
+        return
     if not (targets or undo or note):
         print_rows(analyst_labels(working_home()), output)
         return
-    verdict = targets.pop().lower() if targets and targets[-1].lower() in ("phishing", "normal") else None
+    verdict = targets.pop().lower() if targets and targets[-1].lower() in LABELS else None
     if undo and verdict:
         raise PhishError(f"Give either {verdict} or --undo.")
     if not targets:
@@ -99,16 +114,34 @@ def label(
     if home != configured_home() and not _holds(home, statements["address"].to_list()):
         home = configured_home()
         say(f"The demo does not hold all of these accounts, so the labels go to {home.root}.")
-    stated = state_labels(home, statements)
+    settings = ReviewSettings()
+    try:
+        stated = state_labels(home, statements, settings.author, confirmed=yes)
+    except NeedsConfirmation as question:
+        _ask(str(question))
+        stated = state_labels(home, statements, settings.author, confirmed=True)
     print_rows(stated.select("address", "label", "previous", "lists", "note"), output)
     if undo:
         say(
             f"Took back {stated['previous'].count():,} label(s); {stated['previous'].null_count():,} had none of yours."
         )
     else:
-        say(f"Labelled {stated.height:,} account(s). The queue shows it now, and the next training learns from it.")
-    if overruled := stated.filter(pl.col("label") != pl.col("list_label")).height:
+        learns = "training leaves such a label aside" if verdict == "unsure" else "the next training learns from it"
+        say(f"Labelled {stated.height:,} account(s). The queue shows it now, and {learns}.")
+    if overruled := stated.remove(label="unsure").filter(pl.col("label") != pl.col("list_label")).height:
         say(f"A list says otherwise of {overruled:,} of them. Your label wins.")
+    if any(home.reports.glob("nightly-*.html")):
+        from phish_assets.review.report import refresh_report
+
+        refresh_report(home, settings)
+
+
+def _ask(question: str) -> None:
+    say(question)
+    with suppress(typer.Abort):  # there is nobody to answer
+        if typer.confirm("Label it phishing all the same?", err=True):
+            return
+    raise PhishError(f"{question} Nothing was labelled. Pass --yes to label it all the same.")
 
 
 @app.command()
@@ -129,10 +162,10 @@ def explain(
     skip_bad: SkipBadOption = False,
     output: FormatOption = Format.table,
 ) -> None:
-    """Explain one account's score, as text and as an HTML page with its timeline and graph."""
+    """Explain one account, as a suspect and as a victim, in text and on a page with its timeline and graph."""
     from phish_assets.crawl import top_up
-    from phish_assets.detectors.scoring import chosen_model, dataset_of_reading
-    from phish_assets.detectors.stored import dataset_of_store, night_model
+    from phish_assets.detectors.scoring import assess_reading, chosen_model, dataset_of_reading
+    from phish_assets.detectors.stored import load_context, night_model, with_known_labels
     from phish_assets.review.explanation import Explanation
     from phish_assets.review.export import explanation_row, flattened
     from phish_assets.review.links import Links
@@ -140,35 +173,40 @@ def explain(
     from phish_assets.settings import configured_home
     from phish_assets.sources.live.settings import LiveSettings
 
-    home, day = configured_home() if transactions else working_home(), chosen_date(date)
-    wanted = _addresses(home, [account])
-    model = night_model(home, day) if date else chosen_model(home)
+    home, night = configured_home() if transactions else working_home(), chosen_date(date) if date else None
+    wanted, settings = _addresses(home, [account]), ReviewSettings()
+    model, links = night_model(home, night) if night else chosen_model(home), Links.of(home, settings)
     if transactions:
         options: Any = {"unit": unit, "date_order": date_order, "decimal": decimal, "skip_bad": skip_bad}
-        dataset, until = dataset_of_reading(read_with_progress(transactions, None, wanted, **options), wanted)
+        reading = read_with_progress(transactions, None, wanted, chain=home.chain, **options)
+        assessment = with_known_labels(home, assess_reading(reading, wanted, model, load_context(home, night)))
+        explanation = Explanation.of(home, assessment, dataset_of_reading(reading, wanted)[0], model, night, links)
     else:
-        if not date:
-            top_up(home, wanted, LiveSettings())
-        dataset, until = dataset_of_store(home, day, wanted)
-    if dataset.histories.is_empty():
-        advice = "in these files" if transactions else f"held on {day}. Import its history, or give --transactions"
+        behind = {} if night else top_up(home, wanted, LiveSettings())
+        for cause in behind.values():
+            say(f"Its history could not be brought up to date. {cause}")
+        explanation = Explanation.of_store(home, wanted[0], model, night, links, behind)
+    if explanation.is_blank:
+        advice = (
+            "in these files"
+            if transactions
+            else f"held on {chosen_date(date)}. Import its history, or give --transactions"
+        )
         raise PhishError(f"No transaction of {wanted[0]} is {advice}.")
-    settings = ReviewSettings()
-    explanation = Explanation.of(home, dataset, until, model, day, Links.of(home, settings))
     page = explanation.write(home, settings.keep_reports, out)
     if output == Format.table:
         print(explanation.text(), end="")
     else:
         row = explanation_row(explanation)
-        print_rows(flattened(row) if output == Format.csv else row, output)
+        print_rows(flattened(row, home.chain.coin) if output == Format.csv else row, output)
     say(f"The page with its timeline and graph is {page}")
 
 
 def _addresses(home: "Home", typed: list[str]) -> list[str]:
-    from phish_assets.review.queue import addresses_of_alerts
+    from phish_assets.review.queue import ALERT_ID, addresses_of_alerts
     from phish_assets.sources.files.addresses import parse_addresses
 
-    ids = [text for text in typed if _ALERT_ID.fullmatch(text)]
+    ids = [text for text in typed if ALERT_ID.fullmatch(text)]
     behind = addresses_of_alerts(home, ids) if ids else {}
     return parse_addresses([behind.get(text, text) for text in typed])
 
@@ -177,15 +215,19 @@ def _statements(home: "Home", targets: list[str], verdict: str | None, undo: boo
     import polars as pl
 
     from phish_assets.review.feedback import STATEMENTS, read_statements
+    from phish_assets.review.queue import ALERT_ID, CAMPAIGN_ID, Queue
     from phish_assets.sources.files import read_addresses
 
     files = [Path(text) for text in targets if Path(text).exists()]
     typed = [text for text in targets if Path(text) not in files]
-    if strange := [text for text in typed if not (text.strip().lower().startswith("0x") or _ALERT_ID.fullmatch(text))]:
-        raise PhishError(f'"{strange[0]}" is not an address, an alert or a file, nor a final `phishing` or `normal`.')
+    for campaign in [text for text in typed if CAMPAIGN_ID.fullmatch(text)]:
+        typed.remove(campaign)
+        typed += Queue.of(home).members(campaign, labelled=undo)
+    if strange := [text for text in typed if not (text.strip().lower().startswith("0x") or ALERT_ID.fullmatch(text))]:
+        raise PhishError(f'"{strange[0]}" is not an address, an alert or a file, nor a final label.')
     addresses = _addresses(home, typed)
     if addresses and not (verdict or undo):
-        raise PhishError("Say what the account is: end with phishing or normal, or pass --undo.")
+        raise PhishError("Say what the account is: end with phishing or normal, or with unsure, or pass --undo.")
     if undo:
         addresses, files = [*addresses, *(address for file in files for address in read_addresses(file))], []
     named = pl.DataFrame([(address, verdict, None) for address in addresses], STATEMENTS, orient="row")

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import dagster as dg
+import polars as pl
 
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
@@ -32,8 +33,9 @@ def _warning(check: "Check") -> dg.AssetCheckResult:
     ),
 )
 def alerts(context: dg.AssetExecutionContext, store: Store) -> Result:
-    """The flagged accounts, ranked for review, with what is new, changed and cleared since the night before.
-    Listed accounts, known services and those that the analyst has labelled are kept apart."""
+    """The Ethereum accounts that any detector flags, ranked for review, with what is new, changed and cleared since
+    the night before. Listed accounts, known services, look-alikes that nobody has paid and those that an analyst has
+    labelled are kept apart. `phish desk` shows them."""
     from phish_assets.detectors.stored import night_model
     from phish_assets.review.drift import alert_spike
     from phish_assets.review.flagging import raise_alerts
@@ -42,8 +44,8 @@ def alerts(context: dg.AssetExecutionContext, store: Store) -> Result:
     budget = settings.review_budget
     raise_alerts(store.snapshot(context), day, night_model(home, day))
     queue = Queue.of(home, day)
-    shown = queue.view("open").select("rank", "id", "address", "status", "score", "eth_received", "senders", "reasons")
-    metadata = {**queue.counts, "queue": preview(shown, budget), "notice": queue.summary(budget)}
+    shown = queue.view("open").select("rank", "id", pl.col("kinds").list.join(", "), "status", "score", "eth_received")
+    metadata = {"queue": preview(shown), **queue.counts, "notice": queue.summary(budget)}
     return result(store, metadata, _warning(alert_spike(home, day, settings)))
 
 
@@ -60,7 +62,8 @@ def alerts(context: dg.AssetExecutionContext, store: Store) -> Result:
     ),
 )
 def feature_drift(context: dg.AssetExecutionContext, store: Store) -> Result:
-    """How far each of the champion's inputs lies from what is usual, as a Kolmogorov-Smirnov distance."""
+    """How far the accounts' payments lie from those of the normal accounts that the champion was trained on: a
+    Kolmogorov-Smirnov distance, from 0 to 1, for each of its inputs."""
     from phish_assets.detectors.stored import night_model
     from phish_assets.review import drift
 
@@ -78,7 +81,8 @@ def feature_drift(context: dg.AssetExecutionContext, store: Store) -> Result:
     check_specs=check_specs("alert_deliveries", {"delivered": "The webhook accepted every alert that was due."}),
 )
 def alert_deliveries(context: dg.AssetExecutionContext, store: Store) -> Result:
-    """Posts today's alerts to PHISH_WEBHOOK_URL, each account once. What fails is tried again by the next run."""
+    """Posts attacks on watched accounts, and today's alerts, to PHISH_WEBHOOK_URL, each once.
+    What fails is tried again by the next run."""
     from phish_assets.review.webhook import deliver, why_idle
 
     home, day, settings = store.home, crawl_date(context), ReviewSettings()

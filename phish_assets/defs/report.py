@@ -9,9 +9,9 @@ from phish_assets.review.queue import Queue
 from phish_assets.review.settings import ReviewSettings
 
 
-@nightly_asset("review", {"html", "mlflow"}, deps=["alerts", "feature_drift", "model_comparison", "audits"])
+@nightly_asset("review", {"html", "mlflow"}, deps=["alerts", "feature_drift"])
 def nightly_report(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow) -> Result:
-    """One self-contained page: the queue, what changed, crawl health, the models, drift and the trend."""
+    """One self-contained page: the queue, what changed, what was screened, crawl health, drift and the models."""
     from phish_assets.review.report import write_report
     from phish_assets.review.report_run import log_report
 

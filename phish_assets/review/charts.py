@@ -1,69 +1,105 @@
-"""What the pages' charts share, and the nightly report's own."""
+"""The pages' charts, as coordinates that `pictures.html` draws in SVG. Each has a bounded number of marks."""
 
-import base64
-import io
-from typing import Any
+import math
+from dataclasses import dataclass, field
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
-from matplotlib import dates, rc_context, ticker
-from matplotlib.figure import Figure
 
-from phish_assets.plots import COLOURS, new_figure
+from phish_assets.detectors.words import counted, eth
+from phish_assets.features.payments import inward, value
 
-RED, BLUE, GREY = COLOURS["phishing"], COLOURS["normal"], "#8a94a0"
-
-
-def new_chart(height: float = 3.0) -> tuple[Figure, Any]:
-    """Narrow enough to stay legible on a phone."""
-    figure, (axes,) = new_figure(width=5.2)
-    figure.set_figheight(height)
-    axes.spines[:].set_color(GREY)
-    axes.tick_params(color=GREY)
-    return figure, axes
+PERIODS = 60
+Point = tuple[float, float]
+Tick = tuple[float, str]
 
 
-def embedded(figure: Figure) -> str:
-    """A data URL, so that a page needs no second file."""
-    buffer = io.BytesIO()
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "same every time"}):
-        figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+@dataclass(frozen=True)
+class Bar:
+    left: float
+    right: float
+    bottom: float
+    top: float
+    colour: str
+    title: str
 
 
-def date_axis(axes: Any) -> None:
-    locator = dates.AutoDateLocator(minticks=3, maxticks=7)
-    axes.xaxis.set(major_locator=locator, major_formatter=dates.ConciseDateFormatter(locator))
+@dataclass(frozen=True)
+class Chart:
+    """Coordinates run from 0 to 1, rightwards and upwards. `legend` has the meaning of each colour."""
+
+    legend: dict[str, str]
+    x_ticks: list[Tick]
+    y_ticks: list[Tick]
+    bars: list[Bar] = field(default_factory=list)
+    line: list[Point] = field(default_factory=list)
+    threshold: tuple[Point, Point] | None = None
 
 
-def legend_above(axes: Any) -> None:
-    axes.legend(frameon=False, ncols=4, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0.2, columnspacing=1)
+def timeline(paid: pl.DataFrame, coin: str) -> Chart:
+    """Return the money that came in, above the axis, and went out, below it."""
+    width = max(60, paid["time"][-1] // PERIODS + 1)
+    periods = paid.group_by(period=pl.col("time") // width).agg((value * inward).sum(), sent=(value * ~inward).sum())
+    count, top = paid["time"][-1] // width + 1, _round_up(periods.drop("period").to_numpy().max())
+    slots = max(count, 12)  # so that a lone bar does not fill the chart
+    form = "%Y-%m-%d" if width * slots > 3 * 86_400 else "%d %b %H:%M"
+
+    def when(period: float) -> str:
+        return format(paid["at"][0] + timedelta(seconds=period * width), form)
+
+    bars = [
+        Bar(period / slots, (period + 0.9) / slots, *sorted((0.5, 0.5 + amount / top / 2)), colour, title)
+        for period, received, sent in periods.sort("period").iter_rows()
+        for amount, colour in ((received, "in"), (-sent, "out"))
+        if amount and (title := f"{when(period)}: {eth(abs(amount), coin)} {colour}")
+    ]
+    legend = {"in": f"{coin} in", "out": f"{coin} out"}
+    return Chart(legend, [(0, when(0)), (1, when(slots))], [(0, f"{top:,g}"), (0.5, "0"), (1, f"{top:,g}")], bars)
 
 
-def trend(nights: pl.DataFrame) -> str:
-    figure, axes = new_chart()
-    days = nights["crawl_date"]
-    axes.bar(days, nights["new_finds"], color=RED, width=0.6, label="new that night")
-    axes.plot(days, nights["finds"], color=BLUE, marker="o", markersize=3, label="all")
-    ticks = days.reverse().gather_every(len(days) // 6 + 1)
-    axes.set_xticks(ticks, [f"{day:%d %b}" for day in ticks])
-    axes.yaxis.set_major_locator(ticker.MaxNLocator(integer=True))
-    axes.set(ylabel="finds", ylim=(0, max(1, *nights["finds"]) * 1.1))
-    legend_above(axes)
-    return embedded(figure)
+def growth(stages: pl.DataFrame, threshold: float) -> Chart:
+    """Return the score against the number of transactions so far, on a logarithmic scale."""
+    first, last = stages["transactions"][0], stages["transactions"][-1]
+    span = math.log(last / first) or 1
+    line = [(math.log(count / first) / span, score) for count, score in stages["transactions", "score"].iter_rows()]
+    ticks = [(0.0, counted(first, "transaction")), *([(1.0, f"{last:,}")] if last > first else [])]
+    legend, level = {"line": "score", "threshold": "threshold"}, ((0, threshold), (1, threshold))
+    return Chart(legend, ticks, [(0, "0"), (0.5, "0.5"), (1, "1")], line=line, threshold=level)
 
 
-def score_shares(tonight: pl.Series, earlier: pl.Series, threshold: float) -> str:
-    figure, axes = new_chart()
+def trend(nights: pl.DataFrame) -> Chart:
+    """Return each night's finds, and how many of them were new."""
+    count, top = nights.height, 2 * _round_up(max(2, *nights["finds"]) / 2)
+    slots = max(count, 7)
+    bars = [
+        Bar((n + 0.15) / slots, (n + 0.85) / slots, 0, new / top, "out", f"{day}: {new:,} new")
+        for n, (day, new) in enumerate(nights["crawl_date", "new_finds"].iter_rows())
+    ]
+    line = [((n + 0.5) / slots, finds / top) for n, finds in enumerate(nights["finds"])]
+    ticks = [(line[n][0], f"{nights['crawl_date'][n]:%d %b}") for n in sorted({0, count - 1})]
+    levels = [(share, f"{share * top:,g}") for share in (0, 0.5, 1)]
+    return Chart({"line": "all", "out": "new that night"}, ticks, levels, bars, line)
+
+
+def score_shares(tonight: pl.Series, earlier: pl.Series, threshold: float) -> Chart:
+    """Return the share of accounts in each twentieth of the scores, on a logarithmic scale from 0.01% to 100%."""
     edges = np.linspace(0, 1, 21)
-    for scores, style in (
-        (earlier, {"label": "earlier nights", "color": "#cfd6de", "fill": True}),
-        (tonight, {"label": "this night", "color": BLUE, "linewidth": 1.8}),
-    ):
-        if len(scores):
-            axes.stairs(np.histogram(scores, edges)[0] / len(scores), edges, **style)
-    axes.axvline(threshold, color=RED, linestyle="--", linewidth=1, label="threshold")
-    axes.set(xlabel="score", ylabel="share of accounts (log scale)", yscale="log", xlim=(0, 1))
-    axes.yaxis.set(major_formatter=lambda share, _: f"{share * 100:g}%", minor_formatter=ticker.NullFormatter())
-    legend_above(axes)
-    return embedded(figure)
+
+    def heights(scores: pl.Series) -> list[float]:
+        shares = np.histogram(scores, edges)[0] / max(len(scores), 1)
+        return list(1 + np.log10(shares.clip(1e-4)) / 4)
+
+    bars = [
+        Bar(left, left + 0.047, 0, top, "faint", "") for left, top in zip(edges, heights(earlier), strict=False) if top
+    ]
+    line = list(zip(edges + 0.025, heights(tonight), strict=False))
+    legend = {"line": "this night", **({"faint": "earlier nights"} if bars else {}), "threshold": "threshold"}
+    ticks, levels = [(0, "score 0"), (0.5, "0.5"), (1, "1")], [(0, "0.01%"), (0.5, "1%"), (1, "100%")]
+    return Chart(legend, ticks, levels, bars, line, ((threshold, 0), (threshold, 1)))
+
+
+def _round_up(number: float) -> float:
+    """Return the next number with one significant digit."""
+    unit = 10.0 ** math.floor(math.log10(number))
+    return math.ceil(number / unit) * unit

@@ -1,6 +1,7 @@
-"""Everything that is known of one account's score."""
+"""Everything that is known of one account: as a suspect, and as a victim."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -8,23 +9,46 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from phish_assets.chain.facts import conform
+from phish_assets.clock import today
+from phish_assets.detectors.approvals import open_approvals
+from phish_assets.detectors.assessment import Assessment
+from phish_assets.detectors.finding import steps_of
 from phish_assets.detectors.payment_scam import leading_themes, predictions, theme_weights
-from phish_assets.detectors.scoring import score_dataset
+from phish_assets.detectors.scoring import chosen_model
+from phish_assets.detectors.stored import assess_store, dataset_of_store
 from phish_assets.detectors.themes import THEMES_BY_NAME, Comparison
 from phish_assets.features.activity import has_enough_history
 from phish_assets.features.behaviour import THEMES, behaviour_features
+from phish_assets.investigation.decisions import decide
 from phish_assets.models.package import Model
-from phish_assets.review import account_charts
+from phish_assets.review import charts
 from phish_assets.review.evidence import evidence, flagged_counterparties, name_remarks, named_payments
+from phish_assets.review.feedback import label_history
+from phish_assets.review.findings import PAYMENT_SCAM, STEPS, findings_on, gravest_first, shown_findings, shown_steps
 from phish_assets.review.flagging import takings
+from phish_assets.review.flows import counterparty_graph
 from phish_assets.review.links import Links
 from phish_assets.review.pages import prune_pages, render, write_page
+from phish_assets.review.victims import calls_to_suspects, judged_approvals, shown_approvals
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.home import Home
-from phish_assets.store.warehouse import query
+from phish_assets.store.warehouse import query, reading
 
 GROWTH_STEPS = 24
-_NOTHING_KNOWN = dict.fromkeys(["name", "lists", "note", "labelled_on", "standing"])
+MOST_SUFFERED = 1000  # steps; a busy account is poisoned without end
+_STANDING = ["name", "lists", "sanctioned", "listing", "standing", "analyst_label", "author", "note", "labelled_on"]
+_CAMPAIGN = """
+SELECT campaign, count(*) FROM campaigns WHERE crawl_date = $night GROUP BY campaign HAVING bool_or(address = $address)
+"""
+_CAMPAIGN_LINKS = """
+SELECT CASE WHEN address = $address THEN peer ELSE address END AS other, link, via, worth, transactions
+FROM campaign_links_on($night)
+WHERE $address IN (address, peer, via)
+ORDER BY worth DESC NULLS LAST, other, link
+"""
+
+Rows = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -36,97 +60,169 @@ class Reason:
 
 @dataclass(frozen=True)
 class Explanation:
-    """`account` is its row of `phish score`, with its takings and what the lists and the analyst say."""
+    """`account` is its row of `phish score`, with its takings and what the lists and analysts say.
+
+    `night` is None for the account as it is now. `reasons` to `growth` explain the payment model, `findings` are
+    those of the other detectors, and `suffered` has the steps in which it was the victim.
+    """
 
     account: dict[str, Any]
+    night: date | None
     threshold: float
+    payment_score: float | None
     reasons: list[Reason]
-    evidence: list[dict[str, Any]]
+    evidence: Rows
     weights: dict[str, float]
-    named: list[str]
-    flagged_counterparties: list[dict[str, Any]]
-    payments: pl.DataFrame
     growth: pl.DataFrame
+    payments: pl.DataFrame
+    named: list[str]
+    flagged_counterparties: Rows
+    findings: Rows
+    suffered: Rows
+    approvals: Rows
+    campaign: dict[str, Any] | None
+    labels: Rows
     links: Links
+    coin: str
     is_simulated: bool
 
     @classmethod
-    def of(
-        cls, home: Home, dataset: Dataset, until: pl.Series, model: Model, as_of: date, links: Links
+    def of_store(
+        cls, home: Home, address: str, model: Model, night: date | None, links: Links, unchecked: Mapping[str, str] = {}
     ) -> "Explanation":
-        """Explain the one account of a dataset, with the lists and alerts known by a date."""
-        account = score_dataset(dataset, until, model).hstack(takings(dataset)).row(0, named=True)
-        address = account["address"]
-        known, night = _known(home, address, as_of)
-        paid = named_payments(home, dataset, night, as_of)
-        reasons, shown, weights = [], [], {}
-        if (
-            has_enough_history(dataset)[0]
-            and (shares := model.detector.contributions(dataset, np.arange(1))) is not None
-        ):
-            (pushes,) = theme_weights(shares)
-            weights = dict(zip(THEMES, pushes.tolist(), strict=True))
-            themes = leading_themes(pushes, account["verdict"] == "phishing")
-            features = behaviour_features(dataset).row(0, named=True)
-            shown = evidence(paid, pl.DataFrame({"address": [address], "themes": [themes]}), links).get(address, [])
-            reasons = [
-                Reason(name, theme.sentence(features), theme.against_usual(features, model.usual))
-                for name in themes
-                for theme in [THEMES_BY_NAME[name]]
-            ]
+        """Explain any address from the store. `unchecked` is what `top_up` returned."""
+        with reading(home):
+            assessment = replace(assess_store(home, night or today(), [address], model), unchecked=unchecked)
+            dataset, _ = dataset_of_store(home, night or today(), [address])
+            return cls.of(home, assessment, dataset, model, night, links)
+
+    @classmethod
+    def of(
+        cls, home: Home, assessment: Assessment, dataset: Dataset, model: Model, night: date | None, links: Links
+    ) -> "Explanation":
+        """Explain the one account of an assessment and its dataset, with what the store knew that night."""
+        assessment = decide(assessment, home, night)
+        account = assessment.scores.hstack(takings(dataset)).row(0, named=True)
+        address, facts, found, chain = account["address"], assessment.facts, assessment.findings, home.chain
+        standing, labels, campaign, reported = _from_store(home, address, night)
+        paid, predicted = named_payments(home, dataset, night), predictions(dataset, model).row(0, named=True)
+        reasons, weights = _payment_reasons(dataset, model, predicted["verdict"] == "phishing", chain.coin)
+        themes = pl.DataFrame({"address": address, "themes": [[one.theme for one in reasons]]})
+        attacks = pl.concat(steps_of(rows.remove(address=address)) for rows in (found, *reported))
+        attacks = attacks.filter(victim=address).unique(["address", "kind", "hash", "asset"], maintain_order=True)
+        calls = calls_to_suspects(home, facts, address, found, night).join(attacks, on="hash", how="anti")
+        suffered = gravest_first(pl.concat([conform(attacks, STEPS), calls]), chain).head(MOST_SUFFERED)
+        approvals = judged_approvals(home, open_approvals(facts, [address]), facts["tokens"], found, night)
+        own = found.filter(address=address).remove(kind=PAYMENT_SCAM).sort("urgent", "score", descending=True)
         return cls(
-            account | known,
-            model.threshold,
-            reasons,
-            shown,
-            weights,
-            name_remarks(paid).get(address, []),
-            flagged_counterparties(paid, links).get(address, []),
-            paid,
-            score_growth(dataset, model),
-            links,
-            home.is_simulated,
+            account=account | standing,
+            night=night,
+            threshold=model.threshold,
+            payment_score=predicted["score"],
+            reasons=reasons,
+            evidence=evidence(paid, themes.cast({"themes": pl.List(pl.String)}), links).get(address, []),
+            weights=weights,
+            growth=score_growth(dataset, model) if reasons else pl.DataFrame(),
+            payments=paid,
+            named=name_remarks(paid, chain.coin).get(address, []),
+            flagged_counterparties=flagged_counterparties(paid, links).get(address, []),
+            findings=shown_findings(own, chain, links, facts["tokens"]),
+            suffered=shown_steps(suffered, chain, links, facts["tokens"]),
+            approvals=shown_approvals(approvals, links),
+            campaign=campaign,
+            labels=labels,
+            links=links,
+            coin=chain.coin,
+            is_simulated=home.is_simulated,
         )
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether nothing at all is known of the address."""
+        said = [self.account[name] for name in ("transactions", "name", "lists", "sanctioned", "kinds")]
+        return not any([*said, self.suffered, self.approvals, self.labels, self.campaign])
 
     def text(self) -> str:
         return render("explanation.txt", **vars(self))
 
+    def page_values(self) -> dict[str, Any]:
+        """Return what the templates of an account's page are given."""
+        has_payments = not self.payments.is_empty()
+        return vars(self) | {
+            "timeline": has_payments and charts.timeline(self.payments, self.coin),
+            "graph": has_payments and counterparty_graph(self.payments, self.coin),
+            "growth_chart": self.growth.height and charts.growth(self.growth, self.threshold),
+        }
+
     def write(self, home: Home, keep: int, target: Path | None = None) -> Path:
-        """Write the page to `target`, or else among the home's newest."""
-        charts: dict[str, object] = {}
-        if self.payments.height:
-            charts["timeline"] = account_charts.timeline(self.payments)
-            charts["graph"] = account_charts.atgraph(self.payments)
-        if self.reasons:
-            charts["weights"] = account_charts.weights(self.weights)
-            charts["growth"] = account_charts.growth(self.growth, self.threshold)
-        page = target or home.reports / f"account-{self.account['address']}.html"
-        write_page(page, render("explanation.html", charts=charts, **vars(self)))
-        prune_pages(sorted(home.reports.glob("account-*.html"), key=lambda path: path.stat().st_mtime), keep, page)
+        """Write the page to `target`, or else among the home's newest, where an earlier night has a page of its own."""
+        night = f"-{self.night}" if self.night else ""
+        folder = home.writable / home.reports.name
+        page = target or folder / f"account-{self.account['address']}{night}.html"
+        write_page(page, render("explanation.html", **self.page_values()))
+        prune_pages(sorted(folder.glob("account-*.html"), key=lambda path: path.stat().st_mtime), keep, page)
         return page
 
 
+def decisions_of(home: Home, addresses: Sequence[str], unchecked: Mapping[str, str] = {}) -> pl.DataFrame:
+    """Return the rows of `phish score` for addresses of the store, as they are now."""
+    with reading(home):
+        assessment = assess_store(home, today(), addresses, chosen_model(home))
+        return decide(replace(assessment, unchecked=unchecked), home).scores
+
+
 def score_growth(dataset: Dataset, model: Model) -> pl.DataFrame:
-    """The score that this model gives the history as it stood at earlier times, wherever it gives a verdict.
+    """Return the score that this model gives the history as it stood at earlier times, wherever it gives a verdict.
 
     The steps widen geometrically, so that all of them together cost a few times the whole history.
     """
     times = dataset.histories["time"]
     counts = np.geomspace(1, len(times), GROWTH_STEPS).round().astype(int)
     moments = times.gather(counts - 1).unique().sort()
-    stages = pl.concat(
-        dataset.histories.filter(pl.col("time") <= moment).with_columns(owner=pl.lit(stage, pl.UInt32))
-        for stage, moment in enumerate(moments)
-    )
-    scores = predictions(Dataset(pl.concat([dataset.accounts] * len(moments)), stages), model)
+
+    def in_stages(rows: pl.DataFrame) -> pl.DataFrame:
+        return pl.concat(
+            rows.filter(pl.col("time") <= moment).with_columns(owner=pl.lit(stage, pl.UInt32))
+            for stage, moment in enumerate(moments)
+        )
+
+    accounts = pl.concat([dataset.accounts] * len(moments))
+    scores = predictions(Dataset(accounts, in_stages(dataset.histories), in_stages(dataset.internal)), model)
     dated = scores.select(pl.from_epoch(moments).alias("time"), "transactions", "score", "verdict")
     return dated.remove(verdict="too_little_history")
 
 
-def _known(home: Home, address: str, as_of: date) -> tuple[dict[str, Any], date | None]:
-    """What the lists and the analyst say of an address, and the newest night by that date."""
+def _payment_reasons(dataset: Dataset, model: Model, flagged: bool, coin: str) -> tuple[list[Reason], dict[str, float]]:
+    """Return the leading reasons for the payment model's verdict, and how far each theme moved its score."""
+    shares = model.detector.contributions(dataset, np.arange(1)) if has_enough_history(dataset)[0] else None
+    if shares is None:
+        return [], {}
+    (pushes,), features = theme_weights(shares), behaviour_features(dataset).row(0, named=True)
+    themes = {name: THEMES_BY_NAME[name] for name in leading_themes(pushes, flagged)}
+    reasons = [
+        Reason(name, one.sentence(features, coin), one.against_usual(features, model.usual))
+        for name, one in themes.items()
+    ]
+    return reasons, dict(zip(THEMES, pushes.tolist(), strict=True))
+
+
+def _from_store(
+    home: Home, address: str, night: date | None
+) -> tuple[dict[str, Any], Rows, dict[str, Any] | None, list[pl.DataFrame]]:
+    """Return an address's standing and labels, and from the newest night by then its campaign and its attackers."""
+    standing: dict[str, Any] = dict.fromkeys(_STANDING)
     if not home.warehouse.exists():
-        return _NOTHING_KNOWN, None
-    said = query(home, "FROM standings_on($day) WHERE address = $address", day=as_of, address=address)
-    night = query(home, "SELECT max(crawl_date) FROM alert_nights WHERE crawl_date <= $day", day=as_of).item()
-    return said.select(*_NOTHING_KNOWN, "known_label").row(0, named=True) if said.height else _NOTHING_KNOWN, night
+        return standing, [], None, []
+    day = night or date.max
+    with reading(home):
+        said = query(home, "FROM standings_on($day) WHERE address = $address", day=day, address=address)
+        standing |= said.select(_STANDING).row(0, named=True) if said.height else {}
+        labels = label_history(home, [address])
+        newest = query(home, "SELECT max(crawl_date) FROM alert_nights WHERE crawl_date <= $day", day=day).item()
+        if newest is None:
+            return standing, labels.to_dicts(), None, []
+        campaign = None
+        for id, size in query(home, _CAMPAIGN, night=newest, address=address).iter_rows():
+            ties = query(home, _CAMPAIGN_LINKS, night=newest, address=address).to_dicts()
+            campaign = {"id": id, "size": size, "links": ties} if ties else None
+        return standing, labels.to_dicts(), campaign, [findings_on(home, newest, victim=address)]

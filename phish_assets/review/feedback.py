@@ -1,52 +1,91 @@
 """The analyst's own labels. They land as facts, so they outlive every list and feed the next training."""
 
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
 
-from phish_assets.chain.facts import ANALYST, ZERO_ADDRESS
-from phish_assets.clock import now
+from phish_assets.chain.facts import ANALYST, TIME, ZERO_ADDRESS
+from phish_assets.clock import now, today
+from phish_assets.detectors.words import counted
 from phish_assets.errors import PhishError
 from phish_assets.sources.files.cells import parse_cells
 from phish_assets.sources.files.containers import open_table
+from phish_assets.sources.files.errors import Unreadable
 from phish_assets.sources.files.inputs import plain_file
 from phish_assets.sources.files.label_lists import statement_rows
-from phish_assets.sources.files.report import REFUSED, FileReport, Unreadable, problems
+from phish_assets.sources.files.report import REFUSED, FileReport, problems
 from phish_assets.store.home import Home
-from phish_assets.store.recording import catch_up, record
+from phish_assets.store.landing import land
+from phish_assets.store.recording import catch_up
 from phish_assets.store.warehouse import query
 
+LABELS = ("phishing", "normal", "unsure")
 STATEMENTS = pl.Schema({"address": pl.String(), "label": pl.String(), "note": pl.String()})
+HISTORY = pl.Schema({**STATEMENTS, "author": pl.String(), "stated_at": TIME})
 
-_STANDING = """
-SELECT address, mine.label AS previous, mine.note AS previous_note, lists, theirs.label AS list_label
-FROM analyst_labels AS mine FULL JOIN listings_on(DATE 'infinity') AS theirs USING (address)
-WHERE address IN (SELECT unnest($addresses::VARCHAR[]))
-"""
+_STANDINGS = "FROM standings_on(DATE 'infinity') WHERE address IN (SELECT unnest($addresses::VARCHAR[]))"
 
 
-def state_labels(home: Home, statements: pl.DataFrame) -> pl.DataFrame:
-    """Land and load labels; a null one takes the analyst's back. A label that is repeated keeps its note.
+class NeedsConfirmation(PhishError):
+    """A known service is about to be labelled phishing, which would block it and mislead the next training."""
 
-    Returns the statements with the `previous` label, and what the `lists` say.
+
+def state_labels(home: Home, statements: pl.DataFrame, author: str | None, confirmed: bool = False) -> pl.DataFrame:
+    """Land and load labels, and return what `land_labels` does."""
+    catch_up(home, today())
+    standings = query(home, _STANDINGS, addresses=statements["address"].to_list())
+    stated = land_labels(home, statements, standings, author, confirmed)
+    catch_up(home, today())
+    return stated
+
+
+def land_labels(
+    home: Home, statements: pl.DataFrame, standings: pl.DataFrame, author: str | None, confirmed: bool
+) -> pl.DataFrame:
+    """Land labels without opening the store. A null one takes the analyst's back; a repeated one keeps its note.
+
+    Returns the statements with the `previous` label, what the `lists` say, and when each was `stated_at`.
     """
     if ZERO_ADDRESS in statements["address"]:
         raise PhishError("The zero address is not an account, and takes no label.")
     torn = statements.filter(pl.col("label").n_unique().over("address") > 1)
     if torn.height:
-        raise PhishError(f"{torn['address'][0]} is given as both phishing and normal. Nothing was labelled.")
-    moment = now()
-    catch_up(home, moment.date())
-    standing = query(home, _STANDING, addresses=statements["address"].to_list())
-    same = pl.col("label").eq_missing(pl.col("previous"))
+        both = " and ".join(sorted(torn.filter(address=torn["address"][0])["label"].unique(), key=LABELS.index))
+        raise PhishError(f"{torn['address'][0]} is given as both {both}. Nothing was labelled.")
+    known = standings.select(
+        "address", "name", "lists", "list_label", "listing", previous="analyst_label", old_note="note", signed="author"
+    )
+    label, same, moment = pl.col("label"), pl.col("label").eq_missing(pl.col("previous")), now()
     stated = (
         statements.unique("address", keep="first", maintain_order=True)
-        .join(standing, on="address", how="left", maintain_order="left")
-        .with_columns(note=pl.coalesce("note", pl.when(same).then("previous_note")))
+        .join(known, on="address", how="left", maintain_order="left")
+        .with_columns(note=pl.coalesce("note", pl.when(same).then("old_note")))
+        .with_columns(author=pl.lit(author, pl.String), stated_at=moment)
     )
-    news = stated.filter(~same | (pl.col("label").is_not_null() & pl.col("note").ne_missing(pl.col("previous_note"))))
-    record(home, ANALYST, moment.date(), {"labels": news.with_columns(stated_at=moment)})
-    return stated.drop("previous_note")
+    services = stated.filter(~same, label="phishing", listing="service")
+    if services.height and not confirmed:
+        named = ", ".join(f"{address} ({name})" for address, name in services["address", "name"].head(5).iter_rows())
+        raise NeedsConfirmation(f"A list names {counted(services.height, 'account')} as a known service: {named}.")
+    is_amended = pl.col("note").ne_missing(pl.col("old_note")) | pl.col("author").ne_missing(pl.col("signed"))
+    news = stated.filter(~same | (label.is_not_null() & is_amended)).select(HISTORY.names())
+    if news.height:
+        for_training = news.with_columns(label=pl.when(label != "unsure").then(label))
+        land(home, ANALYST, moment.date(), {"labels": for_training, "reviews": news})
+    return stated.select("address", "label", "previous", "lists", "list_label", "note", "author", "stated_at")
+
+
+def current_labels(history: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows of the view `analyst_labels` that follow from these rows of `label_history`."""
+    newest = history.sort("stated_at", "label").unique("address", keep="last").drop_nulls("label")
+    return newest.select("address", "label", "note", "author", labelled_on=pl.col("stated_at").dt.date())
+
+
+def undoing(history: pl.DataFrame, stated_at: datetime) -> pl.DataFrame:
+    """Return the statements that restore what stood before a moment's, except where someone has spoken since."""
+    undone = history.filter(pl.col("stated_at").max().over("address") == stated_at)
+    before = current_labels(undone.filter(pl.col("stated_at") < stated_at))
+    return undone.select("address").unique().join(before, on="address", how="left").select(STATEMENTS.names())
 
 
 def read_statements(path: Path, label: str | None) -> pl.DataFrame:
@@ -77,7 +116,13 @@ def read_statements(path: Path, label: str | None) -> pl.DataFrame:
 def analyst_labels(home: Home) -> pl.DataFrame:
     return query(
         home,
-        "SELECT address, mine.label, labelled_on, lists, note "
+        "SELECT address, mine.label, labelled_on, author, lists, note "
         "FROM analyst_labels AS mine LEFT JOIN listings_on(DATE 'infinity') USING (address) "
         "ORDER BY labelled_on DESC, address",
     )
+
+
+def label_history(home: Home, addresses: list[str] | None = None) -> pl.DataFrame:
+    """Return every statement about these accounts, or about any, newest first."""
+    chosen = "$addresses IS NULL OR address IN (SELECT unnest($addresses::VARCHAR[]))"
+    return query(home, f"FROM label_history WHERE {chosen} ORDER BY stated_at DESC, address", addresses=addresses)

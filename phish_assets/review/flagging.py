@@ -1,40 +1,58 @@
-"""Turns a night's scores into the dated rows from which alerts are derived."""
+"""Turns a night's findings into the dated rows from which alerts are derived."""
 
 from datetime import date
 from functools import partial
 
 import polars as pl
 
+from phish_assets.chain.chains import Chain
+from phish_assets.chain.facts import TIME
+from phish_assets.detectors.finding import steps_of
 from phish_assets.detectors.payment_scam import predictions
 from phish_assets.errors import PhishError
 from phish_assets.features.payments import is_payment, value
 from phish_assets.models.package import Model
+from phish_assets.review.findings import LINKED, PAYMENT_SCAM, POISONING, findings_on, losses
+from phish_assets.review.victims import find_watch_hits
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import cached_on_disk
 from phish_assets.store.snapshots import Snapshot
 from phish_assets.store.warehouse import query, replace_date
 
-_SCORES = """
-SELECT scores.*, coalesce(listing, 'find') AS listing
-FROM scores LEFT JOIN listings_on($day) USING (address)
-WHERE crawl_date = $day
-"""
+col = pl.col
 
 
 def raise_alerts(snapshot: Snapshot, crawl_date: date, model: Model) -> None:
     home = snapshot.home
-    scores = query(home, _SCORES, day=crawl_date)
-    accounts = snapshot.accounts.select("address").with_row_index("owner")
-    scores = scores.join(accounts, on="address", how="full", coalesce=True).sort("owner")
-    if scores["owner"].has_nulls() or not scores["model"].eq_missing(model.version).all():
+    scores = query(home, "SELECT address, verdict, complete, model FROM scores WHERE crawl_date = $day", day=crawl_date)
+    held = snapshot.accounts.select("address").hstack(snapshot.table(takings))
+    held = held.with_columns(snapshot.table(partial(predictions, model=model))["themes"]).join(
+        scores, "address", "left"
+    )
+    if held.height != scores.height or not held["model"].eq_missing(model.version).all():
         raise PhishError(
             f"The scores of {crawl_date} are missing or out of date. Materialize scores for that date, or run "
             f"`phish run --date {crawl_date}`."
         )
-    details = snapshot.table(takings).with_columns(snapshot.table(partial(predictions, model=model))["themes"])
-    alerts = scores.hstack(details).filter(verdict="phishing")
-    columns = ["address", "score", "complete", "listing", "reasons", *details.columns]
-    replace_date(home, "flagged_accounts", crawl_date, alerts.select(columns))
+    findings = findings_on(home, crawl_date)
+    hits = find_watch_hits(home, crawl_date, findings)
+    listings = query(home, "SELECT address, listing FROM listings_on($day)", day=crawl_date)
+    campaigns = query(home, "SELECT address, campaign FROM campaigns WHERE crawl_date = $day", day=crawl_date)
+    alerts = _by_address(findings, home.chain)
+    for details in (held.drop("verdict", "model"), listings, campaigns):
+        alerts = alerts.join(details, on="address", how="left")
+    hits_watched, no_themes = col("address").is_in(hits["address"].implode()), pl.lit([], pl.List(pl.String))
+    alerts = alerts.with_columns(
+        listing=col("listing").fill_null("find"),
+        themes=pl.when(col("kinds").list.contains(PAYMENT_SCAM)).then("themes").otherwise(no_themes),
+        hits_watched=hits_watched,
+        planted=col("planted") & ~hits_watched,
+        last_active=pl.max_horizontal("last_active", "last_step"),
+        stake=pl.max_horizontal("eth_received", "worth"),
+    )
+    replace_date(home, "flagged_accounts", crawl_date, alerts.drop("last_step", "worth"))
+    replace_date(home, "takings", crawl_date, held.select("address", "eth_received", "senders", "last_active"))
+    replace_date(home, "watch_hits", crawl_date, hits)
     night = {
         "model": model.version,
         "threshold": model.threshold,
@@ -45,9 +63,41 @@ def raise_alerts(snapshot: Snapshot, crawl_date: date, model: Model) -> None:
     replace_date(home, "alert_nights", crawl_date, pl.DataFrame([night]))
 
 
+def _by_address(findings: pl.DataFrame, chain: Chain) -> pl.DataFrame:
+    """Return each address's findings as one row, the strongest first."""
+    kind, steps = col("kind"), steps_of(findings.remove(kind=PAYMENT_SCAM))
+    alerts = (
+        findings.sort(-col("score"), "kind")
+        .group_by("address")
+        .agg(
+            col("score").max(),
+            col("reasons").str.join("; "),
+            col("urgent").any(),
+            kinds=kind,
+            planted=((kind == POISONING) & ~col("urgent")).all(),
+        )
+    )
+    seen = steps.group_by("address").agg(
+        victims=col("victim").drop_nulls().n_unique().cast(pl.Int64).replace(0, None),
+        last_step=col("block_time").max(),
+        causes=col("counterparty").drop_nulls().unique().sort(),
+    )
+    only_linked = (col("kinds").list.len() == 1) & col("kinds").list.contains(LINKED)
+    joined = alerts.join(seen, on="address", how="left").join(losses(steps, chain), on="address", how="left")
+    return joined.with_columns(causes=pl.when(only_linked).then("causes"))
+
+
 @cached_on_disk
 def takings(dataset: Dataset) -> pl.DataFrame:
-    """Return the ETH that each account was paid, and by how many senders. Dust and failed transfers do not count."""
-    received = dataset.histories.lazy().filter(is_payment(), "received").group_by("owner")
-    totals = received.agg(eth_received=value.sum().round(6), senders=pl.col("sender").n_unique())
-    return dataset.per_account(totals.collect()).fill_null(0)
+    """Return the coin that each account was paid, by how many senders, and when it last sent anything or was paid.
+
+    Dust and failed transfers do not count: anyone can send those to an account that is long dead.
+    """
+    is_paid = is_payment() & col("received")
+    totals = dataset.histories.lazy().group_by("owner")
+    totals = totals.agg(
+        eth_received=value.filter(is_paid).sum().round(6),
+        senders=col("sender").filter(is_paid).n_unique(),
+        last_active=pl.from_epoch(col("time").filter(is_paid | col("sent")).max()).cast(TIME),
+    )
+    return dataset.per_account(totals.collect()).with_columns(col("eth_received", "senders").fill_null(0))

@@ -1,38 +1,37 @@
 """Fills the templates, and keeps the newest pages on disk."""
 
-from datetime import UTC, datetime
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
+from phish_assets.clock import now
 from phish_assets.detectors.themes import THEMES_BY_NAME
-from phish_assets.detectors.words import counted, eth
+from phish_assets.detectors.words import counted, eth, exact_eth
 from phish_assets.files import atomic_file
+from phish_assets.review import wording
+from phish_assets.review.addresses import linked, mark_lookalikes
+from phish_assets.review.findings import MOST_STEPS
 
 
 def _on_one_line(value: Any) -> Any:
     """A name or a note must not start a line of its own, or steer a terminal. What is marked safe passes."""
     if value is None:
         return ""
-    return "".join(c if c.isprintable() else " " for c in value) if type(value) is str else value
+    if type(value) is not str or value.isprintable():
+        return value
+    return "".join(c if c.isprintable() else " " if c.isspace() else f"<U+{ord(c):04X}>" for c in value)
 
 
-def _sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
+@jinja2.pass_context
+def _linked(context: jinja2.runtime.Context, text: str | None, url: str | None = None) -> Markup:
+    return linked(_on_one_line(text), context["links"], url)
 
 
-def _known(account: dict[str, Any]) -> str:
-    """What is known of an account besides its score."""
-    parts = [
-        account["name"] and f"named {account['name']}",
-        account["standing"] == "service" and "a known service, so its alerts are held back",
-        account["lists"] and f"listed by {account['lists']}",
-        account["labelled_on"] and f"you labelled it {account['known_label']} on {account['labelled_on']}",
-        account["note"] and f"your note: {account['note']}",
-        not account["complete"] and "its history is cut short",
-    ]
-    return _sentence("; ".join(part for part in parts if part))
+def _in_coin(spell: Callable[[Any, str], Any]) -> Callable[..., Any]:
+    return jinja2.pass_context(lambda context, value: spell(value, context["coin"]))
 
 
 _TEMPLATES = jinja2.Environment(
@@ -42,22 +41,32 @@ _TEMPLATES = jinja2.Environment(
     finalize=_on_one_line,
     trim_blocks=True,
     lstrip_blocks=True,
+    auto_reload=False,
 )
-_TEMPLATES.globals.update(themes=THEMES_BY_NAME, most_listed=10, now=lambda: datetime.now(UTC))
+_TEMPLATES.globals.update(themes=THEMES_BY_NAME, most_listed=10, most_steps=MOST_STEPS, now=now)
 _TEMPLATES.filters.update(
-    eth=eth,
+    eth=_in_coin(eth),
     counted=counted,
+    linked=_linked,
     number="{:,}".format,
+    percent="{:.2%}".format,
     minute="{:%Y-%m-%d %H:%M}".format,
-    score=lambda score: "none" if score is None else f"{score:.3f}",
-    short=lambda digits: f"{digits[:8]}…{digits[-6:]}" if len(digits) > 16 else digits,
-    sentence=_sentence,
-    known=_known,
+    short=lambda digits: f"{digits[:8]}…{digits[-6:]}",
+    words=lambda name: name.replace("_", " "),
+    ago=wording.ago,
+    exact=_in_coin(exact_eth),
+    known=wording.known,
+    remarks=wording.remarks,
+    score=wording.score,
+    sentence=wording.sentence,
+    stake=_in_coin(wording.stake),
+    verdict=wording.verdict,
 )
 
 
 def render(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(template).render(values)
+    page = _TEMPLATES.get_template(template).render(values)
+    return mark_lookalikes(page) if template.endswith(".html") else page
 
 
 def write_page(target: Path, page: str) -> None:

@@ -12,7 +12,7 @@ def log_report(tracker: Tracker, page: Path, counts: Mapping[str, int], tags: Ma
     """Log a run with the page and the night's counts. Returns the page's URL. Older runs keep only their counts."""
     client = tracker.client
     with tracker.exclusive("report"):
-        with tracker.run("report", {**tags, "report": "kept"}) as run_id:
+        with tracker.run("report", {**tags, "report": "kept"}, "The night's alerts, as a page.", resume=True) as run_id:
             client.log_artifact(run_id, str(page))
             for name, count in counts.items():
                 client.log_metric(run_id, f"alerts.{name}", count)

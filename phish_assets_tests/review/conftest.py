@@ -5,6 +5,7 @@ import pytest
 from phish_assets.store.home import Home
 from phish_assets_tests.helpers import DAY1
 from phish_assets_tests.review.nights import SCAMS, USER, copy_home, land_histories, run_night, scam, user
+from phish_assets_tests.review.theft import land_theft
 
 QUIET = [
     "--disable-gpu",
@@ -40,3 +41,19 @@ def browser():
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture(scope="session")
+def night_of_theft(tmp_path_factory):
+    home = Home(tmp_path_factory.mktemp("theft"))
+    land_histories(home, DAY1, {1: scam(1)})
+    land_theft(home, DAY1)
+    run_night(home, DAY1)
+    return home
+
+
+@pytest.fixture
+def robbed(night_of_theft, home):
+    """A home after one night, with one scam and the story of `theft.py`."""
+    copy_home(night_of_theft, home)
+    return home

@@ -9,7 +9,9 @@ import polars as pl
 from typer.testing import CliRunner
 
 from phish_assets.cli import app
-from phish_assets.detectors.stored import score_snapshot
+from phish_assets.detectors.stored import assess_snapshot, find_all, stored_findings
+from phish_assets.investigation.campaigns import find_campaigns, store_campaigns
+from phish_assets.investigation.decisions import with_decisions
 from phish_assets.models.package import BUNDLED, Model, export_champion
 from phish_assets.review.flagging import raise_alerts
 from phish_assets.store.landing import land
@@ -25,11 +27,11 @@ SCAMS, USER = (1, 2, 3), 10
 AWKWARD = ["=1+1", "<b>x</b>", "'; --", "<!channel> $a_$ {{ 7 * 7 }}\nsecond line"]
 
 
-def scam(account, victims=40):
+def scam(account, victims=40, cash_out=LAUNDERER):
     """Strangers each pay once, 10 minutes apart, in turn 0.5, 1, 2 and 5 ETH. Two hours on, it all leaves."""
     amounts = [(0.5, 1, 2, 5)[n % 4] for n in range(victims)]
     paid = [tx(account * 100_000 + n, account, eth, 600 * n) for n, eth in enumerate(amounts)]
-    return [*paid, tx(account, LAUNDERER, sum(amounts) - 0.001, 600 * victims + 7200)]
+    return [*paid, tx(account, cash_out, sum(amounts) - 0.001, 600 * victims + 7200)]
 
 
 def user(account, months=30):
@@ -70,19 +72,23 @@ def run_night(home, day):
     export_champion(home.champion, MODEL)
     replace_date(home, "champions", day, pl.DataFrame({"version": [MODEL.version]}))
     snapshot = take_snapshot(home, day)
-    replace_date(home, "scores", day, score_snapshot(snapshot, MODEL))
+    replace_date(home, "findings", day, find_all(snapshot, day, MODEL))
+    store_campaigns(home, day, find_campaigns(home, day))
+    assessment = assess_snapshot(snapshot, MODEL, stored_findings(home, day))
+    replace_date(home, "scores", day, with_decisions(assessment, home, day).scores)
     raise_alerts(snapshot, day, MODEL)
 
 
-def flag(home, day, scores):
-    """A night on which these accounts got these scores, and those above 0.5 were flagged."""
+def flag(home, day, scores, **columns):
+    """A night on which these accounts got these scores, and those above 0.5 were flagged, with these other columns."""
     rows = pl.DataFrame([(address(n), s) for n, s in scores.items()], {"address": str, "score": float}, orient="row")
     rows = rows.with_columns(complete=True, reasons=pl.lit("some"))
     flagged = pl.col("score") > 0.5
     verdict = pl.when(flagged).then(pl.lit("phishing")).otherwise(pl.lit("not_flagged"))
     replace_date(home, "scores", day, rows.with_columns(verdict=verdict, transactions=9, model=pl.lit("m")))
     rest = {"eth_received": 1.0, "senders": 3, "listing": pl.lit("find"), "themes": ["senders"]}
-    replace_date(home, "flagged_accounts", day, rows.filter(flagged).with_columns(**rest))
+    rest |= {name: pl.Series(values) for name, values in columns.items()}
+    replace_date(home, "flagged_accounts", day, rows.with_columns(**rest).filter(flagged))
     night = {"model": "m", "threshold": 0.5, "scored": len(scores), "judged": len(scores)}
     replace_date(home, "alert_nights", day, pl.DataFrame([night]))
 
@@ -91,9 +97,9 @@ def copy_home(source, home):
     shutil.copytree(source.root, home.root)
 
 
-def command(*arguments):
+def command(*arguments, input=None):
     """The CLI, in this process."""
-    return CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
+    return CliRunner().invoke(app, [*map(str, arguments)], input, catch_exceptions=False)
 
 
 def rows_of(*arguments):

@@ -1,5 +1,3 @@
-from datetime import date
-
 import polars as pl
 import pytest
 
@@ -45,7 +43,7 @@ def dataset_of(rows):
 
 
 def shown(home, rows, theme):
-    paid = named_payments(home, dataset_of(rows), None, date.max)
+    paid = named_payments(home, dataset_of(rows), None)
     themes = pl.DataFrame({"address": [address(1)], "themes": [[theme]]})
     return [payment["eth"] for payment in evidence(paid, themes, Links(None))[address(1)]]
 

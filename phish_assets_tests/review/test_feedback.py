@@ -1,14 +1,29 @@
 import re
+from pathlib import Path
 
 import pytest
 
 from phish_assets.clock import today
 from phish_assets.errors import PhishError
+from phish_assets.review.queue import Queue
+from phish_assets.review.report import write_report
+from phish_assets.review.settings import ReviewSettings
 from phish_assets.store.histories import read_dataset
 from phish_assets.store.load import load
-from phish_assets.store.warehouse import user_query
+from phish_assets.store.warehouse import named_query, query, user_query
 from phish_assets_tests.helpers import DAY2, address
-from phish_assets_tests.review.nights import AWKWARD, command, copy_home, csv_of, land_list, numbers, rows_of, run_night
+from phish_assets_tests.review.nights import (
+    AWKWARD,
+    command,
+    copy_home,
+    csv_of,
+    flag,
+    land_list,
+    land_names,
+    numbers,
+    rows_of,
+    run_night,
+)
 
 
 def queue():
@@ -99,3 +114,46 @@ def test_the_demo_takes_labels_of_its_own_accounts_only(first_night, home):
     assert queue() == [2, 3]
     command("label", address(555), "phishing")
     assert user_query(home, "SELECT address FROM analyst_labels").item() == address(555)
+
+
+def test_unsure_takes_a_label_out_of_training_and_earlier_ones_stay_visible(reviewed, monkeypatch):
+    monkeypatch.setenv("PHISH_ANALYST", "ana")
+    command("label", address(1), "phishing", "--note", "looks bad")
+    monkeypatch.setenv("PHISH_ANALYST", "ben")
+    command("label", address(1), "unsure", "--note", "a sale?")
+    assert (queue(), numbers(rows_of("alerts", "--show", "unsure"))) == ([2, 3], [1])
+    assert user_query(reviewed, "FROM labeled_accounts").is_empty()
+    said = [(row["label"], row["author"], row["note"]) for row in rows_of("label", "--history", address(1))]
+    assert said == [("unsure", "ben", "a sale?"), ("phishing", "ana", "looks bad")]
+    assert "phishing, by ana: looks bad" in command("explain", address(1)).stdout
+
+
+def test_labelling_a_service_as_phishing_asks_first(home):
+    land_names(home, DAY2, {1: "Big Exchange", 2: "Other Exchange"}, service=True)
+    for answer in ("", "n\n"):
+        with pytest.raises(PhishError, match=r"Big Exchange.*Pass --yes"):
+            command("label", address(1), address(3), "phishing", input=answer)
+    assert rows_of("label") == []
+    command("label", address(1), "phishing", input="y\n")
+    command("label", address(2), "phishing", "--yes")
+    assert numbers(rows_of("label")) == [1, 2]
+
+
+def test_a_label_refreshes_the_report_and_its_precision(home, monkeypatch):
+    monkeypatch.setenv("PHISH_DESK_URL", "https://desk.example")
+    kinds = [["payment_scam"]] * 4 + [["payment_scam", "approval_theft"], ["payable_lure"]]
+    flag(home, DAY2, dict.fromkeys(range(1, 7), 0.9), kinds=kinds)
+    page = write_report(home, Queue.of(home), ReviewSettings())
+    assert f'href="https://desk.example/accounts/{address(1)}"' in page.read_text()
+    Path("mine.csv").write_text(
+        f"address,label\n{address(1)},normal\n" + "".join(f"{address(n)},phishing\n" for n in (2, 3, 5, 99))
+    )
+    command("label", "mine.csv")
+    command("label", address(4), "unsure")
+    assert address(1) not in page.read_text()
+    assert query(home, named_query("review_precision"), day=DAY2).rows() == [
+        ("2026-03", "approval_theft", 1, 0, 0, 1.0),
+        ("2026-03", "payment_scam", 3, 1, 1, 0.75),
+    ]
+    assert ">75%<" in page.read_text()
+    assert "Only reviewed alerts count" in page.read_text()

@@ -41,7 +41,7 @@ def opened(browser, path, width=1200):
     page.goto(path.as_uri())
     page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
     assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-    assert page.evaluate("document.images.length && [...document.images].every(image => image.naturalWidth)")
+    assert page.evaluate("[...document.querySelectorAll('.chart > svg')].map(svg => svg.getBBox().width > 100)")[0]
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     return page
 
@@ -61,8 +61,8 @@ def test_the_analysts_day(home, tmp_path, browser, monkeypatch):
 
     command("explain", alert_id)
     explained = opened(browser, home.reports / f"account-{address(1)}.html", width=360)
-    assert explained.locator("h1 .badge").inner_text() == "phishing"
-    assert explained.locator("img").count() == 4
+    assert explained.locator("#verdict .badge").first.inner_text() == "flagged"
+    assert explained.locator(".chart, .diagram, .weights").count() == 4
 
     command("label", alert_id, "normal")
     run_night(home, DAY2)
@@ -105,16 +105,18 @@ def test_the_report_tells_of_spikes_crawls_models_and_simulation(home):
     crawl = dict.fromkeys(counts, 1234) | {"finished_at": now(), "problems": "The node did not answer."}
     record(home, "explorer", DAY2, {"crawls": pl.DataFrame([crawl])})
     compared = {"model": "blend", "version": "m", "auprc": 0.987, "held_out_accounts": 60}
-    replace_date(home, "model_comparison", DAY2, pl.DataFrame([compared]))
+    beaten = compared | {"model": "gcn", "version": "g", "verdict": "beaten", "why": "Its AUPRC is lower."}
+    replace_date(home, "model_comparison", DAY2, pl.DataFrame([compared, beaten]))
     home.simulation.write_text("{}")
     page = report_of(home, DAY2).read_text()
     for said in [
-        '"warning">Alerts spiked: 29 new',
-        '"warning">The crawl was not whole: The node did not answer.',
+        'warn">Alerts spiked: 29 new',
+        f'warn">The crawl of {DAY2} is partial. The node did not answer.',
         "1,234 explorer calls",
         "The first 25 of 30",
         "no longer flags them: 1",
         "0.987",
+        "beaten</span> Its AUPRC is lower.",
         "Simulated data",
     ]:
         assert said in page

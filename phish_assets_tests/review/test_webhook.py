@@ -2,17 +2,22 @@ import json
 import logging
 import re
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from phish_assets.clock import today
+from phish_assets.crawl.watchlist import set_watched
 from phish_assets.errors import PhishError
 from phish_assets.review import webhook
 from phish_assets.review.settings import ReviewSettings
+from phish_assets.review.webhook import POSTS_PER_SECOND
 from phish_assets.sources.live.settings import LiveSettings
+from phish_assets_tests.detectors.scenes import THIEF, VICTIM
 from phish_assets_tests.helpers import DAY1, address
 from phish_assets_tests.review.nights import AWKWARD, LAUNDERER, command, flag, land_names, run_night
+from phish_assets_tests.review.theft import LISTED, UNPAID
 
 SECRET = "hunter2hunter2"
 
@@ -25,6 +30,7 @@ class Channel(BaseHTTPRequestHandler):
         status = self.server.statuses.pop(0) if self.server.statuses else 200
         if status == 200:
             self.server.texts.append(body["text"])
+            self.server.times.append(time.monotonic())
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.end_headers()
@@ -37,7 +43,8 @@ class Channel(BaseHTTPRequestHandler):
 @pytest.fixture
 def channel(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Channel) as server:
-        server.statuses, server.texts = [], []
+        server.statuses, server.texts, server.times = [], [], []
+        monkeypatch.setattr(webhook, "POSTS_PER_SECOND", 1000)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("PHISH_WEBHOOK_URL", f"http://127.0.0.1:{server.server_port}/services/{SECRET}")
         monkeypatch.setenv("PHISH_RETRY_SECONDS", "0")
@@ -107,3 +114,32 @@ def test_a_bad_url_is_refused_without_being_repeated(monkeypatch):
     with pytest.raises(PhishError, match="PHISH_WEBHOOK_URL") as error:
         ReviewSettings()
     assert SECRET not in str(error.value)
+
+
+def test_posts_are_a_second_apart(home, channel, monkeypatch):
+    monkeypatch.setattr(webhook, "POSTS_PER_SECOND", POSTS_PER_SECOND)
+    flag(home, today(), dict.fromkeys(range(1, 7), 0.9))
+    deliver(home, today())
+    first, second = channel.times
+    assert second - first > 0.9
+
+
+def test_each_attack_on_a_watched_account_is_sent_first_and_once(robbed, channel):
+    set_watched(robbed, today(), [VICTIM], watched=True)
+    run_night(robbed, today())
+    deliver(robbed, today())
+    text = "\n".join(channel.texts)
+    attacks = text[: text.index("\n1. ")]
+    assert attacks.count(f"WATCHED ACCOUNT {VICTIM}") == text.count("WATCHED ACCOUNT")
+    for said in (THIEF, "5,000 USDT", UNPAID, f"{LISTED} is on a phishing list, and was allowed to take"):
+        assert said in attacks
+    assert deliver(robbed, today()) == (0, None)
+
+
+def test_an_alert_is_sent_again_when_it_turns_urgent(home, channel):
+    flag(home, DAY1, {1: 0.9})
+    flag(home, today(), {1: 0.9})
+    deliver(home, today())
+    flag(home, today(), {1: 0.9}, urgent=[True])
+    assert [deliver(home, today())[0] for _ in range(2)] == [1, 0]
+    assert "URGENT" in channel.texts[1]

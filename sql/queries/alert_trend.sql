@@ -1,4 +1,4 @@
--- A find is a flagged account that no phishing list names and that is no known service. The analyst's labels are
+-- A find is a flagged account that is neither listed, a known service nor a planted look-alike. The analyst's labels are
 -- left aside, so that reviewing alerts does not rewrite the past.
 WITH
 nights AS (
@@ -12,8 +12,8 @@ counted AS (
     SELECT
         nights.crawl_date,
         count(*) AS flagged,
-        count(*) FILTER (tonight.listing IN ('find', 'listed_normal')) AS finds,
-        count(*) FILTER (tonight.listing IN ('find', 'listed_normal') AND earlier.address IS NULL) AS new_finds
+        count(*) FILTER (tonight.listing IN ('find', 'listed_normal') AND NOT tonight.planted) AS finds,
+        count(*) FILTER (tonight.listing IN ('find', 'listed_normal') AND NOT tonight.planted AND earlier.address IS NULL) AS new_finds
     FROM nights
     JOIN flagged_accounts AS tonight USING (crawl_date)
     LEFT JOIN flagged_accounts AS earlier ON earlier.crawl_date = night_before AND earlier.address = tonight.address

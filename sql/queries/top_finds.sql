@@ -1,5 +1,5 @@
 SELECT id, address, score, reasons
 FROM alerts
-WHERE standing = 'find' AND status <> 'cleared'
+WHERE standing = 'find' AND status <> 'cleared' AND NOT planted
 ORDER BY score DESC, address
 LIMIT 5
