@@ -125,6 +125,7 @@ def test_a_watched_accounts_approval_is_kept_for_when_its_spender_is_flagged(hom
     assert watched_approvals_to(home, NIGHT, [REAL]).is_empty()
 
 
+@pytest.mark.slow
 def test_disk_stays_bounded_and_a_loss_outlives_the_plants(home):
     keep(home, NIGHT, [piece(pays(1, REAL), dusts(2), dusts(3, like(REAL, 4, 4)), pays(4, FAKE))])
     for night in range(4, 44, 4):
@@ -168,6 +169,7 @@ def real(real_data):
     return cut(facts), whole
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [1, -1], ids=["oldest first", "newest first"])
 def test_real_blocks_give_the_same_findings_whole_and_over_several_nights(home, real, step):
     pieces, whole = real
