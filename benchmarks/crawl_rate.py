@@ -14,6 +14,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from phish_assets.clock import today
+from phish_assets.crawl import ACTIONS
 from phish_assets.crawl.night import crawl
 from phish_assets.crawl.watchlist import set_watched
 from phish_assets.sources.live.settings import LiveSettings
@@ -35,7 +36,7 @@ def serve(pipe: Connection, accounts: int, rate: int, latency: float) -> None:
 
 
 def measure(rate: int, latency: float, seconds: int) -> bool:
-    accounts = rate * seconds
+    accounts = rate * seconds // len(ACTIONS)
     ours, theirs = multiprocessing.Pipe()
     server = multiprocessing.get_context("spawn").Process(target=serve, args=(theirs, accounts, rate, latency))
     server.daemon = True

@@ -1,7 +1,7 @@
 """Reads ranges of blocks in pieces, newest first, here or on a cluster. The night and `phish scan` both use it."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -25,7 +25,7 @@ _SET_A_SOURCE = "Set PHISH_RPC_URL to a working node, or PHISH_EXPLORER_API_KEY 
 NO_BLOCKS = f"This explorer serves no blocks. {_SET_A_SOURCE}"
 
 Digest = TypeVar("Digest")
-Map = Callable[..., Iterator[Any]]
+Map = Callable[..., Iterable[Any]]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Takes one kind of an account's rows from its checkpoint to the finalized block, or as far as it can be taken.
 
-An explorer's index can lag behind the chain without saying so. Each reading therefore begins a little before the
-last one ended, and is itself confirmed by a later one.
+An explorer's index can lag behind the chain without saying so. Each reading therefore begins well before the last
+one ended, and is itself confirmed by a later one.
 """
 
 from collections import Counter
@@ -23,7 +23,7 @@ from phish_assets.sources.live.failures import BadRequest, Stop
 from phish_assets.sources.live.paging import BlockTooFull, whole_blocks
 from phish_assets.sources.live.rpc import Height, utc
 
-OVERLAP = timedelta(days=2)  # the longest lag that heals
+OVERLAP = timedelta(days=2)  # an index may also have holes, which it fills later
 CONFIRMED_AFTER = timedelta(hours=20)  # short enough for the next night
 
 
@@ -106,13 +106,14 @@ class Advance:
         point, last = self.checkpoint, self._finalized.number
         unconfirmed = last if point.unconfirmed_block is None or self.rows else point.unconfirmed_block
         has_waited = last - unconfirmed >= self._explorer.chain.blocks_in(CONFIRMED_AFTER)
+        horizon = min(point.last_block - self._overlap, max(self._held, default=0) - 1)
         self.checkpoint = replace(
             point,
             state=state,
             problem=problem,
             checked_at=now(),
             unconfirmed_block=None if has_waited and state == State.whole else unconfirmed,
-            recent_blocks=sorted(block for block in self._held.elements() if block > point.last_block - self._overlap),
+            recent_blocks=sorted(block for block in self._held.elements() if block > horizon),
         )
         return self
 
@@ -137,8 +138,10 @@ class Advance:
     def _read_onwards(self) -> bool:
         """Read oldest first. Return whether that reached the finalized block within the limit on rows."""
         point = self.checkpoint
-        # A reading that was interrupted goes on where it stopped. The next one then overlaps its end.
-        first = max(0, point.until_block + 1 - self._overlap) if point.state == State.whole else point.until_block + 1
+        first = point.until_block + 1  # a reading that was interrupted goes on where it stopped
+        if point.state == State.whole:
+            # Only a row proves that the index had come so far, and asking about empty blocks again costs nothing.
+            first = max(0, min(first - self._overlap, max(self._held, default=-1) + 1))
         blocks = range(first, self._finalized.number + 1)
         self.checkpoint = replace(point, until_block=first - 1) if blocks else point
         for reached, rows in whole_blocks(self._explorer, ACTIONS[point.kind], point.address, blocks):

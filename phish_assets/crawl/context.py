@@ -91,7 +91,7 @@ class CrawlContext:
 @contextmanager
 def connect(home: Home, day: date, settings: LiveSettings, with_node: bool = True) -> Iterator[CrawlContext]:
     """Yield the configured services, metered by the day's counts in the home. Nothing is contacted yet."""
-    calls, node = home.root / "calls.db", None
+    calls, node = home.writable / "calls.db", None
     with ExitStack() as stack:
         meter = Meter(calls, "explorer", day, settings.explorer_calls_per_second, settings.explorer_budget)
         explorer = stack.enter_context(closing(Explorer(settings, meter)))

@@ -12,7 +12,7 @@ from phish_assets.chain.facts import ZERO_ADDRESS
 from phish_assets.chain.token_facts import Facts
 from phish_assets.crawl.context import CrawlContext
 from phish_assets.sources.live.failures import SourceError
-from phish_assets.store.warehouse import query
+from phish_assets.store.warehouse import query, reading
 
 DISCOVERY = "discovery"  # the source name of candidates
 
@@ -44,7 +44,8 @@ class Leads(NamedTuple):
 
 def lead_finder(context: CrawlContext) -> Callable[[Facts], Leads]:
     """Return the function from a piece's facts to its leads. It can be sent to a worker."""
-    followed, phishing = (query(context.home, sql, day=context.day)["address"] for sql in (_FOLLOWED, _PHISHING))
+    with reading(context.home):
+        followed, phishing = (query(context.home, sql, day=context.day)["address"] for sql in (_FOLLOWED, _PHISHING))
     return partial(_leads, followed, phishing, context.settings.max_account_transactions)
 
 
@@ -54,12 +55,14 @@ def discover(
     """Return the `sightings`, and the `candidates` for which the night has room. `suspects` are rankings."""
     home, day, settings = context.home, context.day, context.settings
     payments, oversized, sightings = (pl.concat(frames) for frames in zip(*leads, strict=True))
-    found_today = query(home, "SELECT count(*) FROM candidates WHERE crawl_date = $day", day=day).item()
+    with reading(home):
+        found_today = query(home, "SELECT count(*) FROM candidates WHERE crawl_date = $day", day=day).item()
+        ruled_out = {ZERO_ADDRESS, *oversized["address"], *query(home, _RULED_OUT, day=day)["address"]}
+        phishing = query(home, _PHISHING, day=day)["address"]
     wanted = max(0, settings.candidates_per_night - found_today)
-    ruled_out = {ZERO_ADDRESS, *oversized["address"], *query(home, _RULED_OUT, day=day)["address"]}
     best_first = pl.Series("address", chain.from_iterable(zip_longest(*suspects)), pl.String).drop_nulls()
     named = best_first.unique(maintain_order=True).to_frame().filter(~_among("address", ruled_out))
-    dealings = _dealings(payments.unique(), query(home, _PHISHING, day=day)["address"])
+    dealings = _dealings(payments.unique(), phishing)
     ranked = _rank(dealings, {*ruled_out, *named["address"]}, settings.candidate_min_senders)
     # Neither crowds the other out: each has half of the room, and whatever the other leaves.
     wallets = _best_wallets(context, ranked, wanted - min(named.height, (wanted + 1) // 2)).with_columns(suspect=False)

@@ -11,7 +11,7 @@ from phish_assets.clock import now
 from phish_assets.sources.live.methods import Method
 from phish_assets.store.home import Home
 from phish_assets.store.recording import record
-from phish_assets.store.warehouse import named_query, query
+from phish_assets.store.warehouse import named_query, query, reading
 
 STALE_AFTER = timedelta(hours=30)
 OLD_LIST_DAYS = 90
@@ -87,12 +87,13 @@ class Health:
 
 def health(home: Home, day: date) -> Health:
     """Return the state of crawls, scans and lists on a date."""
-    lists = followed_lists(home, day)
-    tried = query(home, "SELECT name FROM list_reads_facts WHERE crawl_date = $day", day=day)
-    of_lists = lists.join(tried, on="name", how="semi", maintain_order="left")["problem"]
-    problems = [partial_crawl(home, day), partial_scan(home, day), stale_crawl(home, day), *of_lists]
-    crawls = query(home, "FROM crawls WHERE crawl_date = $day ORDER BY finished_at", day=day)
-    return Health(list(filter(None, problems)), crawls, scanned_blocks(home, day), lists)
+    with reading(home):
+        lists = followed_lists(home, day)
+        tried = query(home, "SELECT name FROM list_reads_facts WHERE crawl_date = $day", day=day)
+        of_lists = lists.join(tried, on="name", how="semi", maintain_order="left")["problem"]
+        problems = [partial_crawl(home, day), partial_scan(home, day), stale_crawl(home, day), *of_lists]
+        crawls = query(home, "FROM crawls WHERE crawl_date = $day ORDER BY finished_at", day=day)
+        return Health(list(filter(None, problems)), crawls, scanned_blocks(home, day), lists)
 
 
 def followed_lists(home: Home, day: date) -> pl.DataFrame:

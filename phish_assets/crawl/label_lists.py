@@ -12,7 +12,7 @@ from phish_assets.sources.live.lists import fetch_list
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.home import Home
 from phish_assets.store.recording import catch_up, record
-from phish_assets.store.warehouse import query
+from phish_assets.store.warehouse import query, reading
 
 # A list that loses more than this share of its entries is likelier broken or tampered with than corrected.
 _MOST_LOST = 0.2
@@ -60,13 +60,14 @@ def accept_lists(home: Home, day: date, settings: LiveSettings, names: Collectio
 def _update(home: Home, day: date, name: str, settings: LiveSettings, accept: bool) -> ListUpdate:
     source = f"list:{name}"  # never an import's name, whose labels the list would seem to have dropped
     read = {"name": name, "read_at": now(), "accepted": accept}
-    held_labels, held_names = _held(home, source, day)
+    with reading(home):
+        since = max(day - _WATCHED_FOR, query(home, _TRUSTED_SINCE, name=name, day=day).item())
+        (held_labels, held_names), earlier = _held(home, source, day), _held(home, source, since)
     try:
         labels, names, skipped = fetch_list(name, settings)
-        if not accept and (held := _entries(held_labels, held_names)).height:
-            _refuse_a_great_loss(name, held, _entries(labels, names), "")
-            since = max(day - _WATCHED_FOR, query(home, _TRUSTED_SINCE, name=name, day=day).item())
-            _refuse_a_great_loss(name, _entries(*_held(home, source, since)), _entries(labels, names), f" on {since}")
+        if not accept:
+            _refuse_a_great_loss(name, _entries(held_labels, held_names), _entries(labels, names), "")
+            _refuse_a_great_loss(name, _entries(*earlier), _entries(labels, names), f" on {since}")
     except PhishError as error:
         problem = f"{error} It keeps its last good state."
         record(home, source, day, {"list_reads": pl.DataFrame([read | {"problem": problem}])})

@@ -6,7 +6,7 @@ from datetime import date
 import polars as pl
 
 from phish_assets.crawl import ACTIONS
-from phish_assets.crawl.checkpoints import Checkpoint, State
+from phish_assets.crawl.checkpoints import CONFIRMED_AFTER, Checkpoint, State
 from phish_assets.crawl.context import CrawlContext, connect
 from phish_assets.crawl.health import CrawlReport
 from phish_assets.crawl.histories import Histories
@@ -96,4 +96,5 @@ def _crawl(context: CrawlContext, histories: Histories, report: CrawlReport, tel
 def _due(context: CrawlContext) -> pl.DataFrame:
     most = context.settings.max_account_transactions
     limits = {"finalized_block": context.finalized.number, "max_transactions": most, "kinds": list(ACTIONS)}
+    limits["confirmed_after"] = context.home.chain.blocks_in(CONFIRMED_AFTER)
     return query(context.home, named_query("due_accounts"), day=context.day, **limits)

@@ -20,7 +20,7 @@ from phish_assets.store.home import Home
 from phish_assets.store.load import load
 from phish_assets.store.locks import locked
 from phish_assets.store.recording import record
-from phish_assets.store.warehouse import query
+from phish_assets.store.warehouse import query, reading
 
 FIRST_SCAN = timedelta(days=1)
 _SAVED_TOGETHER = timedelta(hours=36)  # so that an ordinary night ranks its candidates over all of its blocks
@@ -68,8 +68,8 @@ def scan(
             context.problems.append(f"The scan stopped. {error}")
             if isinstance(error, ConfigurationError):
                 raise
-        except BaseException:
-            context.problems.append("The scan was interrupted.")
+        except BaseException as error:
+            context.problems.append(f"The scan was interrupted. {type(error).__name__}: {error}"[:300])
             raise
         finally:
             run.report.explorer_calls = context.explorer.meter.made
@@ -93,12 +93,15 @@ class _Scan:
         context, report = self.context, self.report
         report.finalized_block, report.finalized_time = context.head
         context.bind_store()
-        unread = _unread(context)
+        with reading(context.home):
+            scanned = query(context.home, _SCANNED).rows()
+            affordable, find_leads = _affordable_tonight(context), lead_finder(context)
+        unread = _gaps(scanned or [_start(context)], context.head.number + 1)
         report.blocks_left = sum(map(len, unread))
-        tonight = min(report.blocks_left, _affordable_tonight(context))
+        tonight, digest = min(report.blocks_left, affordable), partial(_digest, find_leads, self.screening.digest)
         at_once = context.home.chain.blocks_in(_SAVED_TOGETHER)
         for done in range(0, tonight, at_once):
-            self._read(_newest(unread, done, min(tonight, done + at_once)), tonight)
+            self._read(_newest(unread, done, min(tonight, done + at_once)), digest, tonight)
         if self.fallback:
             context.problems.append(f"Some blocks came from the explorer, without logs. {self.fallback}")
         if report.blocks_left:
@@ -106,12 +109,11 @@ class _Scan:
             cause = self.failure or (limits if context.node or context.explorer.has_proxy else NO_BLOCKS)
             context.problems.append(f"{report.blocks_left:,} blocks are left to scan. {cause}")
 
-    def _read(self, ranges: list[range], tonight: int) -> None:
+    def _read(self, ranges: list[range], digest: Callable[[Facts], tuple[Leads, Any]], tonight: int) -> None:
         """Hand the blocks to the detectors, and only then land the scan's position, so that a kill skips none."""
         context, report = self.context, self.report
         scanned, leads, suspects, blocks = [], [], [], 0
         digests: dict[range, Any] = {}
-        digest = partial(_digest, lead_finder(context), self.screening.digest)
         for piece in read_pieces(context, ranges, digest, self.each):
             self.failure, self.fallback = self.failure or piece.problem, self.fallback or piece.fallback
             if piece.digest is None:
@@ -140,14 +142,16 @@ def _digest(find_leads: Callable[[Facts], Leads], digest: Callable[[Facts], Any]
     return find_leads(facts), digest(facts)
 
 
-def _unread(context: CrawlContext) -> list[range]:
-    """Return the finalized blocks that are still to be scanned, oldest first. The first scan fixes where they begin."""
-    home, end = context.home, context.head.number + 1
-    scanned = query(home, _SCANNED).rows()
-    if not scanned:
-        first = max(0, end - min(home.chain.blocks_in(FIRST_SCAN), context.settings.scan_limit))
-        record(home, DISCOVERY, context.day, {"scan_start": pl.DataFrame({"first_block": [first]})})
-        return [range(first, end)]
+def _start(context: CrawlContext) -> tuple[int, int]:
+    """Fix where the first scan begins, and return that as a run of no blocks."""
+    blocks = min(context.home.chain.blocks_in(FIRST_SCAN), context.settings.scan_limit)
+    first = max(0, context.head.number + 1 - blocks)
+    record(context.home, DISCOVERY, context.day, {"scan_start": pl.DataFrame({"first_block": [first]})})
+    return first, first - 1
+
+
+def _gaps(scanned: Sequence[tuple[int, ...]], end: int) -> list[range]:
+    """Return the blocks before `end` that lie between or after sorted runs, each a first and a last block."""
     gaps, reached = [], scanned[0][0]
     for first, last in [*scanned, (end, end)]:
         gaps.append(range(reached, min(first, end)))

@@ -24,6 +24,7 @@ from phish_assets.defs.shared import (
     table_metadata,
 )
 from phish_assets.settings import Settings
+from phish_assets.sources.live.failures import ConfigurationError
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import named_query, query
@@ -89,14 +90,21 @@ def screened_blocks(
     drains, lures, poisoning and hostile delegations. Findings and accounts worth a look are kept, not the blocks."""
     settings, home, day = explorer.configure(node.configure(LiveSettings())), store.home, crawl_date(context)
     metadata = _why_idle(context, store, settings.scan_limit > 0)
-    if not metadata:
-        from phish_assets.crawl.scan import scan
+    if metadata:
+        return result(store, metadata, _check("scan_current", health.partial_scan(home, day)))
+    from phish_assets.crawl.scan import scan
 
+    try:
         with compute.over_shards() as each:
             report = scan(home, day, settings, screening(home, day), each, lambda s: context.log.info(PROGRESS + s))
-        scans = health.scanned_blocks(home, day)
-        metadata = _counts(report) | {"by method": preview(scans.drop("blind_spot"))}
-        metadata["notice"] = " ".join([report.summary, *scans["blind_spot"]])
+    except ConfigurationError:
+        raise
+    except Exception as error:  # one odd block, or a cluster that is down, must not cost the night its alerts
+        context.log.exception("The block scan failed.")
+        return result(store, {}, _check("scan_current", f"The block scan failed, and its blocks wait: {error}"))
+    scans = health.scanned_blocks(home, day)
+    metadata = _counts(report) | {"by method": preview(scans.drop("blind_spot"))}
+    metadata["notice"] = " ".join([report.summary, *scans["blind_spot"]])
     return result(store, metadata, _check("scan_current", health.partial_scan(home, day)))
 
 

@@ -3,6 +3,7 @@
 import subprocess
 import threading
 from functools import cache
+from operator import itemgetter
 
 import httpx
 
@@ -42,13 +43,24 @@ class Anvil:
         transfer = {"from": address(sender), "to": address(receiver), "value": hex(round(eth * 10**6) * 10**12)}
         return self.call("eth_sendTransactionSync", transfer)["transactionHash"]
 
+    def send(self, sender, receiver, data):
+        """A call, or a creation, a minute after the last block. Returns the contract that it made, if any."""
+        self.call("anvil_setBalance", sender, hex(10**21))
+        self.time += 60
+        self.call("evm_setNextBlockTimestamp", self.time)
+        receipt = self.call("eth_sendTransactionSync", {"from": sender, "to": receiver, "data": "0x" + data.hex()})
+        assert receipt["status"] == "0x1"
+        return receipt["contractAddress"]
+
     def finalize(self):
         for _ in range(2):
             self.time += 12
             self.call("evm_mine", self.time)
 
     def history(self, account, action="txlist"):
-        return [row for row in self._current()[1] if account in (row["from"], row["to"]) and action == "txlist"]
+        parties = itemgetter("from", "to", "contractAddress")
+        rows = self._current()[1] if action == "txlist" else []
+        return [row for row in rows if account in parties(row)]
 
     def block_times(self):
         return self._current()[0]
@@ -65,10 +77,11 @@ class Anvil:
             for sent in block["transactions"]:
                 receipt = self.call("eth_getTransactionReceipt", sent["hash"])
                 numbers = {"value": sent["value"], "gasUsed": receipt["gasUsed"], "gasPrice": sent["gasPrice"]}
+                created = receipt["contractAddress"] or ""
                 rows.append(
-                    {name: sent[name] for name in ("hash", "from", "to", "input")}
+                    {name: sent[name] or "" for name in ("hash", "from", "to", "input")}
                     | {name: str(int(digits, 16)) for name, digits in numbers.items()}
-                    | {"blockNumber": str(number), "timeStamp": str(times[-1]), "contractAddress": ""}
+                    | {"blockNumber": str(number), "timeStamp": str(times[-1]), "contractAddress": created}
                     | {"isError": "0" if receipt["status"] == "0x1" else "1"}
                 )
         return times, rows

@@ -179,6 +179,20 @@ def test_an_index_that_lags_unannounced_heals_on_the_next_night_though_the_accou
     assert column(home, "SELECT transactions FROM checkpoints ORDER BY address") == [24, 0]
 
 
+def test_an_index_that_stalls_for_a_week_heals_too(home, chain, explorer, node, configure):
+    configure(scan_blocks_per_night=10)
+    chain.finalized, explorer.indexed = 400 * 7_200, 399 * 7_200
+    fill(chain, 1, {5: 1, chain.finalized: 2})
+    label(home, 1)
+    night(home)
+    configure(scan_blocks_per_night=0)
+    chain.finalized += 6 * 7_200
+    assert night(home, DAY1 + timedelta(6)).transactions_fetched == 0
+    explorer.indexed = chain.finalized
+    night(home, DAY1 + timedelta(7))
+    assert landed_hashes(home) == hashes_of(chain, 1)
+
+
 def test_every_kind_of_row_is_fetched_with_its_own_coverage(home, chain, explorer):
     explorer.blockscout = True
     sent = chain.pay_tokens(1, 7, block=3, amount=2**256 - 1)

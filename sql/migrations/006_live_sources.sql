@@ -2,7 +2,8 @@
 ALTER TABLE checkpoints_facts ADD COLUMN kind VARCHAR DEFAULT 'transactions';
 -- The newest rows of a watched account that is too large to hold are read up to here, past a gap.
 ALTER TABLE checkpoints_facts ADD COLUMN newest_block BIGINT;
--- The block of each held row that the next reading will meet again. Null in release 0.1.0, which kept no call data.
+-- The block of the newest row, and of each that the next reading will meet again.
+-- Null in release 0.1.0, which kept no call data.
 ALTER TABLE checkpoints_facts ADD COLUMN recent_blocks BIGINT[];
 -- An explorer's index may lag. This is the last block of a reading that no later one has confirmed yet.
 ALTER TABLE checkpoints_facts ADD COLUMN unconfirmed_block BIGINT;

@@ -28,7 +28,11 @@ judged AS (
         )
         OR (urgency = 0 AND state <> 'whole' AND transactions <= $max_transactions)
         -- However dormant the account looks: it may only look so because the explorer's index was behind.
-        OR (unconfirmed_block IS NOT NULL AND days_unasked > 0) AS is_due
+        OR (unconfirmed_block IS NOT NULL AND days_unasked > 0)
+        OR $finalized_block - unconfirmed_block >= $confirmed_after
+        -- The scan saw a transaction that is newer than any which the explorer has listed.
+        OR (kind = 'transactions' AND block_number > coalesce(list_max(recent_blocks), -1))
+        AS is_due
     FROM followed
 )
 SELECT

@@ -3,10 +3,12 @@
 import logging
 import math
 import re
+import ssl
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, TypeVar
 from urllib.parse import quote_plus, unquote, urlsplit
 
@@ -60,7 +62,7 @@ class Endpoint:
         self._interval, self._free_at = 1 / per_second, 0.0
         self._secrets = _secrets(url, key)
         self._backoff = tenacity.wait_exponential(multiplier=settings.retry_seconds)
-        self._client = httpx.Client(timeout=settings.request_timeout_seconds)
+        self._client = httpx.Client(timeout=settings.request_timeout_seconds, verify=_certificates())
 
     def close(self) -> None:
         self._client.close()
@@ -158,6 +160,12 @@ class Endpoint:
         if status == 429:
             transient.seconds = max(_whole(headers.get("retry-after")), _whole(headers.get("x-ratelimit-reset")) / 1000)
         return transient
+
+
+@cache
+def _certificates() -> ssl.SSLContext:
+    """Return the trusted certificates, which take longer to load than a local node takes to answer."""
+    return httpx.create_ssl_context()
 
 
 def _whole(header: str | None) -> int:

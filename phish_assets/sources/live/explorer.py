@@ -18,7 +18,7 @@ from phish_assets.sources.live.failures import (
     failure_kind,
 )
 from phish_assets.sources.live.meter import Meter
-from phish_assets.sources.live.rpc import Check, Height, Quantity, RpcClient
+from phish_assets.sources.live.rpc import Check, Height, RpcClient
 from phish_assets.sources.live.settings import LiveSettings
 
 PAGE_ROWS = 1_000  # the most that a free Etherscan key gets
@@ -45,7 +45,7 @@ class Explorer(RpcClient):
                 return super().newest_number()
             except BadRequest:
                 self.has_proxy = False
-        return int(self._call(partial(msgspec.convert, type=Quantity), module="block", action="eth_block_number"), 16)
+        return self._call(lambda number: int(number, 16), {"module": "block", "action": "eth_block_number"})
 
     def behind_newest(self, span: timedelta) -> Height:
         number = max(0, self.newest_number() - self.chain.blocks_in(span))
@@ -55,26 +55,27 @@ class Explorer(RpcClient):
     def block_at(self, moment: datetime, closest: str) -> int:
         """Return the number of the block just `before` or `after` a time."""
         seconds = int(moment.replace(tzinfo=UTC).timestamp())
-        return self._call(_block_number, module="block", action="getblocknobytime", timestamp=seconds, closest=closest)
+        query = {"module": "block", "action": "getblocknobytime", "timestamp": seconds, "closest": closest}
+        return self._call(_block_number, query)
 
     def page(self, action: str, address: str, blocks: range, page: int = 1) -> list[Row]:
         """Return one page of an account's rows, in the order of `blocks`, which may run backwards."""
         first, last = sorted((blocks[0], blocks[-1]))
         span = {"startblock": first, "endblock": last, "sort": "asc" if blocks.step > 0 else "desc"}
         query = {"module": "account", "action": action, "address": address, "page": page, "offset": PAGE_ROWS, **span}
-        return self._call(_rows, unless=(QueryTimeout,) if len(blocks) > 1 else (), **query)
+        return self._call(_rows, query, unless=(QueryTimeout,) if len(blocks) > 1 else ())
 
     def ask(self, method: str, calls: Sequence[list[Any]], shape: Any, check: Check | None = None) -> list[Any]:
         read, names = partial(msgspec.convert, type=shape), _PROXY_PARAMETERS.get(method, [])
         queries = [{"module": "proxy", "action": method, **dict(zip(names, call, strict=True))} for call in calls]
-        return [self._call(read, check and partial(check, at), **query) for at, query in enumerate(queries)]
+        return [self._call(read, query, check and partial(check, at)) for at, query in enumerate(queries)]
 
     def _call(
         self,
         read: Callable[[Any], Answer],
+        query: dict[str, Any],
         is_right: Callable[[Answer], bool] | None = None,
         unless: tuple[type[Exception], ...] = (),
-        **query: Any,
     ) -> Answer:
         def attempt() -> Answer:
             reply = self._checked(self.endpoint.json(self._common | query))
