@@ -14,21 +14,22 @@ from phish_assets.cli.materialize import dagster_instance
 from phish_assets.cli.output import say
 from phish_assets.defs.links import refresh_links
 from phish_assets.errors import PhishError
+from phish_assets.review.settings import ReviewSettings
 from phish_assets.settings import Settings
 from phish_assets.store.home import Home
 from phish_assets.training.tracking import Tracker
 
 HOST = "127.0.0.1"
 _COMMANDS = {
-    "Dagster": ["dagster", "dev", "--module-name", "phish_assets.definitions"],
-    "MLflow": ["mlflow", "server", "--workers", "1", "--no-serve-artifacts"],
+    "Dagster": ["dagster", "dev", "--module-name", "phish_assets.definitions", "--host", HOST],
+    "MLflow": ["mlflow", "server", "--workers", "1", "--no-serve-artifacts", "--host", HOST],
     "desk": ["phish_assets.cli.desk"],
 }
 
 
 def serve(home: Home) -> None:
-    settings = Settings()
-    ports = {"Dagster": settings.dagster_port, "MLflow": settings.mlflow_port}
+    settings, desk_port = Settings(), ReviewSettings().desk_port
+    ports = {"Dagster": settings.dagster_port, "MLflow": settings.mlflow_port, "desk": desk_port}
     if home.tracking_uri.startswith("http"):
         del ports["MLflow"]
     for name, port in ports.items():
@@ -37,6 +38,7 @@ def serve(home: Home) -> None:
     links = {
         "Dagster": f"The pipeline, in Dagster: http://{HOST}:{settings.dagster_port}/asset-groups",
         "MLflow": f"The models, in MLflow: http://{HOST}:{settings.mlflow_port}",
+        "desk": f"The alerts, in the review desk: http://{HOST}:{desk_port}",
     }
     with dagster_instance(home) as instance:
         try:  # This also creates MLflow's database, which the server and a first run would otherwise race to do.
@@ -57,7 +59,7 @@ def serve(home: Home) -> None:
         processes = {}
         for name, port in ports.items():
             processes[name] = subprocess.Popen(
-                [sys.executable, "-m", *_COMMANDS[name], "--host", HOST, "--port", str(port)],
+                [sys.executable, "-m", *_COMMANDS[name], "--port", str(port)],
                 env=environment,
                 stdout=log,
                 stderr=log,

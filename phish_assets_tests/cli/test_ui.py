@@ -1,4 +1,4 @@
-"""`phish ui` for real: the daemon launches the night, and a browser uses both UIs."""
+"""`phish ui` for real: the daemon launches the night, and a browser uses the UIs."""
 
 import os
 import re
@@ -32,7 +32,7 @@ def ui(tmp_path_factory):
     """The servers' home and URLs, once the schedule's first run has ended."""
     tick = (datetime.now(UTC) + timedelta(seconds=100)).replace(second=0)
     home = simulate(Home(tmp_path_factory.mktemp("ui")), first_date=tick.date())
-    ports = {"PHISH_DAGSTER_PORT": str(free_port()), "PHISH_MLFLOW_PORT": str(free_port())}
+    ports = {f"PHISH_{server}_PORT": str(free_port()) for server in ("DAGSTER", "MLFLOW", "DESK")}
     urls = [f"http://127.0.0.1:{port}" for port in ports.values()]
     with running(["phish", "ui"], urls, PHISH_HOME=str(home.root), PHISH_SCHEDULE_TIME=f"{tick:%H:%M}", **ports):
         eventually(lambda: finished_runs(home), seconds=400)
@@ -72,7 +72,7 @@ def test_dagster_shows_the_asset_graph(page, ui):
 
 
 def test_a_click_materializes_a_partition(page, ui):
-    home, day, dagster, _ = ui
+    home, day, dagster, *_ = ui
     page.goto(f"{dagster}/assets/account_features")
     page.get_by_role("button", name="Materialize").first.click()
     page.get_by_role("dialog").get_by_text("Latest", exact=True).click()
@@ -90,3 +90,9 @@ def test_mlflow_compares_the_papers_models(page, ui):
     for run in runs:
         expect(page.get_by_text(run.info.run_name).first).to_be_visible()
     expect(page.get_by_text("auprc").first).to_be_attached()
+
+
+def test_the_champions_link_lands_on_the_nights_verdicts(page, ui):
+    page.goto(f"{ui[2]}/assets/champion")
+    page.goto(page.locator(f"a[href^='{ui[3]}']").first.get_attribute("href"))
+    expect(page.get_by_text("never eligible").first).to_be_visible()
