@@ -1,8 +1,9 @@
 """How long scoring takes through each interface, for one account and for a whole export.
 
-python benchmarks/scoring_speed.py TRANSACTIONS.parquet
+python benchmarks/scoring_speed.py DATA
 
-The file needs an `account` column. Run it from a checkout: it starts the model server as the tests do.
+DATA holds crawl-2022, crawl-2022-extras and early-2022.
+Run it from a checkout: it starts the model server as the tests do.
 """
 
 import os
@@ -37,7 +38,8 @@ def phish(*arguments: object) -> None:
     subprocess.run([Path(sys.executable).with_name("phish"), *map(str, arguments)], check=True, capture_output=True)
 
 
-def main(export: Path, folder: Path) -> None:
+def main(data: Path, folder: Path) -> None:
+    export, extras = data / "crawl-2022" / "transactions.parquet", data / "crawl-2022-extras"
     os.environ["PHISH_HOME"] = str(folder / "home")
     rows = pl.read_parquet(export)
     sizes = rows["account"].value_counts().sort("account")
@@ -48,8 +50,16 @@ def main(export: Path, folder: Path) -> None:
     print("| Interface and input | Median, s | Slowest, s |\n|---|---|---|")
     report("CLI, one account from a CSV", [partial(phish, "score", "--transactions", folder / "one.csv")] * 5)
     report(f"CLI, all {sizes.height:,} accounts", [partial(phish, "score", "--transactions", export)] * 3)
+    both = partial(phish, "score", "--transactions", export, "--transactions", extras)
+    report("CLI, the same with their call data and token transfers", [both] * 3)
     phish_assets.score(histories[0])
     report("Python, each of 100 accounts", [partial(phish_assets.score, history) for history in histories])
+    early = [pl.read_parquet(data / "early-2022" / f"{name}.parquet") for name in ("transactions", "token_transfers")]
+    thieves = early[0]["account"].unique().sort().sample(100, seed=0)
+    tables = [[own for frame in early if (own := frame.filter(account=account)).height] for account in thieves]
+    report(
+        "Python, each of 100 phishing accounts, with calls and tokens", [partial(phish_assets.score, t) for t in tables]
+    )
     report(f"Python, the largest ({largest.height:,} rows)", [partial(phish_assets.score, largest)] * 5)
     report(f"Python, all {sizes.height:,} accounts", [partial(phish_assets.score, rows)] * 2)
     phish("run")  # registers the bundled model

@@ -95,6 +95,8 @@ def _steps(paid: pl.DataFrame, context: Context) -> pl.DataFrame:
     little_work = (gas_for_code() < NO_MINT).fill_null(False)
     vanity, listed = is_vanity("to_address"), among("to_address", context.listed)
     alike = col("from_address").filter(real & inert).n_unique().over("to_address", "selector", "name")
+    emptied = col("from_address").filter(real & emptying).n_unique().over("to_address", "selector")
+    all_emptied = (emptied >= MANY_PAYERS) & (emptying.mean().over("to_address", "selector") > 0.5)
     signs = [
         (listed & real & nothing_back & name.is_not_null(), 0.97),
         ((bait | (claim & emptying)) & vanity, 0.97),
@@ -103,6 +105,7 @@ def _steps(paid: pl.DataFrame, context: Context) -> pl.DataFrame:
         (col("is_held") & real & inert & col("selector").is_not_null() & (alike >= LEAST_PAYERS), 0.9),
         (claim & emptying & real & nothing_back, 0.8),
         (vanity & emptying & real & nothing_back & (col("input_bytes") <= 68), 0.8),
+        (col("is_held") & all_emptied & real & nothing_back & little_work, 0.8),
         ((mint | claim) & real & nothing_back & little_work, 0.75),
     ]
     lured = paid.with_columns(score=best_score(signs)).drop_nulls("score")

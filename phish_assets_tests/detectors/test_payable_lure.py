@@ -71,3 +71,11 @@ def test_another_chain_has_its_own_coin_and_sizes():
     polygon = Context(chain_by_id(137))
     assert payable_lure.detect(paid(UPDATE, ETHER), polygon).is_empty()
     assert payable_lure.detect(paid(UPDATE, 500 * ETHER), polygon)["reasons"][0].startswith("it took POL through")
+
+
+@pytest.mark.parametrize(("wei", "flagged"), [(BALANCE, True), (PRICE, False)])
+def test_a_contract_that_empties_wallets_under_a_new_name(wei, flagged):
+    scene = Scene()
+    for number in range(5):
+        scene.send(address(f"payer {number}"), CONTRACT, call("Upgrade", []), wei, gas_used=31_000)
+    assert roles(payable_lure, scene.history_of(CONTRACT)) == ({CONTRACT: "receiver"} if flagged else {})

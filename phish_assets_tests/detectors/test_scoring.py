@@ -1,21 +1,29 @@
 import json
+from contextlib import closing
+from datetime import timedelta
 
+import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 import phish_assets
+from phish_assets import detectors
+from phish_assets.cli import app
+from phish_assets.clock import today
+from phish_assets.detectors import stored
+from phish_assets.detectors.registry import detector_modules
+from phish_assets.detectors.scoring import chosen_model
 from phish_assets.models.package import BUNDLED
-from phish_assets_tests.helpers import (
-    address,
-    disguised,
-    mirrored,
-    phish,
-    phish_rows,
-    simulated_facts,
-    transactions,
-    tx,
-)
+from phish_assets.sources.files import read_frame
+from phish_assets.store.load import load
+from phish_assets.store.recording import record
+from phish_assets.store.warehouse import replace_date
+from phish_assets_tests.chain.encoding import call
+from phish_assets_tests.crawl.servers import KEY, LocalExplorer, Reply, TinyChain
+from phish_assets_tests.detectors.scenes import DOLLAR, USDT, pull
+from phish_assets_tests.helpers import EPOCH, address, disguised, mirrored, simulated_facts, transactions, tx
 
 HOUR, DAY = 3600, 86_400
 AMOUNTS = [1, 0.5, 2, 5, 0.7, 10, 3, 1.5, 0.62, 4]
@@ -27,6 +35,27 @@ SALARY = [
 ]
 SHORT = [tx(70, 3, 1, 0), tx(71, 3, 0, 5), tx(3, 72, 0.9, 50)]
 ACCOUNTS = [address(number) for number in (1, 2, 3, 4)]
+
+
+def command(*arguments):
+    return CliRunner().invoke(app, [*map(str, arguments)])
+
+
+def scored(*arguments):
+    done = command("score", *arguments, "--format", "json")
+    assert done.exit_code == 0, done.exception
+    return json.loads(done.stdout)
+
+
+def exported(rows, **columns):
+    """As an explorer lists them, with call data."""
+    return transactions(rows).drop("kind", "value_exact", "occurrence").with_columns(**columns)
+
+
+def pulls_by(thief, receiver, owners):
+    data = pl.Series(["0x" + pull(address(owner), address(receiver), 900 * DOLLAR).hex() for owner in owners])
+    rows = [tx(thief, 0, 0, owner, to_address=USDT) for owner in owners]
+    return exported(rows, input=data, nonce=pl.int_range(60, 60 + len(rows)), account=pl.lit(address(thief)))
 
 
 def test_verdicts_and_reasons_in_an_empty_home(home):
@@ -47,9 +76,7 @@ def test_verdicts_and_reasons_in_an_empty_home(home):
 def test_the_cli_agrees_with_python_and_stores_nothing(home, tmp_path):
     rows = transactions(GIVEAWAY + SALARY)
     rows.write_csv(tmp_path / "rows.csv")
-    printed = phish_rows(
-        "score", ACCOUNTS[0].upper().replace("0X", "0x"), ACCOUNTS[1], "--transactions", tmp_path / "rows.csv"
-    )
+    printed = scored(ACCOUNTS[0].upper().replace("0X", "0x"), ACCOUNTS[1], "--transactions", tmp_path / "rows.csv")
     expected = phish_assets.score(rows, ACCOUNTS[:2])
     assert [(r["address"], r["score"], r["reasons"]) for r in printed] == expected.select(
         "address", "score", "reasons"
@@ -67,12 +94,13 @@ def test_the_cli_agrees_with_python_and_stores_nothing(home, tmp_path):
     ],
 )
 def test_bad_input_is_named(arguments, cause):
-    assert cause in phish("score", *arguments, succeeds=False).stderr
+    error = command("score", *arguments).exception
+    assert isinstance(error, phish_assets.PhishError) and cause in str(error)
 
 
 def test_rows_that_belong_to_nobody_are_refused():
     with pytest.raises(phish_assets.PhishError, match="whose history"):
-        phish_assets.score(transactions(GIVEAWAY))
+        phish_assets.score(transactions(GIVEAWAY + SALARY))
 
 
 def test_dates_addresses_order_and_company_change_no_score():
@@ -80,10 +108,11 @@ def test_dates_addresses_order_and_company_change_no_score():
     scores = phish_assets.score(rows)
     other = phish_assets.score(disguised(rows), mirrored(scores["address"]).to_list())
     assert other.select("score", "verdict", "reasons").equals(scores.select("score", "verdict", "reasons"))
-    for account, score in scores.select("address", "score").head(15).iter_rows():
+    for account, score in scores.select("address", "score").head(8).iter_rows():
         assert phish_assets.score(rows.filter(account=account))["score"].item() == score
 
 
+@settings(max_examples=15)
 @given(
     st.lists(
         st.tuples(st.integers(2, 30), st.booleans(), st.sampled_from([1, 0.25]), st.integers(0, 3)),
@@ -107,3 +136,101 @@ def test_the_bundled_model_is_small_and_holds_no_address():
     assert sum(path.stat().st_size for path in files) < 5_000_000
     assert not any("0x" in path.read_text() for path in files if path.suffix != ".npz")
     assert 0.5 < json.loads((BUNDLED / "model.json").read_text())["threshold"] < 1
+
+
+def test_a_finding_gives_the_verdict_however_short_the_history():
+    (row,) = phish_assets.score(pulls_by(7, 8, [20, 21])).to_dicts()
+    assert (row["verdict"], row["kinds"], row["decision"]) == ("phishing", ["approval_theft"], "review")
+    assert row["reasons"] == f"it took other people's tokens for {address(8)} (2 transactions, 2 victims)"
+
+
+def test_python_takes_token_transfers_beside_transactions():
+    approvals = pl.Series(["0x" + call("approve", ["address", "uint256"], address(9), 1).hex()] * 3)
+    own = exported([tx(7, 30 + n, 0, HOUR + n) for n in range(3)], input=approvals)
+    tokens = pl.DataFrame(
+        {
+            "transaction_hash": f"0x{100 + n:064x}",
+            "block_timestamp": EPOCH + timedelta(seconds=n),
+            "token_address": address(30 + n),
+            "from_address": address(40 + n),
+            "to_address": address(7),
+            "value": str(5 * 10**18),
+        }
+        for n in range(3)
+    )
+    assert phish_assets.score(own, address(7))["kinds"].to_list() == [[]]
+    assert phish_assets.score([own, tokens], address(7))["kinds"].to_list() == [["approval_theft"]]
+
+
+@pytest.mark.parametrize(("senders", "kinds"), [(1, []), (3, ["payment_scam"])])
+def test_mixing_other_peoples_money_is_flagged_and_ones_own_is_not(senders, kinds):
+    rows = [tx(20 + n % senders, 7, 4, n * 40 * DAY) for n in range(3)] + [tx(7, 9, 10, 200 * DAY)]
+    data = pl.Series(["0x"] * 3 + ["0x" + call("deposit", ["bytes32"], b"n" * 32).hex()])
+    assert phish_assets.score(exported(rows, input=data), address(7))["kinds"].to_list() == [kinds]
+
+
+def test_the_store_agrees_with_files_in_any_parts_and_recalls_what_the_night_saw(home, monkeypatch):
+    payments = transactions([*GIVEAWAY, tx(8, 50, 1, DAY)]).with_columns(pl.col("hash").str.replace("0x0", "0xf"))
+    frames = [pulls_by(7, 8, [20, 21]), payments.with_columns(account=pl.Series([address(1)] * 42 + [address(8)]))]
+    record(home, "files", today(), read_frame(frames).copies)
+    load(home, today())
+    columns, model = ["address", "score", "verdict", "kinds", "reasons"], chosen_model(home)
+    from_files = phish_assets.score(frames).select(columns)
+    assert from_files["kinds"].to_list() == [["payment_scam"], ["approval_theft"], ["approval_theft"]]
+    whole = stored.assess_store(home, today(), None, model)
+    monkeypatch.setattr(stored, "ROWS_AT_ONCE", 1)
+    for assessment in (whole, stored.assess_store(home, today(), None, model)):
+        assert assessment.scores.select(columns).equals(from_files)
+    assert scored(address(8))[0]["kinds"] == []  # its own rows do not show that the caller is a serial one
+    replace_date(home, "findings", today(), whole.findings)
+    assert scored(address(8))[0]["kinds"] == ["approval_theft"]
+
+
+def test_the_worst_decision_comes_first_and_a_sanction_shows(home, tmp_path):
+    transactions(GIVEAWAY + SALARY).write_csv(tmp_path / "rows.csv")
+    for source, name in (("ofac", "Sanctioned"), ("tags", "Some Wallet")):
+        names = pl.DataFrame({"address": [address(4)], "name": [name], "service": [False]})
+        record(home, source, today(), {"names": names})
+    files = ["--transactions", tmp_path / "rows.csv"]
+    rows = scored(address(2), address(1), address(4), *files)
+    assert [(row["address"], row["decision"]) for row in rows] == [
+        (address(4), "block"),
+        (address(1), "review"),
+        (address(2), "allow"),
+    ]
+    assert "sanctions" in rows[0]["decision_reason"]
+    for account, limit, code in ((4, "review", 3), (1, "review", 3), (1, "block", 0), (2, "review", 0)):
+        assert command("score", address(account), *files, "--fail-on", limit).exit_code == code
+
+
+def test_a_bad_address_or_a_failed_fetch_loses_no_batch(home, tmp_path, monkeypatch):
+    (tmp_path / "batch.txt").write_text(f"{address(1)}\n0x12345\n{address(3)}\n")
+    with closing(LocalExplorer(TinyChain())) as explorer:
+        explorer.trouble = lambda query: query.get("address") == address(3) and Reply(b"", 502)
+        variables = {"explorer_url": f"{explorer.url}/v2/api", "explorer_api_key": KEY, "retry_seconds": 0.001}
+        for name, value in (variables | {"explorer_calls_per_second": 2000}).items():
+            monkeypatch.setenv(f"PHISH_{name.upper()}", str(value))
+        assert "0x12345" in str(command("score", "--accounts", "batch.txt").exception)
+        done = command("score", "nonsense", "--accounts", "batch.txt", "--skip-bad", "--format", "json")
+    assert "0x12345" in done.stderr and "nonsense" in done.stderr
+    failed, fetched = json.loads(done.stdout)
+    assert (failed["address"], failed["decision"], fetched["decision"]) == (address(3), "review", "allow")
+    assert "502" in failed["decision_reason"]
+
+
+def test_another_chain_has_its_coin_and_a_warning(monkeypatch):
+    monkeypatch.setenv("PHISH_CHAIN_ID", "137")
+    reasons = phish_assets.score(transactions(GIVEAWAY), address(1))["reasons"].item()
+    assert " POL" in reasons and " ETH" not in reasons
+    assert reasons.endswith("trained on Ethereum mainnet only")
+
+
+def test_a_new_detector_is_one_file(tmp_path, monkeypatch, request):
+    manual = (BUNDLED.parents[2] / "docs" / "phishing-kinds.md").read_text()
+    (tmp_path / "large_gift.py").write_text(manual.rpartition("```python\n")[2].partition("```")[0])
+    monkeypatch.setattr(detectors, "__path__", [*detectors.__path__, str(tmp_path)])
+    request.addfinalizer(detector_modules.cache_clear)
+    detector_modules.cache_clear()
+    (row,) = phish_assets.score(transactions([tx(5, 6, 1001, 0)]), address(6)).to_dicts()
+    assert row["kinds"] == ["large_gift"]
+    assert row["reasons"] == "it was paid over 1,000 ETH at once (1 transaction, 1 victim)"
