@@ -6,7 +6,10 @@ from phish_assets.chain.words import DIGITS, as_address, as_small_number, as_uin
 
 # Seaport's functions by selector. Each begins with an order, or with a list of orders.
 _ONE_ORDER = ("0xb3a34c4c", "0xe7acab24")  # fulfillOrder, fulfillAdvancedOrder
-_MANY_ORDERS = ("0xa8174404", "0x55944a42", "0xf2d12b12")  # matchOrders, and matchAdvancedOrders before and since 1.2
+_MANY_ORDERS = (
+    *("0xa8174404", "0x55944a42", "0xf2d12b12"),  # matchOrders, and matchAdvancedOrders before and since 1.2
+    *("0xed98a574", "0x87201b41"),  # fulfillAvailableOrders, fulfillAvailableAdvancedOrders
+)
 _BLUR_EXECUTE = "0x9a1fc3a7"
 _NOMINAL = 1000  # base units: the price of an order that must have one
 _ERC20, _BLUR_WHOLE_FEE = 1, 10_000

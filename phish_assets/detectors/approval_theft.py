@@ -71,13 +71,17 @@ def _thefts(found: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFrame
         "hash"
     )
     own_permit = _is_permit & (col("receiver") == col("caller"))  # a relayer submits them for others
-    is_serial = col("is_held") & (col("owner").filter(direct).n_unique().over("caller") > 1)
+    owners = col("owner").filter(in_call & (direct | ~_is_permit)).n_unique()
+    is_serial = col("is_held") & (owners.over("caller") > 1)
+    is_serial |= (
+        col("nested") & among("contract", facts["coverage"]["address"]) & (owners.over("contract", "caller") > 1)
+    )
     signs = [
         (is_split & (in_call | not_busy | is_vanity("caller")), 0.97),
         (listed & (in_call | among("contract", context.listed)), 0.95),
         (in_call & (is_vanity("caller") | is_vanity("receiver")), 0.93),
         (in_call & (leaves_contract.any().over("hash", "owner") | _is_sale), 0.9),
-        (direct & not_busy & is_serial, 0.9),
+        (in_call & not_busy & is_serial, 0.9),
         (direct & not_busy & (own_permit | (col("contract") == PERMIT2) | _is_nft), PLAIN_PULL),
         ((direct | for_another) & (nonce < NEW_ACCOUNT) & (col("size").fill_null(1) >= 1), 0.7),
     ]

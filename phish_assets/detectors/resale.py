@@ -92,8 +92,9 @@ def _nfts(handled: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFrame
     may_buy = ((size >= LEAST_PRICE) & ~among("selector", BUYS_NO_NFT)) | among("selector", FREE_MINTS)
     unread = facts["transactions"].filter(among("from_address", sellers), size >= LEAST_PRICE)
     unread = unread.filter(col("kind").ne_missing("transfer"), ~among("hash", facts["calls"]["hash"]))  # no call data
-    buyers = pl.concat(rows.select(caller="from_address") for rows in (calls.filter(may_buy), unread))
-    purchases = buyers.group_by("caller").agg(purchases=pl.len())
+    buys = pl.concat(rows.select("block_time", caller="from_address") for rows in (calls.filter(may_buy), unread))
+    buys = buys.join(handled.group_by("caller").agg(last=col("block_time").max()), "caller")
+    purchases = buys.filter(col("block_time") <= col("last")).group_by("caller").agg(purchases=pl.len())
     # Any other call to a collection may have been a free mint.
     called = calls.join(facts["call_actions"], "hash", "anti").select(caller="from_address", token="to_address")
     got = facts["token_transfers"].filter(among("to_address", sellers), among("hash", calls["hash"]))
@@ -108,7 +109,7 @@ def _nfts(handled: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFrame
     resold = unbought.join(_beginnings(unbought["caller"], facts, size), "caller")
     resold = resold.filter((early >= LEAST_COLLECTIONS) | (collections >= MANY_COLLECTIONS) | rich)
     shows = pl.format(
-        "offered or passed on NFTs of {}, though it {} paid for any",
+        "offered or passed on NFTs of {}, though it had {} paid for any",
         pl.when(collections == 1).then(pl.lit("one collection")).otherwise(pl.format("{} collections", collections)),
         pl.when(bought == 0).then(pl.lit("never")).otherwise(pl.lit("hardly ever")),
     )

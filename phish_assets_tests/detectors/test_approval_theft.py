@@ -212,3 +212,11 @@ def test_selling_nfts_that_were_never_bought_or_minted(acquired):
         scene.send(THIEF, collection, approve_all(CONDUIT))
     assert accused(scene.history_of(THIEF)) == ({} if acquired else {THIEF: "seller"})
     assert accused(scene.blocks()) == {}
+
+
+@pytest.mark.parametrize("held", [THIEF, CONTRACT])
+def test_a_contract_that_keeps_what_it_pulls_shows_in_either_history(held):
+    scene = Scene()
+    for owner in (VICTIM, BYSTANDER):
+        scene.send(THIEF, CONTRACT, multicall(USDT, pull(owner, CONTRACT, LOOT)))
+    assert accused(scene.history_of(held)) == {THIEF: "caller", CONTRACT: "contract"}
