@@ -45,17 +45,15 @@ def look_up(
 ) -> pl.DataFrame:
     """Run a query that needs only those rows of a kind which have one of the `wanted` values in one of the columns.
 
-    The tags find these rows, and the query sees them in place of the whole table, with a few others among them.
+    Where the table has tags, they find these rows, and the query sees little more than these in its place.
     """
     if not len(values):
         return schema.to_frame()
-    if kind in MERGED and KINDS[kind].parties:
-        table = versions_table(kind)
-        found = (
-            f"SELECT rowid FROM main.{table} WHERE {each}_tag IN (SELECT tag(value) FROM wanted)" for each in columns
-        )
-        sql = f"WITH {table} AS (FROM main.{table} WHERE rowid IN ({' UNION ALL '.join(found)})) FROM ({sql})"
+    table, tags = versions_table(kind), [f"{column}_tag" for column in columns]
     with reading(home) as connection:
+        if kind in MERGED and {*tags} <= {*connection.table(table).columns}:
+            found = (f"SELECT rowid FROM main.{table} WHERE {tag} IN (SELECT tag(value) FROM wanted)" for tag in tags)
+            sql = f"WITH {table} AS (FROM main.{table} WHERE rowid IN ({' UNION ALL '.join(found)})) FROM ({sql})"
         connection.register("wanted", values.to_frame("value").to_arrow())
         return large_query(home, sql, schema, **parameters)
 

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ class Batch:
 
     folder: Path
 
-    @property
+    @cached_property
     def id(self) -> str:
         return f"{self.folder.parent.name}/{self.folder.name}"
 
@@ -43,7 +44,7 @@ class Batch:
 
     @property
     def parts(self) -> list[str]:
-        return sorted(path.stem for path in self.folder.glob("*.parquet"))
+        return sorted(path.stem for path in self.folder.iterdir() if path.suffix == ".parquet")
 
     def path(self, part: str) -> Path:
         return self.folder / f"{part}.parquet"
@@ -81,9 +82,9 @@ def land(
 
 
 def landed(home: Home, until: date = date.max) -> list[Batch]:
-    """The batches known by a crawl date, oldest date first."""
-    batches = (Batch(path.parent) for path in home.landing.glob("[0-9]*/*/batch.json"))
-    return sorted(batch for batch in batches if batch.crawl_date <= until)
+    """Return the batches known by a crawl date, oldest date first."""
+    batches = (Batch(path.parent) for path in sorted(home.landing.glob("[0-9]*/*/batch.json"), key=str))
+    return [batch for batch in batches if batch.crawl_date <= until]
 
 
 def scan_batches(batches: Iterable[Batch], kind: str) -> pl.LazyFrame:

@@ -1,10 +1,14 @@
 """Copies of one hash that disagree."""
 
+import re
 from datetime import timedelta
+from pathlib import Path
 
 import polars as pl
 import pytest
+from typer.testing import CliRunner
 
+from phish_assets.cli import app
 from phish_assets.errors import PhishError
 from phish_assets.store import warehouse
 from phish_assets.store.checks import repeated_keys
@@ -95,3 +99,14 @@ def test_an_old_store_that_loaded_a_conflict_keeps_the_first_copy(home, monkeypa
     withdraw(home, next(batch for batch in landed(home) if batch.source == "first"))
     load(home, DAY1)
     assert query(home, "SELECT from_address FROM transactions").item() == address(0)
+
+
+@pytest.mark.parametrize("change", [{"value_wei": 5}, {"from_address": address(2), "to_address": address(3)}])
+def test_the_command_refuses_the_second_import_and_stores_nothing(home, change):
+    for folder, row in (("first", TRUE), ("second", TRUE | change)):
+        Path(folder).mkdir()
+        transactions([row]).write_csv(f"{folder}/{address(2)}.csv")
+    assert CliRunner().invoke(app, ["import", "first"]).exit_code == 0
+    refusal = CliRunner().invoke(app, ["import", "second"]).exception
+    assert isinstance(refusal, PhishError) and re.search(f"{HASH} has .* in second, but .* in first", str(refusal))
+    assert len(landed(home)) == 1 and query(home, "SELECT value_wei FROM transactions").item() == WEI

@@ -14,7 +14,7 @@ def test_a_version_1_store_opens_whole(home, monkeypatch):
     with monkeypatch.context() as older:
         older.setattr("phish_assets.store.warehouse.migrations", lambda: {1: migrations()[1]})
         facts = simulated_facts(accounts_per_day=1)
-        land(home, "export", DAY1, {name: facts[name] for name in ("transactions", "coverage", "labels", "names")})
+        land(home, "export", DAY1, {name: facts[name] for name in ("transactions", "coverage", "labels")})
         load(home, DAY1)
         before = all_tables(home)
     assert before.pop("format_version").item() == 1 and before["transaction_versions"].height > 100

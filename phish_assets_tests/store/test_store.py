@@ -1,3 +1,4 @@
+import random
 import tempfile
 from dataclasses import replace
 from datetime import timedelta
@@ -20,6 +21,7 @@ from phish_assets.store.home import Home
 from phish_assets.store.landing import land, landed, withdraw
 from phish_assets.store.load import load
 from phish_assets.store.locks import locked
+from phish_assets.store.snapshots import take_snapshot
 from phish_assets.store.warehouse import query, user_query, writing
 from phish_assets_tests.helpers import (
     DAY1,
@@ -123,6 +125,24 @@ def test_loading_batch_by_batch_equals_merging_all_at_once(copies):
         kept = pl.concat(pl.read_parquet(batch.path("transactions")) for batch in landed(home))
         whole = merge_copies(kept.with_columns(crawl_date=DAY1))
         assert_frame_equal(versions(home), whole, check_row_order=False, check_column_order=False)
+
+
+def test_no_mix_of_copies_repeats_a_key_or_stops_a_snapshot(home):
+    """Each of many senders has a few random copies, which may contradict each other in every column."""
+    pick = random.Random(0).choice
+    for day in (DAY2, DAY1, DAY2, DAY3):
+        rows = [
+            tx(sender + pick([0, 0, 1]), to := pick([1, 2, None]), pick([0, 1, 1.0000001, 10**12]), pick([0, 1]))
+            | {"hash": pick([None, f"0x{sender}a", f"0x{sender}b"]), "value_exact": pick([True, False])}
+            | {"created_address": None if to else pick([None, address(3), address(4)])}
+            for sender in list(range(5, 300)) * 2
+        ]
+        held = pl.DataFrame({"address": map(address, range(300)), "until": EPOCH + timedelta(1), "complete": True})
+        land(home, "file", day, {"transactions": number_repeats(transactions(rows), []), "coverage": held})
+        load(home, DAY3)
+        snapshot = take_snapshot(home, DAY3)
+    assert [repeated_keys(home, day, "transactions") for day in (DAY1, DAY2, DAY3)] == [0, 0, 0]
+    assert snapshot.dataset().histories.equals(read_dataset(home, DAY3).histories)
 
 
 def test_a_repeated_key_is_counted(home):

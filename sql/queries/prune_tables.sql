@@ -13,6 +13,8 @@ DELETE FROM campaigns WHERE crawl_date IN (FROM old);
 DELETE FROM campaign_links WHERE crawl_date IN (FROM old);
 DELETE FROM feature_drift WHERE crawl_date IN (FROM old);
 DELETE FROM alert_nights WHERE crawl_date IN (FROM old);
+DELETE FROM takings WHERE crawl_date IN (FROM old);
+DELETE FROM watch_hits WHERE crawl_date IN (FROM old);
 DELETE FROM sightings_facts WHERE crawl_date IN (FROM old);
 
 -- An account's first alert stays, as it says since when the account has been flagged.
