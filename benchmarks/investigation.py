@@ -1,0 +1,110 @@
+"""What links find on real accounts, and how long campaigns, decisions and traces take.
+
+python benchmarks/investigation.py links DATA
+python benchmarks/investigation.py speed DATA [--times 1 10]
+
+DATA is the folder of real data. `links` pools all sets, and withholds the labels of early-2022.
+"""
+
+import argparse
+import json
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+from scale import write_copies
+from timing import PHISH, empty_home, heading, measure
+
+from phish_assets.clock import today
+from phish_assets.detectors.scoring import chosen_model
+from phish_assets.detectors.stored import assess_store
+from phish_assets.investigation.campaigns import find_campaigns
+from phish_assets.investigation.decisions import decide
+from phish_assets.investigation.ledger import Ledger
+from phish_assets.investigation.standings import load_standings
+from phish_assets.investigation.tracing import trace
+from phish_assets.store.home import Home
+from phish_assets.store.warehouse import query, replace_date
+
+
+def phish(*arguments: object) -> None:
+    subprocess.run([PHISH, *map(str, arguments)], check=True, capture_output=True)
+
+
+def links(data: Path, home: Home) -> None:
+    for name in ("xblock.tar.xz", "crawl-2022", "crawl-2025"):
+        phish("import", data / name)
+    phish("import", *(data / "early-2022").glob("*.parquet"))
+    withheld = pl.read_csv(data / "early-2022" / "labels.csv")["address"]
+    normal = query(home, "SELECT address FROM labeled_accounts WHERE label = 'normal'")["address"]
+    findings = assess_store(home, today(), None, chosen_model(home)).findings.remove(kind="linked")
+    replace_date(home, "findings", today(), findings)
+    flagged = set(findings["address"])
+    names = json.loads((data / "labels" / "etherscan_known_accounts.json").read_text())
+    for title in ("Without the list of names", "With it"):
+        found = find_campaigns(home)
+        linked, members = set(found.findings["address"]), set(found.members["address"])
+        print(f"\n{title}: {found.members['campaign'].n_unique():,} campaigns of {len(members):,} accounts")
+        for name, group in (("early-2022", set(withheld)), ("normal", set(normal))):
+            counts = (
+                len(group & flagged),
+                len(group & linked),
+                len(group & linked - flagged),
+                len(group & members - flagged),
+            )
+            print("{}: of {:,}, {} flagged, {} linked, {} only linked, {} drawn in".format(name, len(group), *counts))
+        print("Named members:", sorted(names[member]["name"] for member in members if member in names))
+        phish("import", data / "labels" / "etherscan_known_accounts.json")
+    labels = query(home, "SELECT address, label FROM labeled_accounts")
+    largest = found.members.join(labels, "address", "left").group_by("campaign", maintain_order=True)
+    sizes = largest.agg(
+        accounts=pl.len(),
+        phishing=((pl.col("label") == "phishing") | pl.col("address").is_in(withheld.implode())).sum(),
+        normal=(pl.col("label") == "normal").sum(),
+        link=pl.col("link").mode().min(),
+    )
+    print(sizes.head(10))
+
+
+def timed(what: str, work: Callable[[], object]) -> None:
+    started = time.perf_counter()
+    work()
+    print(f"| {what} | {time.perf_counter() - started:.2f} | |", flush=True)
+
+
+def speed(data: Path, times: int, folder: Path, home: Home) -> None:
+    write_copies(data / "crawl-2022", times, folder)
+    phish("import", folder / "first")
+    heading(f"{times} x crawl-2022")
+    timed("campaigns", lambda: find_campaigns(home))
+    accounts = query(home, "SELECT address FROM coverage ORDER BY hash(address) LIMIT 10000")["address"].to_list()
+    for some in (accounts, accounts[:1]):
+        assessment = assess_store(home, today(), some, chosen_model(home))
+        timed(f"{len(some):,} decisions, given the scores", lambda assessment=assessment: decide(assessment, home))
+    # The listed accounts that paid most other held ones have the deepest traces.
+    deepest = query(
+        home,
+        "SELECT from_address FROM transactions WHERE value_wei > 0 AND to_address IN (SELECT address FROM coverage) "
+        "AND from_address IN (SELECT address FROM labeled_accounts WHERE label = 'phishing') "
+        "GROUP BY ALL ORDER BY count(DISTINCT to_address) DESC, from_address LIMIT 1",
+    ).item()
+    timed("a trace of four hops", lambda: trace(Ledger.of_store(home), load_standings(home), deepest))
+    for command in (["trace", deepest], ["campaigns"], ["blocklist", "--source", "all"]):
+        measure(f"phish {command[0]}, whole process", PHISH, *command)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=["links", "speed"])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--times", type=int, nargs="+", default=[1, 10])
+    arguments = parser.parse_args()
+    for times in arguments.times if arguments.what == "speed" else [1]:
+        with tempfile.TemporaryDirectory() as scratch, empty_home() as root:
+            if arguments.what == "links":
+                links(arguments.data, Home(root))
+            else:
+                speed(arguments.data, times, Path(scratch), Home(root))
