@@ -12,6 +12,7 @@ from phish_assets.investigation.links import KIND, firm_links, linked_findings
 from phish_assets.investigation.network import SUBSTANCE, Network, among
 from phish_assets.investigation.standings import is_blocked, load_standings
 from phish_assets.store.home import Home
+from phish_assets.store.warehouse import reading
 
 DECISIONS = ("block", "review", "allow")  # worst first
 LEAST_EXPOSURE = 0.1  # the share of its money from blocked accounts that calls for a review
@@ -43,10 +44,17 @@ def decide(assessment: Assessment, home: Home | None = None, day: date | None = 
 
     A home adds its lists, its analyst's labels and the accounts that its last night flagged.
     """
-    asked, findings = assessment.scores["address"], assessment.findings.remove(kind=KIND)
-    if home and home.warehouse.exists():
-        earlier = night_findings(home, day)
-        findings = pl.concat([findings, earlier.remove(among("address", asked))])
+    if not (home and home.warehouse.exists()):
+        return _linked_and_decided(assessment, assessment.findings, None, day)
+    with reading(home):
+        earlier = night_findings(home, day).remove(among("address", assessment.scores["address"]))
+        return _linked_and_decided(assessment, pl.concat([assessment.findings, earlier]), home, day)
+
+
+def _linked_and_decided(
+    assessment: Assessment, findings: pl.DataFrame, home: Home | None, day: date | None
+) -> Assessment:
+    asked, findings = assessment.scores["address"], findings.remove(kind=KIND)
     network = _network(assessment, home, day, findings["address"])
     suspects = network.suspects["address"]
     if len(suspects) and pl.concat([suspects, asked]).n_unique() > 1:

@@ -26,7 +26,7 @@ LINKS = pl.Schema(
 LEAST_SHARE = 0.05  # of what an account received, or paid, for a link to rest on it
 MOST_GAS_MONEY = 12.5  # in size: half an ETH
 LONGEST_USE = timedelta(days=365)  # from the first user of a cash-out address to the last
-MOST_SEEN_PAYEES = 4  # of a cash-out address that shows only in other accounts' histories
+MOST_STRANGERS = 4  # others that a funder, or a cash-out address whose history is not held, deals with
 MOST_CONTRACTS = 50  # whoever creates more is a factory, unless most of them are suspects
 MOST_PEERS = 3  # suspects kept for one account and one shared address, so that links grow with accounts, not pairs
 
@@ -54,8 +54,8 @@ def gas_funders(network: Network) -> pl.DataFrame:
     received = network.pairs.filter(network.is_suspect("payee"))
     first = received.filter(col("since") == col("since").min().over("payee"), col("size") <= MOST_GAS_MONEY)
     first = first.filter(among("payee", network.pairs["payer"]), pl.len().over("payer") > 1)
-    funders = network.profiles(first["payer"]).remove("hub")["address"]
-    # An exchange also makes large payments, and pays honest accounts.
+    funders = network.profiles(first["payer"]).remove(col("hub") | (col("other_payers") > MOST_STRANGERS))["address"]
+    # An exchange is also paid by many, makes large payments, and pays honest accounts.
     given = network.pairs.filter(among("payer", funders)).join(first, ["payer", "payee"], "left", suffix="_first")
     dedicated = given.group_by("payer").agg(share=col("size_first").sum() / col("size").sum())
     funded = first.join(dedicated.filter(col("share") >= 0.5), "payer", "semi")
@@ -139,7 +139,7 @@ def _cash_outs(network: Network, focus: pl.Series, held: pl.Series) -> pl.DataFr
     shared = shared.filter(
         2 * col("suspect_payers") >= col("other_payers").clip(1),
         col("used_for") <= LONGEST_USE,
-        among("address", held) | (col("payees") <= MOST_SEEN_PAYEES),
+        among("address", held) | (col("payees") <= MOST_STRANGERS),
     )
     sides = sends().join(shared.select("received", via="address"), "via").filter(pl.len().over("via") > 1)
     users = network.profiles(sides["address"]).remove("hub").select("address", "paid")

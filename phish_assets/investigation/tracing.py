@@ -130,7 +130,7 @@ def _next_accounts(money: Attribution, settled: set[str]) -> list[str]:
 
 
 def _described(ledger: Ledger, money: Attribution, stops: dict[str, str], names: dict[str, str]) -> Trace:
-    tokens = {asset[:42] for asset in money.started if asset}
+    tokens = [asset[:42] for asset in money.started if asset]
     told = {token: (symbol, decimals) for token, symbol, decimals in ledger.tokens(tokens).iter_rows()}
 
     def in_units(asset: str | None, amount: float) -> dict[str, object]:
