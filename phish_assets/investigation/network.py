@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from phish_assets.chain.facts import GENESIS, TIME, ZERO_ADDRESS
-from phish_assets.investigation.ledger import Ledger
+from phish_assets.chain.facts import GENESIS, ZERO_ADDRESS
+from phish_assets.investigation.ledger import PAIRS, Ledger
 from phish_assets.investigation.standings import is_cleared, suspects_among
 
 # Sizes are multiples of roughly 100 US dollars, which is 0.04 ETH.
@@ -11,7 +11,6 @@ DUST = 0.025
 SUBSTANCE = 6.25  # anyone can send less than this to anyone, so it proves nothing about its receiver
 MOST_PAYEES = 40  # an account that pays more is a hub
 
-_PAIRS = pl.Schema({"payer": str, "payee": str, "size": float, "plain_size": float, "since": TIME})
 col = pl.col
 
 
@@ -25,7 +24,7 @@ class Network:
     def __init__(self, ledger: Ledger, standings: pl.DataFrame, flagged: pl.Series) -> None:
         self.ledger, self.standings, self.suspects = ledger, standings, suspects_among(standings, flagged)
         self.cleared = standings.filter(is_cleared)["address"].append(pl.Series([ZERO_ADDRESS, GENESIS]))
-        self.pairs = _PAIRS.to_frame()
+        self.pairs = PAIRS.to_frame()
         self._loaded = pl.Series(dtype=pl.String)
 
     def is_suspect(self, column: str) -> pl.Expr:

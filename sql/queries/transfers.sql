@@ -1,4 +1,3 @@
--- `nearby` has the transactions of the accounts in question.
 -- Every movement of value: the coin, directly or inside a call, and tokens. `amount` is in base units. `size` is a
 -- multiple of roughly 100 US dollars, and null for all but the major tokens, whose events no stranger can forge.
 -- A `plain` transfer is a payment to its receiver, and not a call of it or a pull by someone else.
@@ -6,7 +5,7 @@ SELECT
     hash, block_time, from_address AS payer, coalesce(to_address, created_address) AS payee, NULL::VARCHAR AS asset,
     NULL::VARCHAR AS token_id, value_wei::DOUBLE AS amount, amount / $coin_size AS size,
     coalesce(kind, 'transfer') = 'transfer' AS plain, 0 AS step
-FROM nearby
+FROM transactions_on($day)
 WHERE value_wei > 0 AND failed IS NOT TRUE
 UNION ALL
 SELECT hash, block_time, from_address, to_address, NULL, NULL, value_wei::DOUBLE AS amount, amount / $coin_size, true, 1
