@@ -6,6 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from phish_assets.chain.chains import Chain
+from phish_assets.chain.tokens import known_asset
 from phish_assets.detectors.words import counted, eth
 from phish_assets.features.payments import value
 from phish_assets.investigation.tracing import Trace
@@ -13,6 +15,8 @@ from phish_assets.investigation.tracing import Trace
 MOST_PEERS = 14  # on each side
 MOST_PER_PEER = 5
 MOST_PER_HOP = 7
+WIDTH = 1080  # of a card on a wide screen
+_STOPS = {"not_held": "history not held", "hop_limit": "last hop", "too_small": "not followed", "kept": "kept some"}
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ def counterparty_graph(paid: pl.DataFrame, coin: str) -> Diagram:
 
     Suspects are drawn first, then those that moved most.
     """
-    width, (box_width, box_height), pitch = 1080, (350, 42), 48
+    width, (box_width, box_height), pitch = WIDTH, (350, 42), 48
     peers = (
         paid.group_by("inward", "counterparty", "name", "suspicion")
         .agg(total=value.sum(), payments=pl.len(), amounts=value.top_k(MOST_PER_PEER))
@@ -80,18 +84,18 @@ def counterparty_graph(paid: pl.DataFrame, coin: str) -> Diagram:
     return Diagram(width, height, (box_width, box_height), boxes, streams, centre)
 
 
-def trace_diagram(found: Trace) -> Diagram:
-    """Return a trace with a column for each hop. Each hop's largest streams are drawn, if their sender is."""
-    (box_width, box_height), pitch, column_pitch = (184, 60), 70, 224
-    started = found.started.group_by("asset").agg(started=pl.col("amount").sum())
-    moves = found.hops.join(started, on="asset").with_columns(share=pl.col("amount") / pl.col("started"))
-    stops = {end["address"]: end["end"].replace("_", " ") for end in found.ends.reverse().iter_rows(named=True)}
-    first = found.started.sort(pl.col("token").is_not_null(), maintain_order=True).row(0, named=True)
-    columns = [{found.address: Box(0, 0, found.address, "this account", traced_amount(first, short=True))}]
-    streams = []
-    for hop in range(1, max(moves["hop"]) + 1):
-        earlier, column = columns[-1], dict[str, Box]()
-        here = moves.filter(pl.col("from_address").is_in(list(earlier)), hop=hop).sort("share", descending=True)
+def trace_diagram(found: Trace, chain: Chain) -> Diagram:
+    """Return a trace with a column for each hop. Each hop's most valuable streams are drawn, if their sender is."""
+    (box_width, box_height), pitch, hops = (184, 60), 70, max(found.hops["hop"])
+    column_pitch = min(420, (WIDTH - box_width) // hops)
+    assets = [known_asset(token, chain) for token in found.hops["token"]]
+    worth = pl.col("amount") / pl.Series([asset and asset.substantial for asset in assets], dtype=pl.Float64)
+    moves = found.hops.with_columns(worth=worth.fill_null(0)).sort("worth", descending=True, maintain_order=True)
+    stops = {end["address"]: _STOPS.get(end["end"], end["end"]) for end in found.ends.reverse().iter_rows(named=True)}
+    earlier = {found.address: Box(0, 0, found.address, "this account", "")}
+    boxes, streams, most = list(earlier.values()), [], max(moves["worth"]) or 1
+    for hop in range(1, hops + 1):
+        here, column = moves.filter(pl.col("from_address").is_in(list(earlier)), hop=hop), dict[str, Box]()
         largest = here["to_address"].unique(maintain_order=True).head(MOST_PER_HOP)
         here = here.filter(pl.col("to_address").is_in(largest.implode()))
         # In the order of their senders, so that few streams cross.
@@ -102,11 +106,9 @@ def trace_diagram(found: Trace) -> Diagram:
                 caption, amount = move["name"] or stops.get(payee, ""), traced_amount(move | {"amount": total}, True)
                 column[payee] = Box(hop * column_pitch, len(column) * pitch, payee, caption, amount)
             ends = (payer.x + box_width, payer.y + box_height / 2), (column[payee].x, column[payee].y + box_height / 2)
-            thickness, colour = 1.5 + 16 * min(move["share"], 1), "in" if move["token"] else "out"
+            thickness, colour = 1.5 + 14 * move["worth"] / most, "in" if move["token"] else "out"
             streams.append(Stream(*ends, thickness, colour, traced_amount(move)))
-        if column:
-            columns.append(column)
-    boxes = [box for column in columns for box in column.values()]
+        boxes, earlier = [*boxes, *column.values()], column
     width, height = max(box.x for box in boxes) + box_width, max(box.y for box in boxes) + box_height
     return Diagram(width, height, (box_width, box_height), boxes, streams)
 

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from importlib import import_module
 
 import polars as pl
@@ -14,6 +14,7 @@ from phish_assets.store.warehouse import query
 
 ALERT_ID = re.compile(r"A-[0-9a-f]{10}", re.IGNORECASE)
 CAMPAIGN_ID = re.compile(r"C-[0-9a-f]+", re.IGNORECASE)
+ACTIVE_WITHIN = timedelta(days=30)  # a scam that is still running matters more than a surer one that is over
 PIECE = pl.coalesce("campaign", "address")  # a campaign's alerts are one piece of work
 
 col = pl.col
@@ -57,12 +58,12 @@ class Queue:
         night, lists_as_of = night or nights[-1], night or date.max
         raised = query(home, "FROM alerts_on($night, lists_as_of := $lists)", night=night, lists=lists_as_of)
         dismissed = query(home, "SELECT address FROM analyst_labels WHERE label = 'normal'")["address"]
-        return cls(night, lists_as_of, raised, _ranked(raised, dismissed))
+        return cls(night, lists_as_of, raised, _ranked(raised, night, dismissed))
 
     def with_labels(self, labels: pl.DataFrame) -> "Queue":
         """Return this night under other rows of `analyst_labels`, without a visit to the store."""
         dismissed = labels.filter(label="normal")["address"]
-        return replace(self, alerts=_ranked(under_labels(self.raised, labels), dismissed))
+        return replace(self, alerts=_ranked(under_labels(self.raised, labels), self.night, dismissed))
 
     def of_kind(self, kind: str) -> "Queue":
         """Return only the alerts that have a finding of this kind. They keep their ranks."""
@@ -127,7 +128,7 @@ def under_labels(standings: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _ranked(alerts: pl.DataFrame, dismissed: pl.Series) -> pl.DataFrame:
+def _ranked(alerts: pl.DataFrame, night: date, dismissed: pl.Series) -> pl.DataFrame:
     """Withdraw the links whose causes were all dismissed, and put each campaign's alerts behind its leading one."""
     withdrawn = col("causes").list.eval(pl.element().is_in(dismissed.implode())).list.all().fill_null(False)
     is_open = VIEWS["open"]
@@ -139,6 +140,7 @@ def _ranked(alerts: pl.DataFrame, dismissed: pl.Series) -> pl.DataFrame:
         ~col("hits_watched"),
         ~col("urgent"),
         _standing == "listed_normal",
+        (col("last_active") < night - ACTIVE_WITHIN).fill_null(True),
         -col("score"),
         "address",
         nulls_last=True,

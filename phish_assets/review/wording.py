@@ -45,9 +45,11 @@ def verdict(account: Row, threshold: float) -> tuple[str, str]:
 
 def stake(alert: Row, coin: str) -> tuple[str, str]:
     """Return what is at stake as a figure, and the words that follow it."""
-    if alert["losses"]:
+    # Sorting by amount takes the larger of the two, and so does this.
+    is_mostly_paid = alert["eth_received"] and alert["eth_received"] >= alert["stake"] and not alert["urgent"]
+    if alert["losses"] and not is_mostly_paid:
         return alert["losses"], f"lost by {counted(alert['victims'], 'victim')}"
-    if alert["victims"]:
+    if alert["victims"] and not is_mostly_paid:
         return counted(alert["victims"], "account"), "targeted, with no loss seen"
     if alert["eth_received"] is None:
         return "Unknown", "takings"

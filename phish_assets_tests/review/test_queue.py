@@ -1,6 +1,6 @@
 import hashlib
 import tempfile
-from datetime import timedelta
+from datetime import datetime, time, timedelta
 from pathlib import Path
 
 import pytest
@@ -151,3 +151,9 @@ def test_stale_scores_raise_no_alerts(reviewed):
     land_histories(reviewed, DAY1, {4: scam(4)})
     with pytest.raises(PhishError, match="missing or out of date"):
         raise_alerts(take_snapshot(reviewed, DAY1), DAY1, MODEL)
+
+
+def test_a_scam_that_is_still_running_outranks_a_surer_one_that_is_over(home):
+    days_ago = [datetime.combine(DAY1, time()) - timedelta(days) for days in (31, 29, 1)]
+    flag(home, DAY1, {1: 0.99, 2: 0.7, 3: 0.6}, last_active=days_ago)
+    assert numbers(rows_of("alerts")) == [2, 3, 1]

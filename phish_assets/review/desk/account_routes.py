@@ -84,7 +84,7 @@ def money_trail(visit: Visiting, typed: str, chosen: Annotated[Selection, Query(
         "trace",
         address=address,
         hops=HOPS,
-        flow=trace_diagram(found) if found.hops.height else None,
+        flow=trace_diagram(found, home.chain) if found.hops.height else None,
         ends=[end | {"amount": traced_amount(end), "words": ENDS[end["end"]][1]} for end in found.ends.to_dicts()],
         unaccounted=[*map(traced_amount, lost.to_dicts())],
     )
