@@ -97,7 +97,8 @@ def poisoning_steps(
         .unique(["hash", "block_time", "victim", "lookalike", "asset", "amount"], keep="first")
     )
     amounts = [
-        show_amount(*row, context.chain) if row[0] else "tokens" for row in lost.select("amount", "asset").rows()
+        show_amount(amount, asset, context.chain) if amount else "tokens"
+        for amount, asset in lost.select("amount", "asset").rows()
     ]
     lost = lost.with_columns(
         shows=pl.format("was paid {} that seems meant for {}", pl.Series(amounts, dtype=pl.String), likeness),

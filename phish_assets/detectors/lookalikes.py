@@ -118,9 +118,10 @@ def find_plants(
 def _alike_pairs(baits: pl.DataFrame, reals: pl.LazyFrame) -> pl.DataFrame:
     """Return each account's baiting address (`other`) and real counterparty (`imitated`) that share enough digits."""
     ends = ("ending", "account", "other", "head", "tail")
-    # Three last digits are the least that was ever seen to match, and they leave one pair in 4,096.
-    matching = reals.select(ends).filter(col("ending").is_in(baits["ending"].implode())).unique(["ending", "other"])
-    matching = matching.sort("other").filter(pl.int_range(pl.len()).over("ending") < MOST_OF_ONE_ENDING)
+    # Nearly every real look-alike matches the last three digits, and they leave one pair in 4,096.
+    matching = reals.filter(col("ending").is_in(baits["ending"].implode()))
+    matching = matching.group_by("ending", "other").agg(col("account", "head", "tail").first(), col("proven").any())
+    matching = matching.sort(~col("proven"), "other").filter(pl.int_range(pl.len()).over("ending") < MOST_OF_ONE_ENDING)
     pairs = (
         baits.lazy().select(ends).join(matching, on=["ending", "account"]).filter(col("other") != col("other_right"))
     )
@@ -225,7 +226,10 @@ def _judged(suspects: pl.DataFrame, moves: pl.DataFrame) -> pl.DataFrame:
         & (col("imitated_baited") >= col("imitated_first")).fill_null(True)
     )
     # Nobody holds the key to an address that shares its middle too: that is a slip of the hand.
-    is_typo = pl.any_horizontal(lookalike.str.slice(at, 8) == col("imitated").str.slice(at, 8) for at in (14, 22))
+    one_end_whole = pl.max_horizontal("first_digits", "last_digits") == END
+    is_typo = one_end_whole & pl.any_horizontal(
+        lookalike.str.slice(at, 8) == col("imitated").str.slice(at, 8) for at in (14, 22)
+    )
     plants = (
         rows.with_columns(chance=chance)
         .filter(

@@ -154,6 +154,11 @@ def test_forged_events_alone_accuse_nobody_where_their_sender_is_known():
     assert accused((0, VICTIM, FAKE, FAKE_TOKEN, THOUSAND, STRANGER), (5, VICTIM, REAL, USDT, 0, STRANGER)) == {}
 
 
+def test_a_flood_of_forged_lookalikes_hides_neither_the_real_payment_nor_the_plant():
+    flood = [(1, VICTIM, f"0x{n:06x}{address(n)[8:-3]}{REAL[-3:]}", FAKE_TOKEN, 1) for n in range(600)]
+    assert accused(PAYMENT, *flood, (5, FAKE, VICTIM, ETH, 1)) == {FAKE: False}
+
+
 def test_what_the_account_signed_itself_is_no_bait():
     assert accused(PAYMENT, (5, VICTIM, FAKE, USDT, 0, VICTIM), (6, VICTIM, like(REAL, 4, 4), ETH, 0)) == {}
 
