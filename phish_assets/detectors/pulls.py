@@ -4,8 +4,10 @@ import polars as pl
 
 from phish_assets.chain.facts import TIME, ZERO_ADDRESS, conform
 from phish_assets.chain.token_facts import Facts
+from phish_assets.chain.tokens import relative_size
+from phish_assets.detectors.finding import Context
 from phish_assets.detectors.protocols import HONEST_WRAPPERS
-from phish_assets.detectors.signs import CODE_RAN, among, gas_for_code
+from phish_assets.detectors.signs import CODE_RAN, among, gas_for_code, may_be_nft
 
 PULLS = pl.Schema(
     {
@@ -28,11 +30,24 @@ PULLS = pl.Schema(
 _NO_PULLS = PULLS.to_frame()
 _NOBODY = [ZERO_ADDRESS, "0x" + "0" * 36 + "dead"]
 
+SMALLEST_CUT = 0.05  # of a drainer's split; a payment firm's fee is less
+SMALL = 0.1  # of a substantial amount: about 10 US dollars
+
 col = pl.col
+is_permit, is_sale = col("action") == "permit", col("action") == "free_sale"
+base_units = col("amount").cast(pl.Float64)
+is_nft = col("size").is_null() & ~is_permit & may_be_nft()
+# Parts of sentences.
+goods = pl.when(is_nft).then(pl.lit("NFTs")).otherwise(pl.lit("tokens"))
+percent = col("percent").cast(pl.String).str.strip_suffix(".0")
+portion = pl.format("{}% of ", percent).fill_null("")
 
 
-def pulls(facts: Facts) -> pl.DataFrame:
-    """Return the pulls that call data asks for, and those that only transfers show."""
+def pulls(facts: Facts, context: Context) -> pl.DataFrame:
+    """Return the pulls that call data asks for, and those that only transfers show, unless a known service takes part.
+
+    Beyond PULLS, each has its `size` as a multiple of a substantial amount, and its `percent` of a split.
+    """
     asked, unasked = _asked(facts), facts["token_transfers"]
     found = [asked]
     if unasked.height:
@@ -42,7 +57,36 @@ def pulls(facts: Facts) -> pl.DataFrame:
         return _NO_PULLS
     # Minting, burning and moving nothing take nothing. The last is address poisoning.
     takes = ~among("owner", _NOBODY) & ~among("receiver", _NOBODY) & (col("owner") != col("receiver"))
-    return pl.concat(found).filter(takes, col("amount").ne_missing("0"))
+    services = among("caller", context.services) | among("receiver", context.services)
+    services |= col("nested").fill_null(False) & among("contract", context.services)
+    taken = pl.concat(found).filter(takes, col("amount").ne_missing("0"), ~services)
+    return _with_split(taken.with_columns(size=relative_size(col("token").fill_null("?"), base_units, context.chain)))
+
+
+def steps_against(thefts: pl.DataFrame, role: str, shows: pl.Expr, score: pl.Expr | None = None) -> pl.DataFrame:
+    """Return a step for each pull against the address in the column `role`."""
+    return thefts.select(
+        "hash",
+        "block_time",
+        address=role,
+        role=pl.lit(role),
+        score=col("score") if score is None else score,
+        shows=shows,
+        victim="owner",
+        counterparty="receiver",
+        asset="token",
+        amount=pl.when(~col("failed"), ~is_permit).then("amount"),
+    )
+
+
+def _with_split(found: pl.DataFrame) -> pl.DataFrame:
+    """Add the `percent` that each receiver got, where two of them share one owner's token in round proportions."""
+    moved, pair = ~is_permit & col("token_id").is_null(), ["hash", "owner", "token", "seen_in"]
+    share = base_units / base_units.filter(moved).sum().over(pair)
+    is_round = ((share * 200).round() - share * 200).abs() < 0.02  # to half a percent
+    two = (moved.sum().over(pair) == 2) & (col("receiver").filter(moved).n_unique().over(pair) == 2)
+    is_cut = share.round(3).is_between(SMALLEST_CUT, 1 - SMALLEST_CUT)
+    return found.with_columns(percent=pl.when(moved, two, is_round, is_cut).then((share * 200).round() / 2))
 
 
 def _asked(facts: Facts) -> pl.DataFrame:

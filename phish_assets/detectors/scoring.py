@@ -96,7 +96,3 @@ def chosen_model(home: Home, name: str = "champion") -> Model:
 @lru_cache(maxsize=4)
 def _loaded(folder: Path) -> Model:
     return Model.load(folder)
-
-
-def score_reading(reading: Reading, addresses: Sequence[str] | None, model: Model) -> pl.DataFrame:
-    return assess_reading(reading, addresses, model, Context()).scores

@@ -31,3 +31,9 @@ def best_score(signs: list[tuple[pl.Expr, float]]) -> pl.Expr:
 def may_be_nft() -> pl.Expr:
     """Return whether a transfer may be of an NFT: transferFrom takes an id or an amount, and ids are small."""
     return pl.col("token_id").is_not_null() | (pl.col("amount").cast(pl.Float64) < 100_000)
+
+
+def dealt(sender: str, receiver: str, transactions: pl.DataFrame) -> pl.Expr:
+    """Return whether the first sent the second one of these transactions."""
+    pairs = transactions.select(pl.concat_str("from_address", "to_address")).to_series()
+    return among(pl.concat_str(sender, receiver), pairs)

@@ -93,12 +93,6 @@ def stored_findings(home: Home, day: date) -> pl.DataFrame:
     return conform(query(home, "FROM findings WHERE crawl_date = $day", day=day), FINDINGS)
 
 
-def flagged_by_kind(home: Home, day: date) -> pl.DataFrame:
-    """Return for each kind of finding, and for `any`, how many of a night's labelled accounts it flags."""
-    scores = query(home, "SELECT known_label, kinds FROM scores WHERE crawl_date = $day", day=day)
-    return count_flags(scores)
-
-
 def count_flags(scores: pl.DataFrame) -> pl.DataFrame:
     """Return a row for each kind among the scores, and for `any`. Every account counts, however short its history."""
     kinds = pl.col("kinds")

@@ -151,6 +151,7 @@ def test_logs_show_a_split_that_the_call_data_hides():
     scene = drained(TOKEN, moved(TOKEN, VICTIM, OPERATOR, LOOT // 4), moved(TOKEN, VICTIM, AFFILIATE, LOOT * 3 // 4))
     named = {THIEF: "caller", CONTRACT: "contract", OPERATOR: "receiver", AFFILIATE: "receiver"}
     assert accused(scene.blocks()) == named
+    assert accused(scene.blocks(held=[THIEF])) == {}  # events of this token alone could be forged to frame it
 
 
 def test_a_victims_own_history_says_who_took_the_tokens_and_how():
