@@ -7,24 +7,40 @@ from numpy.typing import NDArray
 from phish_assets.store.dataset import DAY, Dataset
 from phish_assets.store.derived_files import cached_on_disk, memoize
 
-LEAST_TRANSACTIONS = 5  # of non-zero value
+# ETH. Anyone can send a smaller amount to any account, or back and forth, so it must neither accuse nor clear one.
+DUST = 0.01
+LEAST_PAYMENTS = 5  # to say that an account looks ordinary
+LEAST_PAYMENTS_TO_FLAG = 3  # two victims and a cash-out can already look like a scam
+LEAST_TRANSACTIONS = LEAST_PAYMENTS
+
+
+def is_payment() -> pl.Expr:
+    """Return whether a row of a history moved more than dust between the owner and someone else."""
+    moved = ~pl.col("failed") & (pl.col("sent") != pl.col("received"))
+    return moved & (pl.col("value").round_sig_figs(10) >= DUST)
 
 
 @cached_on_disk
 def activity(dataset: Dataset) -> pl.DataFrame:
-    """Return each account's `transactions`, how many were `of_value`, and its `first` and `last` time."""
+    """Return each account's `transactions`, how many were `payments`, and its `first` and `last` time."""
     counted = dataset.histories.group_by("owner").agg(
         transactions=pl.len(),
-        of_value=(pl.col("value") > 0).sum(),
+        payments=is_payment().sum(),
+        of_value=is_payment().sum(),
         first=pl.col("time").min(),
         last=pl.col("time").max(),
     )
-    return dataset.per_account(counted).with_columns(pl.col("transactions", "of_value").fill_null(0))
+    return dataset.per_account(counted).with_columns(pl.col("transactions", "payments", "of_value").fill_null(0))
 
 
 def has_enough_history(dataset: Dataset) -> NDArray[np.bool_]:
-    """Return whether each account has enough history for a verdict."""
-    return (activity(dataset)["of_value"] >= LEAST_TRANSACTIONS).to_numpy()
+    """Return whether each account has enough history for a verdict either way."""
+    return (activity(dataset)["payments"] >= LEAST_PAYMENTS).to_numpy()
+
+
+def can_be_flagged(dataset: Dataset) -> NDArray[np.bool_]:
+    """Return whether each account has enough history for a score above the threshold to count."""
+    return (activity(dataset)["payments"] >= LEAST_PAYMENTS_TO_FLAG).to_numpy()
 
 
 @memoize

@@ -1,7 +1,8 @@
 """How an account is paid and what it does with the money, in numbers that carry neither date nor collector.
 
 They are computed from payments alone. No model input is an amount in ETH or a fee, as both follow the price
-of the day. A number that does not apply to an account, such as holding time if it never sent, is null.
+of the day. A number that does not apply to an account, such as holding time if it never sent, is null. So is one
+that needs a balance which cannot be known.
 """
 
 import math
@@ -116,7 +117,7 @@ _RECEIVED = {
 _SENT = {
     "cash_out": {
         "sweep_share": (_swept > 0.9).mean(),
-        "balance_share_by_value": (_swept * value).sum() / value.sum(),
+        "balance_share_by_value": (_swept * value).mean() / value.mean(),
         "smallest_balance_share": _swept.min(),
         "last_balance_share": _swept.last(),
         "days_to_first_send": _days(time.min()),
@@ -155,8 +156,9 @@ _BOTH = {
         "senders_before_first_send": (_new & (outward.cum_sum() == 0)).sum(),
     },
     "rhythm": {"lifetime_days": _days(time.max())},
-    "holding": {"kept_share": col("balance").last() / (value * inward).sum()},
-    "facts": {"active_days": col("day").n_unique()},
+    "holding": {"kept_share": (col("final_balance") / col("income")).first()},
+    "cash_out": {"sent_against_received": pl.when(outward.any()).then((value * outward).sum() / col("income").first())},
+    "facts": {"active_days": col("day").n_unique(), "unseen_income_eth": col("unseen_income").first()},
 }
 
 # Ratios of the above.
@@ -164,7 +166,6 @@ _RATIOS = {
     "senders": {"senders_per_recipient": col("distinct_senders") / col("distinct_recipients")},
     "burst": {"senders_per_active_day": col("distinct_senders") / col("active_days")},
     "cash_out": {
-        "sent_against_received": col("eth_sent") / col("eth_received"),
         "median_send_against_receipt": col("median_send_eth") / col("median_receipt_eth"),
         "largest_send_against_receipt": col("largest_send_eth") / col("largest_receipt_eth"),
     },
@@ -173,13 +174,19 @@ _RATIOS = {
 
 _GROUPS = (_RECEIVED, _SENT, _BOTH, _RATIOS)
 
-# The model's inputs. `facts` are not among them: they go into ratios, reasons and audits.
+# What a model may read. `facts` are not among them: they go into ratios, reasons and audits.
 THEMES = {
     theme: [name for group in _GROUPS for name in group.get(theme, {})]
     for theme in dict.fromkeys(theme for group in _GROUPS for theme in group)
     if theme != "facts"
 }
-_COUNTS = ["receipts", "sends", "distinct_senders", "distinct_recipients", "eth_received", "eth_sent", "active_days"]
+# Reasons, and models of release 0.1.0, read these. No model learns from them now: the decimals go when an export
+# rounds its amounts, and what a contract kept is known only to the collectors that show it to be one.
+FRAGILE = {"exchange_like_share", "computed_share", "computed_value_share", "sent_computed_share", "kept_share"}
+_TOTALS = [
+    *("receipts", "sends", "distinct_senders", "distinct_recipients", "active_days"),
+    *("eth_received", "eth_sent", "unseen_income_eth"),
+]
 
 
 @cached_on_disk
@@ -201,7 +208,7 @@ def behaviour_features(dataset: Dataset) -> pl.DataFrame:
     table = pl.concat([dataset.per_account(part) for part in parts], how="horizontal").with_columns(named(_RATIOS))
     # Rounding drops the noise that the order of a sum leaves, which could tip a value over a tree's split.
     rounded = table.select(pl.all().cast(pl.Float64).round(6).cast(pl.Float32).fill_nan(None))
-    return rounded.with_columns(col(_COUNTS).fill_null(0))
+    return rounded.with_columns(col(_TOTALS).fill_null(0))
 
 
 def _one_side(rows: pl.LazyFrame) -> pl.LazyFrame:

@@ -2,31 +2,29 @@
 
 import polars as pl
 
+from phish_assets.features.activity import DUST, is_payment
 from phish_assets.store.dataset import DAY, Dataset
 from phish_assets.store.derived_files import memoize
 
-DUST = 1e-5  # ETH. Anyone can send dust to any account, so it must not sway a score.
-MAX_DIGITS = 6  # further digits show the fee market of the day, not the payer
+MAX_DIGITS = 6  # further digits show the fee market of the day, not the payer, and some exports drop them
 
 value, time, inward, outward = pl.col("value"), pl.col("time"), pl.col("inward"), ~pl.col("inward")
-
-
-def is_payment() -> pl.Expr:
-    """A transaction that moved a real amount between the owner and someone else."""
-    return (value.round_sig_figs(10) >= DUST) & ~pl.col("failed") & (pl.col("sent") != pl.col("received"))
+_rounded = pl.col("rounded")
 
 
 @memoize
 def payments(dataset: Dataset) -> pl.DataFrame:
-    """One row per account and payment, in time order. `row` points into `dataset.histories`.
+    """Return a row for each account and payment, in time order. `row` points into `dataset.histories`.
 
     Times count from the account's first payment, and `peer` is a number, so that neither the date nor an
-    address can reach a feature.
+    address can reach a feature. `balance` is what the account held after the payment, or null if that is unknown.
     """
-    return _with_balance(_with_peers(_plain(dataset))).collect()
+    paid = _plain(dataset)
+    paid = paid.hstack(_balances(dataset, paid)).lazy().with_columns(time=time - time.min().over("owner"))
+    return _with_gaps(_with_peers(paid)).collect()
 
 
-def _plain(dataset: Dataset) -> pl.LazyFrame:
+def _plain(dataset: Dataset) -> pl.DataFrame:
     return (
         dataset.histories.lazy()
         .with_row_index("row")
@@ -36,33 +34,82 @@ def _plain(dataset: Dataset) -> pl.LazyFrame:
             "owner",
             "time",
             inward="received",
-            typed=_has_at_most_decimals(3),
             # Exchanges keep eight decimals. More means a computed amount, such as a whole balance less the fee.
-            computed=~_has_at_most_decimals(8),
-            # The odd factor keeps round amounts off the rounding edge, where exact wei and float ETH would part.
-            value=(value * (1 + 1.3e-13)).round_sig_figs(10),
+            computed=~_has_at_most_decimals(value, 8),
+            value=_nudged(value).round_sig_figs(10),
+            # What is left of the amount after an export rounded it, whether to significant digits or to decimals.
+            rounded=_nudged(_nudged(value).round_sig_figs(MAX_DIGITS)).round(MAX_DIGITS),
             peer=pl.when("received").then("sender").otherwise("receiver"),
         )
-        .with_columns(time=time - time.min().over("owner"), peer=pl.col("row").min().over("owner", "peer"))
+        .with_columns(peer=pl.col("row").min().over("owner", "peer"), age=time - time.min().over("owner"))
         # Equal payments in one block are ordered by what else their peers did, never by address.
-        .with_columns(dealings=(pl.struct("time", "inward", "value").hash() // 2**32).sum().over("peer"))
+        .with_columns(dealings=(pl.struct("age", "inward", "rounded").hash() // 2**32).sum().over("peer"))
         .sort("owner", "time", outward, "value", "dealings", "peer")
-        .drop("dealings")
-        .with_columns(digits=_significant_digits())
+        .drop("dealings", "age")
+        .with_columns(typed=_has_at_most_decimals(_rounded, 3), digits=_significant_digits())
         .collect()
-        .lazy()
     )
 
 
-def _has_at_most_decimals(places: int) -> pl.Expr:
-    """Allows for the error of an amount that went through a float."""
-    units = value * 10**places
-    return (units - units.round()).abs() < units * 1.3e-14
+def _nudged(amount: pl.Expr) -> pl.Expr:
+    """Return the amount just off any rounding edge, where exact wei and float ETH would part."""
+    return amount * (1 + 1.3e-13)
+
+
+def _has_at_most_decimals(amount: pl.Expr, places: int) -> pl.Expr:
+    units = amount * 10**places
+    return (units - units.round()).abs() < units * 1.3e-14  # the error of an amount that went through a float
 
 
 def _significant_digits() -> pl.Expr:
-    mantissa = (value * 10.0 ** (9 - (value.log10() + 1e-12).floor())).round().cast(pl.Int64)
-    return 1 + pl.sum_horizontal(mantissa % 10 ** (10 - digits) != 0 for digits in range(1, MAX_DIGITS))
+    """Return the digits of the rounded amount. One that fills every decimal may have had any number."""
+    mantissa = (_rounded * 10.0 ** (9 - (_rounded.log10() + 1e-12).floor())).round().cast(pl.Int64)
+    counted = 1 + pl.sum_horizontal(mantissa % 10 ** (10 - digits) != 0 for digits in range(1, MAX_DIGITS))
+    return pl.when(_has_at_most_decimals(_rounded, MAX_DIGITS - 1)).then(counted).otherwise(MAX_DIGITS)
+
+
+def _balances(dataset: Dataset, paid: pl.DataFrame) -> pl.DataFrame:
+    """Return the `balance` after each payment, and its account's `final_balance`, `income` and `unseen_income`.
+
+    Contracts pay by internal transfers, which most sources leave out. An account that sent more than was seen to
+    arrive had such income, and nobody can say how much of it is left. Nor is the balance known of a history that was
+    cut short, or of a contract whose internal transfers are not held.
+    """
+    change, net = pl.col("change"), pl.col("net")
+    is_dust = change.abs().round_sig_figs(10) < DUST
+    small_moves = dataset.histories.lazy().filter(~is_payment(), ~pl.col("failed"), value > 0)
+    moves = [
+        paid.lazy().select("owner", "time", change=pl.when(inward).then(value).otherwise(-value), paid=True),
+        small_moves.select("owner", "time", change=value * (pl.col("received").cast(int) - pl.col("sent")), paid=False),
+        dataset.internal.lazy().select("owner", "time", change=value, paid=False),
+    ]
+    # Dust counts in whole steps of DUST, so that less than one step in all changes nothing.
+    steps_of_dust = ((change * is_dust).cum_sum() / DUST).round(9).cast(pl.Int64)
+    rounding_error = change.abs().cum_sum() * 10.0 ** (1 - MAX_DIGITS)
+    overdrawn = (-net > DUST + rounding_error).any()
+    is_known = (pl.col("unseen_income") == 0) & ~pl.col("owner").is_in(_partly_seen(dataset).implode())
+    return (
+        pl.concat(moves)
+        .sort("owner", "time", change < 0, maintain_order=True)
+        .with_columns(net=((change * ~is_dust).cum_sum() + steps_of_dust * DUST).over("owner"))
+        .with_columns(
+            unseen_income=pl.when(overdrawn).then(-net.min()).otherwise(0).over("owner"),
+            income=(change * (change > 0) * ~is_dust).sum().over("owner").replace(0, None),
+        )
+        .with_columns(balance=pl.when(is_known).then(net.clip(lower_bound=0)))
+        .with_columns(final_balance=pl.col("balance").last().over("owner"))
+        .filter("paid")
+        .select("balance", "final_balance", "income", "unseen_income")
+        .collect()
+    )
+
+
+def _partly_seen(dataset: Dataset) -> pl.Series:
+    """Return the owners of histories that were cut short, and of contracts without internal transfers."""
+    created = dataset.histories.lazy().filter("received", ~pl.col("sent"), pl.col("created_address").is_not_null())
+    contracts = created.join(dataset.internal.lazy(), on="owner", how="anti")
+    cut_short = dataset.accounts.lazy().with_row_index("owner").filter(~pl.col("complete"))
+    return pl.concat(rows.select("owner") for rows in (contracts, cut_short)).collect().to_series()
 
 
 def _with_peers(rows: pl.LazyFrame) -> pl.LazyFrame:
@@ -74,22 +121,17 @@ def _with_peers(rows: pl.LazyFrame) -> pl.LazyFrame:
         peer_until=time.max().over(side),
         first_with_peer=pl.col("row") == pl.col("row").first().over(side),
         both_ways=pl.len().over("peer") > pl.len().over(side),
-        same_amount=pl.len().over("owner", "inward", "value"),
+        same_amount=pl.len().over("owner", "inward", "rounded"),
     )
 
 
-def _with_balance(rows: pl.LazyFrame) -> pl.LazyFrame:
-    net = pl.when(inward).then(value).otherwise(-value).cum_sum()
+def _with_gaps(rows: pl.LazyFrame) -> pl.LazyFrame:
     return rows.with_columns(
-        net=net.over("owner"),
         gap=time.diff().over("owner"),
         side_gap=time.diff().over("owner", "inward"),
         after_inward=inward.shift().over("owner"),
         previous_value=value.shift().over("owner"),
         until_outward=(pl.when(outward).then(time).backward_fill() - time).over("owner"),
         since_inward=(time - pl.when(inward).then(time).forward_fill()).over("owner"),
-    ).with_columns(
-        # Contracts pay in through internal transfers, which we do not see: the balance never goes below zero.
-        balance=pl.col("net") - pl.col("net").cum_min().clip(upper_bound=0).over("owner"),
         day=time // DAY,
     )

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from phish_assets.features.flows import flows
-from phish_assets.features.payments import MAX_DIGITS, inward, payments, time, value
+from phish_assets.features.payments import MAX_DIGITS, inward, outward, payments, time, value
 from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.store.dataset import DAY, Dataset
 from phish_assets.store.derived_files import cached_on_disk
@@ -16,7 +16,7 @@ PAYMENT_FEATURES = {
     "amount": value.log10().clip(-3, 2),
     "against_usual": (value / value.median().over("owner", "inward")).log10(),
     "share_of_side": (value / value.sum().over("owner", "inward")).sqrt(),
-    "share_of_balance": value / pl.when(inward).then("balance").otherwise(value + pl.col("balance")),
+    "share_of_balance": (value / (pl.col("balance") + value * outward)).clip(0, 1).fill_null(np.nan),
     "passes_on": (value / pl.col("previous_value") - 1).abs() < 0.03,
     "digits": pl.col("digits"),
     "round": pl.col("digits") <= 2,
@@ -31,6 +31,8 @@ PAYMENT_FEATURES = {
     **{name: (pl.col(name) / 60).log1p() for name in ("gap", "side_gap", "until_outward", "since_inward")},
     "nothing_sent_after": pl.col("until_outward").is_null(),
 }
+# Only networks of release 0.1.0 read these. The balance is often unknown (NaN), and rounding hides the decimals.
+FRAGILE_COLUMNS = [list(PAYMENT_FEATURES).index(name) for name in ("share_of_balance", "computed")]
 
 
 @cached_on_disk

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from phish_assets.errors import PhishError
-from phish_assets.features.behaviour import THEMES, behaviour_features
+from phish_assets.features.behaviour import FRAGILE, THEMES, behaviour_features
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.models.detector import Detector, probability
 from phish_assets.models.examples import Examples, training_examples
@@ -22,12 +22,12 @@ FEATURES = [name for names in THEMES.values() for name in names]
 class BehaviourDetector(Detector):
     """Random split points and few features a tree keep it from learning one population's quirks."""
 
-    trees: int = 500
-    young_weight: float = 0.15
-    num_leaves: int = 16
-    learning_rate: float = 0.06
-    min_data_in_leaf: int = 80
-    feature_fraction: float = 0.2
+    trees: int = 300
+    young_weight: float = 0.6
+    num_leaves: int = 24
+    learning_rate: float = 0.08
+    min_data_in_leaf: int = 30
+    feature_fraction: float = 0.25
     bagging_fraction: float = 0.7
     lambda_l2: float = 10.0
     extra_trees: bool = True
@@ -44,7 +44,7 @@ class BehaviourDetector(Detector):
         settings = self.settings | {"min_data_in_leaf": min(self.min_data_in_leaf, len(rows) // 50 + 1)}
         del settings["trees"], settings["young_weight"]
         examples = self.examples(dataset, rows)
-        inputs = self.inputs(examples.dataset)[examples.rows]
+        inputs = self.inputs(examples.dataset)[examples.rows].drop(FRAGILE)
         data = lightgbm.Dataset(
             inputs.to_numpy(), examples.phishing, weight=examples.weights, feature_name=inputs.columns
         )

@@ -15,7 +15,7 @@ from phish_assets.store.dataset import Dataset
 
 @dataclass(kw_only=True)
 class BlendDetector(Detector):
-    network_share: float = 0.3
+    network_share: float = 0.45
 
     def fit(self, dataset: Dataset, rows: Indices) -> Self:
         self._trees = fitted(BehaviourDetector(seed=self.seed), dataset, rows)

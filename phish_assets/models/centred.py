@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from phish_assets.features.flows import Floats, Indices
-from phish_assets.graphs.centred import centred_graphs
+from phish_assets.graphs.centred import FRAGILE_COLUMNS, centred_graphs
 from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.models.detector import probability
 from phish_assets.models.examples import training_examples
@@ -103,13 +103,13 @@ class CentredDetector(GraphClassifier):
     members: int = 2
     layers: int = 1
     width: int = 32
-    epochs: int = 12
+    epochs: int = 10
     batch_size: int = 96
     learning_rate: float = 5e-3
     weight_decay: float = 0.05
     most_transactions: int | None = 24
     dropout: float = 0.2
-    young_weight: float = 0.15
+    young_weight: float = 0.6
 
     def all_graphs(self, dataset: Dataset) -> GraphSet:
         return centred_graphs(dataset)
@@ -120,10 +120,9 @@ class CentredDetector(GraphClassifier):
 
         examples = training_examples(dataset, rows, self.young_weight)
         graphs, random = self.graphs(examples.dataset, examples.rows), np.random.default_rng(self.seed)
-        self.weights = {
-            "account_scale": scaling(graphs.node_features),
-            "payment_scale": scaling(graphs.transaction_features),
-        }
+        payment_scale = scaling(np.nan_to_num(graphs.transaction_features))
+        payment_scale[1, FRAGILE_COLUMNS] = np.inf  # an endless spread scales every value to zero
+        self.weights = {"account_scale": scaling(graphs.node_features), "payment_scale": payment_scale}
         graphs, shapes = self._scaled(graphs), weight_shapes(graphs, self.layers, self.width)
         for member in range(self.members):
             network = CentredNetwork(shapes, self.layers, self.dropout, seed=int(random.integers(2**31)))

@@ -6,13 +6,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phish_assets.features.activity import activity, first_days, has_enough_history
+from phish_assets.features.activity import activity, first_days, has_enough_history, is_payment
 from phish_assets.features.flows import Floats, Indices
+from phish_assets.features.payments import time, value
 from phish_assets.models.populations import populations
 from phish_assets.store.dataset import DAY, Dataset
 from phish_assets.store.derived_files import memoize
 
-YOUNG_DAYS = 7
+YOUNG_DAYS, LATER_DAYS = 7, 180
+SHORT_WEIGHT, LATER_WEIGHT, SMALLER_WEIGHT = 0.1, 0.5, 0.15
+MOST_COPIED = 200  # payments, so that a few huge histories do not double the work
 
 
 @dataclass(frozen=True)
@@ -31,30 +34,48 @@ class Examples:
 
 
 def training_examples(dataset: Dataset, rows: Indices, young_weight: float) -> Examples:
-    """Each account as it is now and, for early warning, again as it was in its first week."""
-    weights = _account_weights(dataset, rows)
-    if not young_weight:
-        return Examples(dataset, rows, weights)
-    young = first_days(dataset, YOUNG_DAYS)
-    shorter = (activity(young)["of_value"] < activity(dataset)["of_value"]).to_numpy()
-    differs = (has_enough_history(young) & shorter)[rows]
-    return Examples(
-        _at_both_ages(dataset),
-        np.concatenate([rows, rows[differs] + len(dataset)]),
-        np.concatenate([weights, weights[differs] * young_weight]),
-    )
+    """Return each account as it is, and lighter copies that stand in for accounts that the data lacks.
+
+    For early warning, each comes again as it was in its first week. Labelled normal accounts tend to be older and
+    richer than ordinary ones, so they also come without their first months, and with smaller amounts.
+    """
+    weights, normal = _account_weights(dataset, rows), ~dataset.is_phishing[rows]
+    copies = _with_copies(dataset)
+    whole, young, later, smaller = (rows + copy * len(dataset) for copy in range(4))
+    counts, enough = activity(copies)["payments"].to_numpy(), has_enough_history(copies)
+    shares = [
+        np.where(enough[whole], 1.0, SHORT_WEIGHT) * (counts[whole] > 1),
+        young_weight * (enough[young] & (counts[young] < counts[whole])),
+        LATER_WEIGHT * (enough[later] & normal),
+        SMALLER_WEIGHT * (enough[smaller] & normal),
+    ]
+    weights = np.concatenate([weights * share for share in shares])
+    return Examples(copies, np.concatenate([whole, young, later, smaller])[weights > 0], weights[weights > 0])
 
 
 @memoize
-def _at_both_ages(dataset: Dataset) -> Dataset:
-    copies = first_days(dataset, YOUNG_DAYS).histories.with_columns(pl.col("owner") + len(dataset))
-    return Dataset(pl.concat([dataset.accounts] * 2), pl.concat([dataset.histories, copies]))
+def _with_copies(dataset: Dataset) -> Dataset:
+    """Return the accounts four times over: whole, young, later and smaller."""
+    paid = dataset.histories.filter(is_payment())
+    age, is_early = time - time.min().over("owner"), pl.int_range(pl.len()).over("owner") < MOST_COPIED
+    young = first_days(dataset, YOUNG_DAYS)
+    copies = [
+        (dataset.histories.filter(value > 0), dataset.internal),
+        (young.histories.filter(value > 0), young.internal),
+        (paid.filter(age > LATER_DAYS * DAY).filter(is_early), dataset.internal.clear()),
+        (paid.filter(is_early).with_columns(value / 10), dataset.internal.clear()),
+    ]
+    histories, internal = (
+        pl.concat(rows.with_columns(pl.col("owner") + copy * len(dataset)) for copy, rows in enumerate(kind))
+        for kind in zip(*copies, strict=True)
+    )
+    return Dataset(pl.concat([dataset.accounts] * len(copies)), histories, internal)
 
 
 def _account_weights(dataset: Dataset, rows: Indices) -> Floats:
-    """Small normal populations count more, as each must meet the false-alarm budget on its own. So do the
-    newest phishing accounts, as scams change. Accounts too short for a verdict count little."""
-    weights = np.where(has_enough_history(dataset)[rows], 1.0, 0.1)
+    """Return more weight for small normal populations, as each must meet the false-alarm budget on its own, and
+    for the newest phishing accounts, as scams change."""
+    weights = np.ones(len(rows))
     groups = [members[rows] for members in populations(dataset).values() if members[rows].any()]
     largest = max(members.sum() for members in groups)
     for members in groups:

@@ -5,18 +5,26 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from phish_assets.clock import today
 from phish_assets.errors import PhishError
-from phish_assets.features.activity import has_enough_history
-from phish_assets.models.populations import judged_populations
+from phish_assets.features.activity import can_be_flagged
+from phish_assets.features.flows import Floats, Indices
+from phish_assets.models.package import Model
+from phish_assets.models.populations import populations
+from phish_assets.models.registry import RECIPES
 from phish_assets.settings import Settings
+from phish_assets.store.dataset import Dataset
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import take_snapshot
+from phish_assets.training.metrics import threshold_for
 from phish_assets.training.splits import held_out, shortfall
-from phish_assets.training.training import train_model
+from phish_assets.training.training import out_of_fold_scores, train_model
 
 BUNDLED_RECIPE = "blend"
+# All detectors together may flag 1% of a normal population. The others get what this leaves.
+BUNDLED_BUDGET = 0.007
 
 
 def build_bundle(home: Home, folder: Path) -> pl.DataFrame:
@@ -26,12 +34,25 @@ def build_bundle(home: Home, folder: Path) -> pl.DataFrame:
     dataset = take_snapshot(home, today()).sample(Settings().training_rows).dataset()
     if reason := shortfall(dataset):
         raise PhishError(reason)
-    model = train_model(BUNDLED_RECIPE, dataset)
-    replace(model, version=model.version.replace(BUNDLED_RECIPE, "bundled")).save(folder)
-    test = held_out(dataset).test
-    groups = {"phishing": test[(dataset.is_phishing & has_enough_history(dataset))[test]]}
-    groups |= {f"normal: {name}": rows for name, rows in judged_populations(dataset, test, least=1).items()}
-    flagged = [float(np.mean(model.detector.predict(dataset, rows) > model.threshold)) for rows in groups.values()]
-    return pl.DataFrame(
-        {"held_out": list(groups), "accounts": [len(rows) for rows in groups.values()], "flagged": flagged}
-    )
+    model, test = train_bundled(dataset), held_out(dataset).test
+    model.save(folder)
+    flagged = can_be_flagged(dataset)[test] & (model.detector.predict(dataset, test) > model.threshold)
+    groups: dict[str, NDArray[np.bool_]] = {"phishing": dataset.is_phishing}
+    groups |= {f"normal: {name}": members for name, members in populations(dataset).items()}
+    flags = {name: flagged[members[test]] for name, members in groups.items()}
+    rows = [(name, len(group), float(group.mean())) for name, group in flags.items() if len(group)]
+    return pl.DataFrame(rows, ["held_out", "accounts", "flagged"], orient="row")
+
+
+def train_bundled(dataset: Dataset) -> Model:
+    """Return the bundled recipe, trained on all but the hold-out."""
+    model, rows = train_model(BUNDLED_RECIPE, dataset, BUNDLED_BUDGET), held_out(dataset).train
+    threshold = bundled_threshold(dataset, rows, out_of_fold_scores(RECIPES[BUNDLED_RECIPE].new(), dataset, rows))
+    return replace(model, version=model.version.replace(BUNDLED_RECIPE, "bundled"), threshold=threshold)
+
+
+def bundled_threshold(dataset: Dataset, rows: Indices, scores: Floats) -> float:
+    """Return the threshold that keeps each population among `rows` within the budget, every account counted."""
+    counted = np.where(can_be_flagged(dataset), scores, 0)[rows]
+    groups = (counted[members[rows]] for members in populations(dataset).values())
+    return threshold_for(BUNDLED_BUDGET, filter(len, groups))

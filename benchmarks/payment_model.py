@@ -1,0 +1,170 @@
+"""Measures the payment model on real data: how hard it is to sway, and how its recipe does on later phishing.
+
+Run it in a home that holds the four sets of docs/model-card.md:
+
+    python benchmarks/payment_model.py robustness [MODEL_FOLDER]   # the bundled model by default
+    python benchmarks/payment_model.py forward 2021-01-01 [2022-01-01]
+    python benchmarks/payment_model.py unseen
+    python benchmarks/payment_model.py before 2022-03-01 MODEL_FOLDER   # also saves the model that it trains
+"""
+
+import sys
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from phish_assets.clock import today
+from phish_assets.features.activity import activity, can_be_flagged, first_days, has_enough_history
+from phish_assets.models.detector import fitted
+from phish_assets.models.package import BUNDLED, Model
+from phish_assets.models.populations import populations
+from phish_assets.models.registry import RECIPES
+from phish_assets.settings import configured_home
+from phish_assets.store.dataset import DAY, Dataset
+from phish_assets.store.histories import read_dataset
+from phish_assets.training.audits import unseen_population
+from phish_assets.training.bundle import BUNDLED_RECIPE, bundled_threshold, train_bundled
+from phish_assets.training.forward import forward_split
+from phish_assets.training.metrics import interval, threshold_for
+from phish_assets.training.splits import FOLDS, fold_numbers, held_out
+
+owner, time, value = pl.col("owner"), pl.col("time"), pl.col("value")
+
+
+def robustness(dataset: Dataset, folder: Path = BUNDLED) -> None:
+    """Change every held-out history in several ways, and count the verdicts that change."""
+    model, dataset = Model.load(Path(folder)), _only(dataset, held_out(dataset).test)
+    flagged = _flags(model, dataset)
+    print(f"{model.version} flags {flagged.sum()} of {len(dataset)} held-out accounts.")
+    print(
+        "\n| Change to every history | Flags cleared | Other accounts flagged | Changes per flag |\n|---|---|---|---|"
+    )
+    for change, changed in _changes(dataset):
+        after = _flags(model, changed)
+        shares = np.mean(~after[flagged]), np.mean(after[~flagged]), np.sum(after != flagged) / flagged.sum()
+        print(f"| {change} | {' | '.join(f'{share:.1%}' for share in shares)} |", flush=True)
+
+
+def _flags(model: Model, dataset: Dataset) -> np.ndarray:
+    return can_be_flagged(dataset) & (model.detector.predict(dataset, np.arange(len(dataset))) > model.threshold)
+
+
+def _changes(dataset: Dataset) -> Iterator[tuple[str, Dataset]]:
+    def adding(moves: list[tuple[int, float, float]], after: pl.Expr) -> Dataset:
+        """Add moves of (stranger, ETH to the account, days `after`)."""
+        rows = pl.DataFrame(moves, ["stranger", "change", "days"], orient="row")
+        starts = dataset.histories.group_by("owner").agg(start=after)
+        me, stranger = pl.lit(dataset.accounts["address"]).gather(owner), pl.format("stranger {}", "stranger")
+        inward = pl.col("change") > 0
+        added = starts.join(rows, how="cross").select(
+            owner,
+            time=pl.col("start") + (pl.col("days") * DAY).cast(pl.Int64),
+            sender=pl.when(inward).then(stranger).otherwise(me),
+            receiver=pl.when(inward).then(me).otherwise(stranger),
+            value=pl.col("change").abs(),
+            failed=False,
+            sent=~inward,
+            received=inward,
+        )
+        histories = pl.concat([dataset.histories, added], how="diagonal").sort("owner", "time", maintain_order=True)
+        return Dataset(dataset.accounts, histories, dataset.internal)
+
+    def round_trips(count: int, eth: float) -> list[tuple[int, float, float]]:
+        return [(0, way * eth, 3.0 * trip + 1 - way / 2) for trip in range(count) for way in (1, -1)]
+
+    def strangers(count: int, eth: float) -> list[tuple[int, float, float]]:
+        return [(number, eth * (1 - number / 997), 0.01 * number + 0.01) for number in range(count)]
+
+    yield "15 round trips of 0.00013 ETH", adding(round_trips(15, 0.00013), time.max())
+    yield "2 round trips of 0.0024 ETH, earlier", adding(round_trips(2, 0.0024), time.min() - 300 * DAY)
+    yield "One payment of 0.0099 ETH, a year earlier", adding(strangers(1, 0.0099), time.min() - 365 * DAY)
+    yield "8 strangers pay 0.00099 ETH each", adding(strangers(8, 0.00099), time.max())
+    yield "90 strangers pay 0.0001 ETH each, at the start", adding(strangers(90, 0.0001), time.min())
+    for name, rounded in (("significant digits", value.round_sig_figs(6)), ("decimals", value.round(6))):
+        yield f"Amounts rounded to 6 {name}", Dataset(dataset.accounts, dataset.histories.with_columns(rounded))
+    # No set has internal transfers. These are the least that would make each account's books add up, and empty it.
+    net = (value * ~pl.col("failed") * (pl.col("received").cast(int) - pl.col("sent"))).cum_sum()
+    income, accounts = (-net.min()).clip(lower_bound=0), dataset.histories.group_by("owner")
+    yield (
+        "Unseen income arrives as an internal transfer",
+        Dataset(dataset.accounts, dataset.histories, accounts.agg(time.min(), value=income).filter(value > 0)),
+    )
+    withdrawn = dataset.histories.filter(~pl.col("sent").any().over("owner")).group_by("owner")
+    yield (
+        "Accounts that never send are emptied by an internal transfer",
+        Dataset(dataset.accounts, dataset.histories, withdrawn.agg(time.max(), value=-net.last())),
+    )
+
+
+def _only(dataset: Dataset, rows: np.ndarray) -> Dataset:
+    kept = dataset.histories.filter(owner.is_in(rows.tolist()))
+    renumbered = pl.Series("owner", np.searchsorted(rows, kept["owner"].to_numpy()), pl.UInt32)
+    return Dataset(dataset.accounts[rows], kept.with_columns(renumbered))
+
+
+def forward(dataset: Dataset, cutoff: str, until: str | None = None) -> None:
+    """Refit the recipe on phishing accounts first seen before `cutoff`, and score the later ones."""
+    split = forward_split(dataset, date.fromisoformat(cutoff), date.fromisoformat(until) if until else None)
+    folds, known = fold_numbers(dataset), np.union1d(split.earlier, split.normal)
+    models = [fitted(RECIPES[BUNDLED_RECIPE].new(), dataset, known[folds[known] != fold]) for fold in range(FOLDS)]
+    groups = {name: np.intersect1d(split.normal, np.flatnonzero(rows)) for name, rows in populations(dataset).items()}
+    month = pl.from_epoch(activity(dataset)["first"]).dt.strftime("%Y-%m").to_numpy()[split.later]
+    threshold = None
+    for history, view in (("Whole history", dataset), ("First 7 days", first_days(dataset, 7))):
+        later, scores = np.array([model.predict(view, split.later) for model in models]), np.zeros(len(dataset))
+        for fold, model in enumerate(models):
+            left_out = split.normal[folds[split.normal] == fold]
+            scores[left_out] = model.predict(view, left_out)
+
+        threshold = threshold or bundled_threshold(view, split.normal, scores)
+        found = np.mean(later > threshold, axis=0) * can_be_flagged(view)[split.later]
+        flagged = can_be_flagged(view) & (scores > threshold)
+        print(f"\n{history}, every account counted, at the bundled model's budget (threshold {threshold:.3f}):")
+        print(f"  {found.mean():.1%} of {len(found)} phishing accounts")
+        print(f"  {np.mean(found * has_enough_history(view)[split.later]):.1%} without flags on short histories")
+        print("  " + ", ".join(f"{name}: {found[month == name].mean():.0%}" for name in np.unique(month)))
+        print("  " + ", ".join(f"{name}: {flagged[rows].mean():.2%}" for name, rows in groups.items()))
+
+        # The untuned baseline's measure. Accounts that it judges and we cannot flag are misses.
+        counts = view.per_account(view.histories.group_by("owner").agg(of_value=(value > 0).sum()))
+        judged = counts["of_value"].fill_null(0).to_numpy() >= 5
+        normal = [(scores * can_be_flagged(view))[rows[judged[rows]]] for rows in groups.values()]
+        later = (later * can_be_flagged(view)[split.later])[:, judged[split.later]]
+        random = np.random.default_rng(0)
+        samples = [
+            _recall(random.choice(later, later.shape[1], axis=1), [random.choice(rows, len(rows)) for rows in normal])
+            for _ in range(400)
+        ]
+        low, high = interval(samples)
+        print(f"{history}, accounts with 5 transactions of value, at 1% of each population:")
+        print(f"  {_recall(later, normal):.2f} ({low:.2f} to {high:.2f}) of {later.shape[1]} phishing accounts")
+
+
+def _recall(phishing: np.ndarray, normal: list[np.ndarray]) -> float:
+    return float(np.mean(phishing > threshold_for(0.01, normal)))
+
+
+def unseen(dataset: Dataset) -> None:
+    """Leave each normal population wholly out of training, and count its false alarms."""
+    for audit in unseen_population(dataset, BUNDLED_RECIPE):
+        print(audit.finding)
+
+
+def before(dataset: Dataset, cutoff: str, folder: str) -> None:
+    """Bundle a model without the phishing accounts first seen from `cutoff` on, and score those."""
+    later = forward_split(dataset, date.fromisoformat(cutoff)).later
+    model = train_bundled(_only(dataset, np.setdiff1d(np.arange(len(dataset)), later)))
+    model.save(Path(folder))
+    unknown = _only(dataset, later)
+    for history, view in (("Whole history", unknown), ("First 7 days", first_days(unknown, 7))):
+        print(f"{history}: {_flags(model, view).mean():.1%} of {len(later)} later phishing accounts are flagged.")
+
+
+if __name__ == "__main__":
+    measures = {measure.__name__: measure for measure in (robustness, forward, unseen, before)}
+    if len(sys.argv) < 2 or sys.argv[1] not in measures:
+        sys.exit(__doc__)
+    measures[sys.argv[1]](read_dataset(configured_home(), today()), *sys.argv[2:])
