@@ -18,12 +18,22 @@ from phish_assets.store.dataset import Dataset
 FEATURES = [name for names in THEMES.values() for name in names]
 
 
+def credence(dataset: Dataset, rows: Indices) -> Floats:
+    """Return the share of each score that stands: half for an account whose payers are all but unseen.
+
+    With one sender at most, and sends of over twice what came from it, nothing shows who pays the account. Few
+    labelled accounts are like that, so a model's score for one is a guess, and must not raise an alarm.
+    """
+    unseen = (pl.col("distinct_senders") <= 1) & (pl.col("eth_sent") > 2 * pl.col("eth_received"))
+    return np.where(behaviour_features(dataset).select(unseen).to_series().to_numpy()[rows], 0.5, 1.0)
+
+
 @dataclass(kw_only=True)
 class BehaviourDetector(Detector):
     """Random split points and few features a tree keep it from learning one population's quirks."""
 
     trees: int = 300
-    young_weight: float = 0.6
+    young_weight: float = 0.3
     num_leaves: int = 24
     learning_rate: float = 0.08
     min_data_in_leaf: int = 30
@@ -52,7 +62,7 @@ class BehaviourDetector(Detector):
         return self
 
     def predict(self, dataset: Dataset, rows: Indices) -> Floats:
-        return probability(self.log_odds(dataset, rows))
+        return probability(self.log_odds(dataset, rows)) * credence(dataset, rows)
 
     def log_odds(self, dataset: Dataset, rows: Indices) -> Floats:
         return self._predict(dataset, rows, raw_score=True)

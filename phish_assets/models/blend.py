@@ -7,7 +7,7 @@ from typing import Self
 import polars as pl
 
 from phish_assets.features.flows import Floats, Indices
-from phish_assets.models.behaviour import BehaviourDetector
+from phish_assets.models.behaviour import BehaviourDetector, credence
 from phish_assets.models.centred import CentredDetector
 from phish_assets.models.detector import Detector, fitted, probability, restore_detector, save_detector
 from phish_assets.store.dataset import Dataset
@@ -24,7 +24,7 @@ class BlendDetector(Detector):
 
     def predict(self, dataset: Dataset, rows: Indices) -> Floats:
         trees, network = self._trees.log_odds(dataset, rows), self._network.log_odds(dataset, rows)
-        return probability((1 - self.network_share) * trees + self.network_share * network)
+        return probability((1 - self.network_share) * trees + self.network_share * network) * credence(dataset, rows)
 
     def contributions(self, dataset: Dataset, rows: Indices) -> pl.DataFrame:
         """The trees' alone: the network has no features to credit."""

@@ -109,7 +109,7 @@ class CentredDetector(GraphClassifier):
     weight_decay: float = 0.05
     most_transactions: int | None = 24
     dropout: float = 0.2
-    young_weight: float = 0.6
+    young_weight: float = 0.3
 
     def all_graphs(self, dataset: Dataset) -> GraphSet:
         return centred_graphs(dataset)
