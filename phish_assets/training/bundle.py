@@ -27,11 +27,11 @@ BUNDLED_RECIPE = "blend"
 BUNDLED_BUDGET = 0.007
 
 
-def build_bundle(home: Home, folder: Path) -> pl.DataFrame:
+def build_bundle(home: Home, folder: Path, most_rows: int | None = None) -> pl.DataFrame:
     """Train as a night would, write the model, and return the share that it flags of each held-out group."""
     if home.is_simulated:
         raise PhishError("The bundled model is never built from simulated data.")
-    dataset = take_snapshot(home, today()).sample(Settings().training_rows).dataset()
+    dataset = take_snapshot(home, today()).sample(most_rows or Settings().training_rows).dataset()
     if reason := shortfall(dataset):
         raise PhishError(reason)
     model, test = train_bundled(dataset), held_out(dataset).test
