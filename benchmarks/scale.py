@@ -1,13 +1,15 @@
 """A full build, and a night with 1% new rows, on copies of an export whose addresses and hashes are renamed.
 
-python benchmarks/scale.py FOLDER [--times 1 10]
+python benchmarks/scale.py FOLDER [--extras FOLDER] [--times 1 10]
 
 FOLDER has transactions.parquet, in txlist's columns with `account`, and labels.csv. The 1% are the newest tenth of
-the rows of one account in ten.
+the rows of one account in ten. The extras are Parquet files of the same accounts' calls and token transfers.
 """
 
 import argparse
+import statistics
 import tempfile
+import time
 from datetime import timedelta
 from pathlib import Path
 
@@ -15,6 +17,9 @@ import polars as pl
 from timing import PHISH, empty_home, heading, measure, print_steps, step_seconds
 
 from phish_assets.clock import today
+from phish_assets.store.facts import read_facts
+from phish_assets.store.home import Home
+from phish_assets.store.warehouse import query
 
 
 def renamed(rows: pl.LazyFrame, copy: int) -> pl.LazyFrame:
@@ -34,29 +39,58 @@ def write_copies(export: Path, times: int, folder: Path) -> None:
     pl.concat(renamed(labels, copy) for copy in range(times)).sink_csv(folder / "first" / "labels.csv")
 
 
-def main(export: Path, times: int, folder: Path, home: Path) -> None:
+def write_extras(extras: Path, times: int, folder: Path) -> None:
+    for path in extras.glob("*.parquet"):
+        pl.concat(renamed(pl.scan_parquet(path), copy) for copy in range(times)).sink_parquet(folder / path.name)
+
+
+def one_account_seconds(home: Home) -> float:
+    """Return the median time to read all of one account's facts, opening the store included."""
+    seconds = []
+    for address in query(home, "SELECT address FROM coverage ORDER BY hash(address) LIMIT 15")["address"]:
+        started = time.perf_counter()
+        read_facts(home, today(), [address])
+        seconds.append(time.perf_counter() - started)
+    return statistics.median(seconds)
+
+
+def main(export: Path, extras: Path | None, times: int, folder: Path, home: Path) -> dict[str, float]:
+    """Print the times at one size, and return those of the full build."""
     write_copies(export, times, folder)
+    if extras:
+        write_extras(extras, times, folder / "first")
     yesterday = today() - timedelta(days=1)
     heading(f"{times} x {export.name}")
-    full = measure("import", PHISH, "import", folder / "first", "--date", yesterday)
-    full += measure("first night", PHISH, "run", "--date", yesterday)
+    full = {"import": measure("import", PHISH, "import", folder / "first", "--date", yesterday)}
+    full["first night"] = measure("first night", PHISH, "run", "--date", yesterday)
     steps = {"first night": step_seconds(home)}
     night = measure("import 1% more", PHISH, "import", folder / "later")
     night += measure("second night", PHISH, "run")
     steps["second night"] = step_seconds(home)
-    measure("score --transactions", PHISH, "score", "--transactions", folder / "first", "--format", "csv")
+    scoring = measure("score --transactions", PHISH, "score", "--transactions", folder / "first", "--format", "csv")
+    print(f"| one account's facts | {one_account_seconds(Home(home)):.2f} | |")
     print_steps(steps)
-    print(f"\nThe second night, with its import, takes {night / full:.1%} of the first.")
+    print(f"\nThe second night, with its import, takes {night / sum(full.values()):.1%} of the first.")
     for path in sorted(home.iterdir()):
         size = sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
         print(f"{path.name}: {size / 2**20:,.0f} MB")
+    return full | {"score --transactions": scoring} | steps["first night"]
+
+
+def print_ratios(small: dict[str, float], large: dict[str, float]) -> None:
+    print("\n| Step | Smallest, s | Largest, s | Ratio |\n|---|---|---|---|")
+    for step in sorted(large, key=lambda step: -large[step] / small[step]):
+        if large[step] >= 2:
+            print(f"| {step} | {small[step]:.1f} | {large[step]:.1f} | {large[step] / small[step]:.1f} |")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--extras", type=Path)
     parser.add_argument("--times", type=int, nargs="+", default=[1, 10])
-    arguments = parser.parse_args()
-    for times in arguments.times:
+    arguments, results = parser.parse_args(), []
+    for times in sorted(arguments.times):
         with tempfile.TemporaryDirectory() as scratch, empty_home() as home:
-            main(arguments.folder, times, Path(scratch), home)
+            results.append(main(arguments.folder, arguments.extras, times, Path(scratch), home))
+    print_ratios(results[0], results[-1])

@@ -97,13 +97,13 @@ def test_a_full_disk_is_named_and_loses_nothing(undisturbed, home):
         subprocess.run(["umount", "--lazy", home.root], check=True)
 
 
-def test_a_backup_restores_the_whole_home(undisturbed, tmp_path):
+def test_a_backup_restores_the_whole_home_to_another_path(undisturbed, home, tmp_path):
     """The two commands of docs/operation.md."""
     root, archive = undisturbed.home.root, tmp_path / "phish-backup.tar"
     subprocess.run(["tar", "-cf", archive, "--exclude=./datasets", "-C", root, "."], check=True)
     shutil.rmtree(root)
-    subprocess.run(["tar", "-xf", archive, f"--one-top-level={root}"], check=True)
-    undisturbed.assert_like(undisturbed.home)
-    phish(*undisturbed.commands[1], PHISH_HOME=str(root))
-    undisturbed.assert_like(undisturbed.home)
-    assert len(Tracker(undisturbed.home).find("blend")) == 1
+    subprocess.run(["tar", "-xf", archive, f"--one-top-level={home.root}"], check=True)
+    undisturbed.assert_like(home)
+    phish(*undisturbed.commands[1])
+    undisturbed.assert_like(home)
+    assert len(Tracker(home).find("blend")) == 1 and not root.exists()

@@ -81,7 +81,9 @@ def test_an_old_home_opens_whole_and_when_restored_elsewhere_serves_and_runs(hom
 
     scores = pl.DataFrame(phish_rows("score"), infer_schema_length=None).join(before["scores"], on="address")
     assert scores.height == before["scores"].height and set(scores["model"]) == {champion}
-    assert scores["score"].to_list() == pytest.approx(scores["score_right"].to_list(), abs=1e-6)
+    modelled = scores.filter(pl.col("kinds").list.set_difference(["payment_scam"]).list.len() == 0)
+    assert modelled.height > 0.9 * scores.height  # the rest have a finding of a new detector, and its score
+    assert modelled["score"].to_list() == pytest.approx(modelled["score_right"].to_list(), abs=1e-6)
 
     chain.finalized += 100
     chain.pay(20, 1, chain.finalized - 1)
@@ -90,7 +92,7 @@ def test_an_old_home_opens_whole_and_when_restored_elsewhere_serves_and_runs(hom
     assert tonight.height == scores.height and set(tonight["model"]) == {champion}
     assert tonight.filter(address=address(1))["transactions"].item() == 7
 
-    account = scores.filter(pl.col("address") != address(1)).drop_nulls("score").row(0, named=True)
+    account = modelled.filter(pl.col("address") != address(1)).drop_nulls("score").row(0, named=True)
     rows = pl.read_csv("transactions.csv", infer_schema=False).filter(account=account["address"]).to_dicts()
     with served_model(moved) as post:
         (served,) = post(rows).json()["predictions"]
