@@ -4,25 +4,24 @@ python benchmarks/import_speed.py [--rows 2000000] [--files 10000]
 """
 
 import argparse
-import os
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import polars as pl
-
-from phish_assets.sources.files import read_paths
+from timing import PHISH, empty_home, heading, measure
 
 ROWS_PER_ACCOUNT = 50
+_BARE = """
+import sys, duckdb
+duckdb.execute("CREATE TABLE bare AS FROM read_csv(?, all_varchar = true)", [f"{sys.argv[1]}/*.csv"])
+"""
+_READ = "import sys; from phish_assets.sources.files import read_paths; read_paths(sys.argv[1])"
 
 
 def txlist(rows: int) -> pl.DataFrame:
-    """Seeded rows with the columns of an explorer's txlist, in histories of equal length."""
+    """Return seeded rows with the columns of an explorer's txlist, in histories of equal length."""
     random = np.random.default_rng(0)
 
     def hexadecimal(count: int, size: int) -> pl.Series:
@@ -49,27 +48,14 @@ def txlist(rows: int) -> pl.DataFrame:
     )
 
 
-def seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
-
-
-def measure(title: str, folder: Path, rows: int) -> None:
-    command = [Path(sys.executable).with_name("phish"), "import", folder]
-    environment = os.environ | {"PHISH_HOME": f"{folder}-home"}
-    bare = "CREATE TABLE bare AS FROM read_csv(?, all_varchar = true)"
-    steps: dict[str, Callable[[], object]] = {
-        "DuckDB read_csv, as text": lambda: duckdb.connect().execute(bare, [f"{folder}/*.csv"]),
-        "read and validate": lambda: read_paths(folder),
-        "phish import, whole process": lambda: subprocess.run(
-            command, env=environment, check=True, capture_output=True
-        ),
-    }
-    print(title)
-    for name, action in steps.items():
-        taken = seconds(action)
-        print(f"  {name:<30}{taken:6.1f} s {rows / taken:12,.0f} rows/s", flush=True)
+def measure_import(title: str, folder: Path) -> None:
+    """Print the time of each whole process, since a user waits for the imports too."""
+    heading(title)
+    bare = measure("DuckDB `read_csv`, as text", sys.executable, "-c", _BARE, folder)
+    measure("Read and validate", sys.executable, "-c", _READ, folder)
+    with empty_home():
+        whole = measure("`phish import`", PHISH, "import", folder)
+    print(f"\nThe import takes {whole / bare:.1f} times DuckDB's time.")
 
 
 def main() -> None:
@@ -82,10 +68,10 @@ def main() -> None:
         large.mkdir()
         small.mkdir()
         txlist(arguments.rows).write_csv(large / "transactions.csv")
-        measure(f"One file of {arguments.rows:,} rows", large, arguments.rows)
+        measure_import(f"One file of {arguments.rows:,} rows", large)
         for history in txlist(arguments.files * ROWS_PER_ACCOUNT).iter_slices(ROWS_PER_ACCOUNT):
             history.drop("account").write_csv(small / f"{history['account'][0]}.csv")
-        measure(f"{arguments.files:,} files of {ROWS_PER_ACCOUNT} rows", small, arguments.files * ROWS_PER_ACCOUNT)
+        measure_import(f"{arguments.files:,} files of {ROWS_PER_ACCOUNT} rows", small)
 
 
 if __name__ == "__main__":

@@ -9,9 +9,11 @@ from phish_assets.chain.facts import ZERO_ADDRESS
 from phish_assets.sources.files.cells import EMPTY, PADDING
 from phish_assets.sources.files.errors import Unreadable, Unwanted
 from phish_assets.sources.files.formats import AMOUNTS, TOKEN_COLUMNS, TOKEN_TABLE
+from phish_assets.sources.files.layouts import Layout
 from phish_assets.sources.files.table import Table
 
 _OTHER_NAMES = {"ETH": ["ether", "ethereum", "ξ"], "POL": ["matic"]}
+_FIAT = ("usd", "eur", "gbp", "chf", "jpy")
 _NO_TOKEN = [*EMPTY, "-", "native", ZERO_ADDRESS, "0x" + "e" * 40]
 
 
@@ -31,7 +33,7 @@ def in_one_asset(table: Table, chain: Chain) -> Table:
     telling = layout.positions.keys() & TOKEN_COLUMNS
     if layout.format.holds != "transactions" or not telling:
         return table
-    is_token = cells.select(_is_token(set(layout.positions), chain)).to_series()
+    is_token = cells.select(_is_token(layout, chain)).to_series()
     own = cells.remove(is_token) if is_token.any() else cells
     if is_token.any() and not own.select(_text("sender").str.contains("[0-9a-f]{40}").any()).item():
         return _as_tokens(table)
@@ -46,12 +48,13 @@ def _text(name: str) -> pl.Expr:
     return pl.col(name).cast(pl.String).str.strip_chars(PADDING).str.to_lowercase()
 
 
-def _is_token(fields: set[str], chain: Chain) -> pl.Expr:
-    coin = [*_NO_TOKEN, *coin_names(chain), "wei"]
+def _is_token(layout: Layout, chain: Chain) -> pl.Expr:
+    # Beside an amount that is headed as the coin's, a currency is only that of its price.
+    fields, coin = layout.positions, [*_NO_TOKEN, *coin_names(chain), "wei", *(_FIAT if layout.coin else ())]
     signs = {
         "symbol": ~_text("symbol").str.normalize("NFKC").str.strip_chars_end(".").is_in(coin),
         "token": ~_text("token").is_in(coin),
-        "standard": _text("standard").str.contains("erc.?(20|721|1155)|bep.?20|token|nft"),
+        "standard": _text("standard").str.contains("(erc|bep).?(20|721|1155)|^(token|(special)?nft)s?(.?transfers?)?$"),
         "token_id": ~_text("token_id").is_in(EMPTY),
         "log_index": ~_text("log_index").is_in(EMPTY),
         "decimals": ~_text("decimals").is_in([*EMPTY, "18", "18.0"]),

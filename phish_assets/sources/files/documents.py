@@ -14,9 +14,9 @@ from phish_assets.sources.files.table import NO_TRANSACTIONS, Table, of_known_ev
 
 MAX_JSON_BYTES = 512 * 2**20
 MAX_YAML_BYTES = 32 * 2**20
-# What each mark takes in memory once parsed. An export then grows about threefold, and `[{},{},...]` a hundredfold.
+# What each mark takes in memory once parsed. An export takes six times its size, and `[{},{},...]` a hundred.
 _PARSED_BYTES = {b"{": 200, b"[": 80, b",": 90}
-_MOST_GROWTH, _HARMLESS_BYTES = 6, 300 * 2**20
+_MOST_GROWTH, _HARMLESS_BYTES = 9, 300 * 2**20
 _STREAMED = ("block", "transaction", "log", "token_transfer", "trace", "token", "contract")  # ethereum-etl's types
 _NO_ROWS = {
     "token": (*NO_TRANSACTIONS, "contractAddress", "tokenDecimal"),
@@ -58,10 +58,10 @@ def yaml_tables(data: bytes) -> Iterator[Table]:
 def _check_growth(data: bytes, parsed_bytes: dict[bytes, int]) -> None:
     if len(data) * max(parsed_bytes.values()) <= _HARMLESS_BYTES:
         return
-    parsed = sum(size * data.count(mark) for mark, size in parsed_bytes.items())
+    parsed = 3 * len(data) + sum(size * data.count(mark) for mark, size in parsed_bytes.items())
     has_addresses = any(data.count(prefix) * 10_000 > len(data) for prefix in (b"0x", b"0X", b"\\x"))
     if parsed > _HARMLESS_BYTES and (parsed > _MOST_GROWTH * len(data) or not has_addresses):
-        raise Unreadable("holds millions of entries that are empty or have no address, so it is no export or list.")
+        raise Unreadable("is large, but its entries are empty or hold no addresses, so it is no export or list.")
 
 
 def _json_documents(text: str) -> Iterator[tuple[int, Any]]:
@@ -176,7 +176,7 @@ def _kind(record: Record) -> str:
         return _NOTICE
     if (streamed := record.get("type")) in _STREAMED:
         return str(streamed)
-    return next((mark for mark in ("topics", "logs", "action", "tokenSymbol", "errCode") if mark in record), "")
+    return next((mark for mark in ("topics", "logs", "action", "tokenDecimal", "errCode") if mark in record), "")
 
 
 def _tables(records: Iterable[tuple[int, Record]], counted_in: str) -> Iterator[Table]:

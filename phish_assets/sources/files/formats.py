@@ -245,20 +245,27 @@ _INTERNAL_FORMATS = (
         {"amount": "valuewei", "failed": "failed", "exact": "valueexact"},
     ),
 )
-_NO_PARTIES = "!from !fromaddress !sender !to !toaddress !receiver !recipient"
-_NO_ACCOUNT = " ".join(f"!{name}" for name in SHARED_COLUMNS["labels"]["address"].split())
+
+
+def _without(*names: str) -> str:
+    return " ".join(f"!{name}" for name in " ".join(names).split())
+
+
+_NO_PARTIES = _without(_PARTIES["sender"], _PARTIES["receiver"])
+_NO_ACCOUNT = _without(SHARED_COLUMNS["labels"]["address"])
+_NO_AMOUNT = _without("value amount valueineth", *(SHARED_COLUMNS["transactions"][name] for name in ("wei", "eth")))
 OTHER_FORMATS = (
     Format("event logs", "topics|topic0|firsttopic", holds="logs"),
     *_INTERNAL_FORMATS,
     *_TOKEN_FORMATS,
     Format(
         "receipts",
-        "transactionhash gasused cumulativegasused|effectivegasprice|status !value !valuestring !timestamp",
+        f"transactionhash gasused cumulativegasused|effectivegasprice|status {_NO_AMOUNT}",
         holds="receipts",
     ),
     Format(
         "block headers",
-        f"number|blocknumber timestamp|blocktimestamp|blocktime|time {_NO_PARTIES} {_NO_ACCOUNT} !value",
+        f"number|blocknumber timestamp|blocktimestamp|blocktime|time {_NO_PARTIES} {_NO_ACCOUNT} {_NO_AMOUNT}",
         holds="blocks",
     ),
     Format("token list", f"address|tokenaddress symbol decimals {_NO_PARTIES} !label", holds="tokens"),
@@ -292,6 +299,6 @@ LOOK_ALIKES = {
         "holds cryo's native_transfers, which count transactions and delegated calls too. Export traces instead."
     ),
     "totaltxs sentreceivedratio": "holds statistics of accounts, not transactions.",
-    "address bytecode": "holds contracts' code, not transactions.",
+    "address bytecode !label": "holds contracts' code, not transactions.",
     "validatorindex": "holds withdrawals of validators, not transactions.",
 }

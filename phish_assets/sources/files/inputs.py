@@ -20,10 +20,11 @@ from phish_assets.sources.files.errors import Unreadable, Unwanted
 MAX_BYTES = 2 * 2**30  # of a file or archive that is read whole, unpacked
 BLOCK_BYTES = 96 * 2**20
 MAX_LINE_BYTES = 16 * 2**20
-_SPREADSHEET_ROWS = 2**20  # it may save all of them, empty
+SPREADSHEET_ROWS = 2**20  # it may save all of them, empty
 _SHORTEST_ROW = 40
 _STRIDE = 61  # line ends are first counted in a sample of the bytes
 ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.(gz|xz|bz2))$", re.IGNORECASE)
+_HEXADECIMAL = re.compile(rb"[0-9a-fA-F]{40}")
 _NOT_DATA = re.compile(
     r"^(readme|licen[cs]e|_success|thumbs\.db|desktop\.ini)|\.(md|pdf|png|jpe?g|html?|py|ipynb|sql)$"
 )
@@ -70,12 +71,14 @@ def text_blocks(file: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
 
 def _of_plausible_lines(text: bytes) -> bytes:
     """Return the text, unless parsing lines like its own would take memory out of all proportion."""
-    if len(text) <= _SPREADSHEET_ROWS:
+    if len(text) <= SPREADSHEET_ROWS:
         return text
     for start in range(0, len(text) - MAX_LINE_BYTES + 1, MAX_LINE_BYTES):
         if all(text.find(end, start, start + MAX_LINE_BYTES) < 0 for end in (b"\n", b"\r")):
             raise Unreadable(f"has a line of more than {MAX_LINE_BYTES // 2**20} MiB, which is no row of an export.")
-    most = _SPREADSHEET_ROWS + len(text) // _SHORTEST_ROW
+    if len(text) > 2 * MAX_LINE_BYTES and not _HEXADECIMAL.search(text, len(text) - MAX_LINE_BYTES):
+        raise Unreadable(f"has {MAX_LINE_BYTES // 2**20} MiB of lines that are blank or hold no address. Remove them.")
+    most = SPREADSHEET_ROWS + len(text) // _SHORTEST_ROW
     if _line_ends(text[::_STRIDE]) * _STRIDE > most and _line_ends(text) > most:
         raise Unreadable("is mostly blank lines, or lines too short to hold an address. Remove them.")
     return text
@@ -88,7 +91,8 @@ def _line_ends(text: bytes) -> int:
 def _end_of_rows(block: bytes) -> int:
     """Return the place just past the last line end, or 0 if that is inside quotation marks."""
     end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
-    return 0 if b'"' in block and block.count(b'"', 0, end) % 2 else end
+    may_be_open = block.find(b'"', max(0, end - MAX_LINE_BYTES)) >= 0  # no cell is longer than a line may be
+    return 0 if may_be_open and block.count(b'"', 0, end) % 2 else end
 
 
 def find_inputs(paths: Iterable[Path], leave_out: Iterable[Path] = ()) -> list[Input]:

@@ -12,6 +12,7 @@ from phish_assets.sources.files.assets import in_one_asset
 from phish_assets.sources.files.cells import Parsed
 from phish_assets.sources.files.errors import Unreadable, Unwanted
 from phish_assets.sources.files.formats import CRYO_APPROVALS, CRYO_TOKENS, SUBGRAPH
+from phish_assets.sources.files.inputs import SPREADSHEET_ROWS
 from phish_assets.sources.files.kinds import HISTORY_KINDS, ROWS_OF
 from phish_assets.sources.files.options import Options, chain_of
 from phish_assets.sources.files.parser import Parser
@@ -37,6 +38,8 @@ class Intake:
     files: list[FileReport] = field(default_factory=list)
     common_parties: histories.CommonParties = field(default_factory=histories.CommonParties)
     _times: pl.DataFrame | None = None  # by block, if some file has no column for them
+    _unread: Counter[int] = field(default_factory=Counter)  # blank and refused rows, by file
+    _last_cause: str = ""
     _refused: list[pl.DataFrame] = field(default_factory=list)
     _whole: dict[str, list[pl.DataFrame]] = field(default_factory=dict)  # the kinds that are needed all at once
 
@@ -58,6 +61,10 @@ class Intake:
                 report.rows += table.unused
                 report.notes += [note for note in table.notes if note not in report.notes]
                 self._parser.add(numbers[holds], table)
+                if self._unread[numbers[holds]] > SPREADSHEET_ROWS + report.rows // 2:
+                    raise Unreadable(
+                        f"has over a million rows that are blank or cannot be read. {self._last_cause}".strip()
+                    )
         except Unreadable as error:
             if not numbers:
                 self.files.append(file)
@@ -90,6 +97,10 @@ class Intake:
         kind, rows = next(iter(found.items()))
         for number, count in rows["file"].filter(~rows["blank"]).value_counts().iter_rows():
             self.files[number].rows += count
+        if rows["cause"].count() or rows["blank"].any():
+            unread = rows.select("file", "line", "cause").filter(rows["blank"] | rows["cause"].is_not_null())
+            self._unread.update(dict(unread["file"].value_counts().iter_rows()))
+            self._last_cause = "".join(f"On line {line}: {cause}" for _, line, cause in unread.drop_nulls()[:1].rows())
         if kind in HISTORY_KINDS:
             self.common_parties.add(rows, self.files)
         if kind == "logs":

@@ -39,7 +39,8 @@ def folder_label(path: PurePath) -> str | None:
     if not (named := _CLASS_FOLDER.fullmatch(key(path.parent.name))):
         return None
     label = "normal" if named["normal"] else "phishing"
-    return label if _classes(path) <= {label} and not _is_in_doubt(path) else None
+    # In the name of an export, "normal" is Etherscan's word for transactions that are not internal.
+    return label if _classes(path) <= {label, "normal"} and not _is_in_doubt(path) else None
 
 
 def implied_label(layout: Layout, path: PurePath, chosen: str | None, given_as_labels: bool) -> str | None:

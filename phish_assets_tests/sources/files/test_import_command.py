@@ -74,6 +74,7 @@ def test_an_import_says_what_it_added_and_can_be_withdrawn(home):
         run("withdraw", listed[1]["id"])
 
 
+@pytest.mark.slow
 def test_one_bad_row_stops_the_whole_import_unless_skipped(home):
     saved(export(txlist), f"case/{OWNER}.csv")
     saved(export(etl).replace(PAYER, "0x12"), "case/dump.csv")

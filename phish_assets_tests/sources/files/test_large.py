@@ -55,9 +55,8 @@ FILES = {
 }
 
 
-@pytest.mark.parametrize(
-    "kind", [pytest.param(kind, marks=() if kind == "csv" else pytest.mark.slow) for kind in FILES]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", FILES)
 def test_parts_give_what_the_whole_gives(kind, monkeypatch, tmp_path):
     def outcome(name):
         reading, home = read_paths(path, skip_bad=True), Home(tmp_path / name)

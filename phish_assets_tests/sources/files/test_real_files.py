@@ -127,6 +127,7 @@ def test_cryos_logs_equal_bigquerys(samples, real_data):
         assert_frame_equal(facts[kind], expected[kind], check_row_order=False)
 
 
+@pytest.mark.slow
 def test_whole_blocks(real_data):
     (facts,) = read_pieces(real_data / "blocks")
     assert (facts["transactions"].height, facts["delegations"].height, facts["coverage"].height) == (70_662, 522, 0)
@@ -187,6 +188,7 @@ def test_the_darklist(real_data):
     }
 
 
+@pytest.mark.slow
 def test_cryptoscamdb(real_data):
     path = real_data / "labels/cryptoscamdb_urls.yaml"
     entries = "".join(re.findall(r"ETH: ?\n((?: +- .*\n)+)", path.read_text(encoding="utf-8"))).lower()

@@ -8,10 +8,11 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
+from phish_assets import parts
 from phish_assets.chain.chains import chain_by_id
 from phish_assets.clock import now
 from phish_assets.errors import PhishError
-from phish_assets.sources.files import inputs, parse_addresses, read_addresses, read_label_list, read_paths
+from phish_assets.sources.files import inputs, intake, parse_addresses, read_addresses, read_label_list, read_paths
 from phish_assets_tests.sources.files import events
 from phish_assets_tests.sources.files.events import SPAM, USDT
 from phish_assets_tests.sources.files.exports import (
@@ -53,6 +54,12 @@ def values(*rows, **options):
 )
 def test_only_the_coin_is_stored_as_the_coin(column, coin, token):
     assert values({"value": "0.5", column: coin}, {"value": "25000", column: token}) == [5 * 10**17]
+
+
+def test_columns_that_only_look_like_an_assets_set_no_row_aside():
+    assert values({"value_eth": "0.5", "currency": "USD", "category": "Token sale", "type": "0x2"}) == [5 * 10**17]
+    receipt_like = {"transaction_hash": HISTORY[0]["hash"], "gas_used": 21_000, "status": 1, "amount": "0.5"}
+    assert values(receipt_like) == [5 * 10**17]
 
 
 def test_a_token_that_calls_itself_eth_is_not_the_coin():
@@ -104,6 +111,7 @@ def test_other_words_in_a_name_leave_it_open_unless_it_is_given_as_labels():
 
 def test_a_name_in_doubt_also_stops_a_folders_class_and_a_darklists_shape():
     assert read_paths(saved(export(txlist), f"phishing/victim-{OWNER}.csv")).labels.is_empty()
+    assert read_paths(saved(export(txlist), f"phishing/{OWNER}_normal_txs.csv")).labels.height == 1
     entries = json.dumps([{"address": OWNER, "comment": "A wallet", "date": "2018-01-01"}])
     assert read_paths(saved(entries, "addresses-lightlist.json")).labels["label"].to_list() == ["normal"]
 
@@ -216,17 +224,17 @@ HEADER = export(txlist).encode()
 @pytest.mark.parametrize(
     ("start", "repeated", "cause"),
     [
-        (HEADER, b"\n", "mostly blank lines"),
-        (b"", b"\r\n", "mostly blank lines"),
-        (HEADER, b",,,\r", "mostly blank lines"),
+        (HEADER, b"\n", "blank"),
+        (b"", b"\r\n", "blank"),
+        (HEADER, b",,,\r", "blank"),
         (HEADER, b"aaaa", "a line of more than"),
-        (b"[", b"{},", "millions of entries"),
+        (b"[", b"{},", "entries are empty"),
         (
             b'{"result": [',
             b'{"name":"aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa","a":0,"b":0},',
-            "millions of entries",
+            "entries are empty",
         ),
-        (b"", b"{}\n", "millions of entries"),
+        (b"", b"{}\n", "entries are empty"),
     ],
     ids=range(7),
 )
@@ -240,6 +248,13 @@ def test_a_small_file_that_unpacks_to_nothing_useful_is_refused_unparsed(start, 
         assert tracemalloc.get_traced_memory()[1] < 4 * size
     finally:
         tracemalloc.stop()
+
+
+def test_a_file_of_unreadable_rows_is_given_up_early(monkeypatch):
+    monkeypatch.setattr(intake, "SPREADSHEET_ROWS", 10)
+    monkeypatch.setattr(parts, "PART_ROWS", 400)
+    pl.DataFrame([txlist(HISTORY[0]) | {"to": "0x12"}] * 1000).write_parquet("a.parquet")
+    assert 'rows that are blank or cannot be read. On line 1: to "0x12"' in refusal("a.parquet")
 
 
 def test_small_documents_without_entries():
