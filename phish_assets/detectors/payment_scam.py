@@ -10,7 +10,7 @@ from phish_assets.detectors.finding import EVIDENCE, FINDINGS, MOST_REASONS, NO_
 from phish_assets.detectors.protocols import MIXER_DEPOSITS
 from phish_assets.detectors.signs import among
 from phish_assets.detectors.themes import THEMES_BY_NAME
-from phish_assets.features.activity import LEAST_TRANSACTIONS, activity, has_enough_history
+from phish_assets.features.activity import DUST, LEAST_PAYMENTS, activity, can_be_flagged, has_enough_history
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.features.payments import inward, payments, value
@@ -80,7 +80,7 @@ def predictions(dataset: Dataset, model: Model) -> pl.DataFrame:
     scores = np.full(len(dataset), np.nan)
     if len(active):
         scores[active] = model.detector.predict(dataset, active)
-    flagged = has_enough_history(dataset) & (scores > model.threshold)
+    flagged = can_be_flagged(dataset) & (scores > model.threshold)
     enough = flagged | has_enough_history(dataset)
     unexplained = (
         pl.when(pl.lit(enough))
@@ -88,7 +88,7 @@ def predictions(dataset: Dataset, model: Model) -> pl.DataFrame:
         .when(pl.col("transactions") == 0)
         .then(pl.lit("no transaction of this account is held"))
         .otherwise(
-            pl.format(f"a verdict needs {LEAST_TRANSACTIONS} transactions of value, and it has {{}}", "of_value")
+            pl.format(f"a verdict needs {LEAST_PAYMENTS} payments of {DUST} ETH or more, and it has {{}}", "payments")
         )
     )
     details = (

@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from phish_assets.detectors.words import counted, duration, eth, percent
-from phish_assets.features.payments import DUST, inward, outward, time, value
+from phish_assets.features.activity import DUST
+from phish_assets.features.payments import inward, outward, time, value
 from phish_assets.features.profile import Profile
 from phish_assets.store.dataset import DAY
 
@@ -84,7 +85,7 @@ def _days(days: float) -> str:
 
 
 def _unknown_balance(f: Features) -> str:
-    if f.get("unseen_income_eth"):
+    if f["unseen_income_eth"]:
         return f"it sent {eth(f['unseen_income_eth'])} more than was seen to arrive, so some of its income is unseen"
     return "its balance is unknown"
 

@@ -67,7 +67,7 @@ def test_verdicts_and_reasons_in_an_empty_home(home):
         ("too_little_history", 0),
     ]
     assert "41 senders paid 114 ETH, all of them only once" in scores["reasons"][0]
-    assert scores["reasons"][2] == "a verdict needs 5 transactions of value, and it has 2"
+    assert scores["reasons"][2] == "a verdict needs 5 payments of 0.01 ETH or more, and it has 2"
     assert scores["score"][3] is None
     assert scores["model"][0].startswith("bundled-")
     assert not home.root.exists()
