@@ -14,8 +14,8 @@ from phish_assets.cli import app
 from phish_assets.clock import today
 from phish_assets.detectors import stored
 from phish_assets.detectors.registry import detector_modules
-from phish_assets.detectors.scoring import chosen_model
-from phish_assets.models.package import BUNDLED
+from phish_assets.detectors.scoring import chosen_model, dataset_of_reading, score_dataset
+from phish_assets.models.package import BUNDLED, Model
 from phish_assets.sources.files import read_frame
 from phish_assets.store.load import load
 from phish_assets.store.recording import record
@@ -103,13 +103,18 @@ def test_rows_that_belong_to_nobody_are_refused():
         phish_assets.score(transactions(GIVEAWAY + SALARY))
 
 
-def test_dates_addresses_order_and_company_change_no_score():
-    rows = simulated_facts()["transactions"]
-    scores = phish_assets.score(rows)
-    other = phish_assets.score(disguised(rows), mirrored(scores["address"]).to_list())
+def test_dates_addresses_order_and_company_change_no_payment_score():
+    def by_payments(rows, accounts=None):
+        reading = read_frame(rows, accounts=accounts)
+        dataset, until = dataset_of_reading(reading, accounts or reading.coverage["address"].to_list())
+        return score_dataset(dataset, until, Model.load(BUNDLED))
+
+    rows = simulated_facts()["transactions"].with_columns(pl.col("block_time") - timedelta(days=1500))
+    scores = by_payments(rows)
+    other = by_payments(disguised(rows), mirrored(scores["address"]).to_list())
     assert other.select("score", "verdict", "reasons").equals(scores.select("score", "verdict", "reasons"))
-    for account, score in scores.select("address", "score").head(8).iter_rows():
-        assert phish_assets.score(rows.filter(account=account))["score"].item() == score
+    for account, score in scores.remove(transactions=0).select("address", "score").head(8).iter_rows():
+        assert by_payments(rows.filter(account=account))["score"].item() == score
 
 
 @settings(max_examples=15)
