@@ -155,7 +155,7 @@ def test_forged_events_alone_accuse_nobody_where_their_sender_is_known():
 
 
 def test_a_flood_of_forged_lookalikes_hides_neither_the_real_payment_nor_the_plant():
-    flood = [(1, VICTIM, f"0x{n:06x}{address(n)[8:-3]}{REAL[-3:]}", FAKE_TOKEN, 1) for n in range(600)]
+    flood = [(1, VICTIM, f"0x{n:06x}{like(REAL, 0, 3)[8:]}", FAKE_TOKEN, 1) for n in range(600)]
     assert accused(PAYMENT, *flood, (5, FAKE, VICTIM, ETH, 1)) == {FAKE: False}
 
 
