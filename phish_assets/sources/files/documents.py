@@ -104,7 +104,7 @@ def _records(document: Any) -> Iterator[Record]:
             yield record | {"scamdb_category": document["category"], "note": document.get("name")}
     elif _lists(document, "address") and document.keys() & {"domains", "combined"}:
         sites = document.get("combined")
-        listed = {_cell(address): None for address in document["address"]}
+        listed: dict[str | None, str | None] = {_cell(address): None for address in document["address"]}
         listed |= {_cell(address): site for site, address in _by_site(sites if isinstance(sites, dict) else {})}
         yield from ({"address": address, "scam_site": site} for address, site in listed.items())
     elif _mostly(name[:2] in ("0x", "0X") for name in document):

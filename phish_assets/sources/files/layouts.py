@@ -17,9 +17,9 @@ from phish_assets.sources.files.formats import (
     Format,
 )
 
-_PLACED = {"a time": ("time", "block")}  # another file may give the time of a block
+_PLACED: dict[str, tuple[str, ...]] = {"a time": ("time", "block")}  # another file may give the time of a block
 _MOVED = _PLACED | {"a sender": ("sender",), "a receiver": ("receiver",)}
-_NEEDED = {
+_NEEDED: dict[str, Mapping[str, tuple[str, ...]]] = {
     "transactions": _MOVED | {"an amount": AMOUNTS},
     "internal_transfers": _MOVED | {"an amount": AMOUNTS},
     "token_transfers": _MOVED,

@@ -31,7 +31,7 @@ def placed(parsed: Parsed, chain: Chain, required: Mapping[str, pl.Expr | None])
     holds no fact, though it may name an account whose history is empty.
     """
     headings, present = parsed.layout.headings, parsed.rows.columns
-    causes = [
+    causes: list[pl.Expr] = [
         pl.when(pl.col(name).is_null(), True if where is None else where).then(
             pl.lit(f"{headings[name]} has no value.")
         )
