@@ -183,3 +183,14 @@ def test_the_real_blocks_in_memory_and_through_a_temporary_home(real_data, monke
     listed = pl.read_csv(real_data / "blocks-listed.csv").filter(pl.col("step").is_in(["pull", "payable_lure"]))
     assert listed["hash"].is_in(findings["transactions"].explode().implode()).mean() >= 0.7
     assert findings.filter(kind="address_poisoning").height > 250
+
+
+@pytest.mark.slow
+def test_a_range_is_split_over_dask(node, monkeypatch):
+    from distributed import LocalCluster
+
+    here = rows("--blocks", "0:249")
+    with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
+        monkeypatch.setenv("PHISH_DASK_ADDRESS", cluster.scheduler_address)
+        assert rows("--blocks", "0:249") == here != []
+        assert cluster.scheduler.n_tasks == 3
