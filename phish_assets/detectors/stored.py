@@ -47,16 +47,27 @@ def load_context(home: Home, day: date | None = None) -> Context:
     return Context(home.chain, services - listed, listed)
 
 
-def assess_store(home: Home, day: date, addresses: Sequence[str] | None, model: Model) -> Assessment:
-    """Assess the given addresses, held or not, or else every held account."""
+def assess_store(
+    home: Home,
+    day: date,
+    addresses: Sequence[str] | None,
+    model: Model,
+    context: Context | None = None,
+    held: tuple[Dataset, pl.Series] | None = None,
+) -> Assessment:
+    """Assess the given addresses, held or not, or else every held account.
+
+    A caller that already has the `context`, or what `dataset_of_store` gives for the addresses, may pass them.
+    """
     if addresses is None:
         snapshot = take_snapshot(home, day)
         return assess_snapshot(snapshot, model, find_all(snapshot, day, model))
     wanted = list(dict.fromkeys(addresses))
     batches = (wanted[start : start + ACCOUNTS_AT_ONCE] for start in range(0, len(wanted), ACCOUNTS_AT_ONCE))
     with reading(home):
-        judged = pl.concat(predicted(*dataset_of_store(home, day, batch), model) for batch in batches)
-        facts, context = read_facts(home, day, wanted), load_context(home, day)
+        datasets = [held] if held else (dataset_of_store(home, day, batch) for batch in batches)
+        judged = pl.concat(predicted(dataset, until, model) for dataset, until in datasets)
+        facts, context = read_facts(home, day, wanted), context or load_context(home, day)
         kept = kept_findings(home, day, wanted, context)
         # The last night also saw what other accounts' histories show of these.
         earlier = conform(query(home, _NEWEST_FINDINGS, day=day, addresses=wanted), FINDINGS)
