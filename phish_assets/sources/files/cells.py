@@ -81,7 +81,14 @@ def _prepared(name: str, field: Field, dtype: pl.DataType) -> pl.Expr:
 
 
 def _quickly(cells: pl.DataFrame, fields: dict[str, Field]) -> tuple[pl.DataFrame, set[str]]:
+    """Return the values of the cells that a program wrote, and the fields that have other cells too."""
     values = cells.with_columns(field.quick(pl.col(name)).alias(name) for name, field in fields.items()).select(*fields)
+    for name, field in fields.items():
+        # A few odd cells, such as the GENESIS of block 0, are not worth a second look at their whole column.
+        if not field.is_number and 0 < cells[name].count() - values[name].count() < cells.height // 1000:
+            unread = (values[name].is_null() & cells[name].is_not_null()).arg_true()
+            mended = cells[unread].select(field.thorough(pl.col(name))).to_series()
+            values = values.with_columns(values[name].scatter(unread, mended))
     return values, {name for name in fields if values[name].null_count() > cells[name].null_count()}
 
 

@@ -58,7 +58,10 @@ def _once_in_each_history(rows: pl.DataFrame) -> pl.DataFrame:
     """Return transactions without those that an earlier file holds just the same. That spares each user a merge."""
     if rows["file"].min() == rows["file"].max():
         return rows
-    repeated = rows.select(pl.struct("hash", "account").hash().is_duplicated().arg_true()).to_series()
+    keys = rows["hash"].hash() ^ rows["account"].hash()
+    if keys.n_unique() == rows.height:
+        return rows
+    repeated = keys.is_duplicated().arg_true()
     same = pl.struct(name for name in schema_of("transactions") if name in rows.columns).hash()
     copies = rows[repeated].select("file", same=same, index=repeated, hashed=pl.col("hash").is_not_null())
     spare = copies.filter("hashed", pl.col("file") > pl.col("file").min().over("same"))["index"]
