@@ -114,8 +114,9 @@ def mirrored(addresses):
 
 
 def disguised(rows):
-    """The same behaviour three years later, under other addresses, in another order."""
+    """The same behaviour three years apart, under other addresses, in another order."""
     parties = ("account", "from_address", "to_address", "created_address")
     renamed = rows.with_columns(**{name: mirrored(pl.col(name)) for name in parties})
-    later = renamed.with_columns(pl.col("block_time") + timedelta(days=1096, hours=7))
-    return later.sample(fraction=1, shuffle=True, seed=0)
+    days = 1096 if rows["block_time"].max().year < 2023 else -1096  # neither into the future, nor before Ethereum
+    shifted = renamed.with_columns(pl.col("block_time") + timedelta(days=days, hours=7))
+    return shifted.sample(fraction=1, shuffle=True, seed=0)

@@ -56,17 +56,17 @@ def materialize(
     assets: Sequence[str] | None = None,
     config: dict[str, dg.Config] | None = None,
     quiet: bool = False,
-    models: Sequence[str] | None = None,
+    models: list[str] | None = None,
 ) -> dg.ExecuteInProcessResult:
-    """Materialize the named assets for a date, or the whole night with all or only some `models`.
+    """Materialize the named assets for a date, or the whole night with all, some or none of the `models`.
 
     `config` is by asset name. What an asset puts in its metadata under `notice`, and each failed check, is
     told to the user unless `quiet`.
     """
     definitions = defs()
     if assets is None:
-        job = definitions.resolve_job_def("nightly")
-        if models is not None:
+        job = definitions.resolve_job_def("without_training" if models == [] else "nightly")
+        if models:
             job = job.get_subset(
                 asset_selection=_night_with(models).resolve(job.asset_layer.asset_graph)
                 & job.asset_layer.executable_asset_keys

@@ -63,7 +63,7 @@ def rollback() -> None:
 def bundle(folder: Annotated[Path | None, typer.Argument(help="Default: the package's own.")] = None) -> None:
     """Rebuild the bundled model from what the store holds."""
     from phish_assets.models.package import BUNDLED
-    from phish_assets.settings import configured_home
+    from phish_assets.settings import Settings, configured_home
     from phish_assets.training.bundle import build_bundle
 
-    print_rows(build_bundle(configured_home(), folder or BUNDLED), Format.table)
+    print_rows(build_bundle(configured_home(), folder or BUNDLED, Settings().training_rows), Format.table)

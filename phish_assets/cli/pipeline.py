@@ -32,8 +32,9 @@ def demo(output: FormatOption = Format.table) -> None:
         with atomic_file(home.simulation) as path:
             path.write_text(SimulatedChain(first_date=nights[0]).model_dump_json(indent=1))
     say(f"Running {DEMO_NIGHTS} nights on a simulated chain, in {home.root}.")
-    for night in nights:
-        materialize(home, night, quiet=night != nights[-1])
+    for night in nights[:-1]:  # they give the alerts a past, for which the bundled model is enough
+        materialize(home, night, quiet=True, models=[])
+    materialize(home, nights[-1])
     say("\nModels on held-out accounts (simulated data, so no measure of real quality):")
     _print_comparison(home, nights[-1], output)
     if output == Format.table:
@@ -54,7 +55,7 @@ def run(
     from phish_assets.cli.materialize import materialize
 
     home, day = working_home(), chosen_date(date)
-    materialize(home, day, models=model)
+    materialize(home, day, models=model or None)
     _print_comparison(home, day, output)
 
 

@@ -1,5 +1,7 @@
 """The groups of normal accounts on which false alarms are counted."""
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -31,9 +33,14 @@ def populations(dataset: Dataset) -> dict[str, NDArray[np.bool_]]:
     return {name: source.eq_missing(name).to_numpy() for name in source.drop_nulls().unique().sort()}
 
 
-def judged_populations(dataset: Dataset, among: Indices, least: int = LEAST_POPULATION) -> dict[str, Indices]:
-    """Return the rows of each population that have enough history. Small populations join the largest one."""
-    chosen = np.isin(np.arange(len(dataset)), among) & has_enough_history(dataset)
+def judged_populations(
+    dataset: Dataset,
+    among: Indices,
+    least: int = LEAST_POPULATION,
+    counts: Callable[[Dataset], NDArray[np.bool_]] = has_enough_history,
+) -> dict[str, Indices]:
+    """Return the rows of each population whose history `counts`. Small populations join the largest one."""
+    chosen = np.isin(np.arange(len(dataset)), among) & counts(dataset)
     groups = {name: np.flatnonzero(members & chosen) for name, members in populations(dataset).items()}
     names = sorted((name for name in groups if len(groups[name])), key=lambda name: -len(groups[name]))
     merged = [name for name in names if name == names[0] or len(groups[name]) < least]

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.stats import binom
 
-from phish_assets.features.activity import has_enough_history
+from phish_assets.features.activity import can_be_flagged, has_enough_history
 from phish_assets.features.flows import Floats
 from phish_assets.models.package import Model
 from phish_assets.models.populations import judged_populations
@@ -85,6 +85,7 @@ def audit_blockers(audits: pl.DataFrame, name: str, champion_recipe: str) -> lis
 def _threshold_within(budget: float, champion: Entrant, dataset: Dataset) -> float:
     """Return the champion's threshold, raised if it clearly breaks the budget here: recall bought so is no merit."""
     test = held_out(dataset).test
-    normal = [champion.scores[np.searchsorted(test, rows)] for rows in judged_populations(dataset, test).values()]
+    populations = judged_populations(dataset, test, counts=can_be_flagged).values()
+    normal = [champion.scores[np.searchsorted(test, rows)] for rows in populations]
     broken = [each for each in normal if np.sum(each > champion.threshold) > binom.ppf(0.975, len(each), budget)]
     return threshold_for(budget, broken) if broken else champion.threshold

@@ -143,7 +143,7 @@ def _by_group(dataset: Dataset, later: Indices, populations: dict[str, Indices],
         .hstack(dataset.per_account(senders))
         .select(
             senders=_band(pl.col("senders").fill_null(0), [5, 15]),
-            transactions=_band(pl.col("of_value"), [10, 50]),
+            transactions=_band(pl.col("payments"), [10, 50]),
             age_in_days=_band((pl.col("last") - pl.col("first")) // DAY, [7, 90]),
         )
     )

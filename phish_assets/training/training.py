@@ -3,6 +3,7 @@
 import numpy as np
 
 from phish_assets.code_version import code_version
+from phish_assets.features.activity import can_be_flagged
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.features.profile import Profile
@@ -41,7 +42,8 @@ def fit_recipe(recipe: Detector, dataset: Dataset, budget: float | None) -> tupl
     rows, threshold = held_out(dataset).train, 0.5
     if budget:
         scores = out_of_fold_scores(recipe, dataset, rows)
-        threshold = threshold_for(budget, (scores[members] for members in judged_populations(dataset, rows).values()))
+        populations = judged_populations(dataset, rows, counts=can_be_flagged).values()
+        threshold = threshold_for(budget, (scores[members] for members in populations))
     return fitted(recipe, dataset, rows), threshold, normal_profile(dataset, rows)
 
 

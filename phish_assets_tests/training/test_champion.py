@@ -9,9 +9,10 @@ import pytest
 from phish_assets.detectors.scoring import chosen_model
 from phish_assets.errors import PhishError
 from phish_assets.models.behaviour import BehaviourDetector
+from phish_assets.models.package import BUNDLED, Model
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.home import Home
-from phish_assets.training import training
+from phish_assets.training import champion, training
 from phish_assets.training.audits import AUDIT_COLUMNS
 from phish_assets.training.champion import ALIAS, REGISTERED_MODEL, roll_back
 from phish_assets.training.comparison import compare_and_promote
@@ -142,3 +143,14 @@ def test_a_lost_registry_does_not_demote_the_champion(tracker):
     promoted = alias(tracker)
     tracker.client.delete_registered_model(REGISTERED_MODEL)
     assert night(tracker, simulated_dataset(), DAY2)[0] == alias(tracker) == promoted
+
+
+def test_a_new_release_replaces_the_old_bundled_model_but_no_promoted_one(tracker, data, tmp_path, monkeypatch):
+    promoted = alias(tracker)
+    replace(Model.load(BUNDLED), version="bundled-newer").save(tmp_path / "newer")
+    assert roll_back(tracker)[0] == promoted
+    monkeypatch.setattr(champion, "BUNDLED", tmp_path / "newer")
+    version, why = night(tracker, data, DAY2)
+    assert version == alias(tracker) == "bundled-newer" and "was rolled back" in why
+    tracker.client.set_registered_model_alias(REGISTERED_MODEL, ALIAS, "2")
+    assert night(tracker, data, DAY3)[0] == promoted
