@@ -35,6 +35,7 @@ concurrency:
 
 def dagster_instance(home: Home) -> dg.DagsterInstance:
     """The home's Dagster storage, created on first use."""
+    home.check_writable()
     with locked(home, "dagster"):
         if not (home.dagster / "dagster.yaml").exists():
             # Elsewhere first: Dagster cannot open storage whose creation was interrupted.

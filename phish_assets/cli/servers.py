@@ -85,7 +85,8 @@ def _mlflow_links(tracker: Tracker) -> str:
 
 def _is_listening(port: int) -> bool:
     with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
+        probe.bind((HOST, 0))  # left to choose, a probe may take the very port that it asks about, and answer itself
+        return probe.getsockname()[1] != port and probe.connect_ex((HOST, port)) == 0
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:

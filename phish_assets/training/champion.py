@@ -76,6 +76,7 @@ def promote(tracker: Tracker, run: Run, tags: Mapping[str, str], description: st
 
 def roll_back(tracker: Tracker) -> tuple[str, str]:
     """Give the alias back to the version that held it before. Return the old champion and the new."""
+    tracker.home.check_writable()
     with tracker.exclusive(ALIAS):
         champion = current_champion(tracker)
         current = champion.registered

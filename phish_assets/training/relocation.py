@@ -5,6 +5,7 @@ MLflow stores absolute locations and has no call that changes them, so this is t
 
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -19,9 +20,9 @@ _LOCATIONS = [
 ]
 
 
-def relocate(home: Home) -> None:
+def relocate(home: Home, path: Path) -> None:
     here = home.artifacts.as_uri()
-    with closing(sqlite3.connect(home.mlflow_database, timeout=home.lock_timeout_seconds)) as database, database:
+    with closing(sqlite3.connect(path, timeout=home.lock_timeout_seconds)) as database, database:
         ours = "SELECT artifact_location FROM experiments WHERE name LIKE 'phish-%' AND artifact_location LIKE 'file:%'"
         for old in {location.rpartition("/")[0] for (location,) in database.execute(ours)} - {here}:
             for table, column in _LOCATIONS:

@@ -65,12 +65,17 @@ class Tracker:
     def client_of(home: Home) -> mlflow.MlflowClient:
         """Return a client of the home's MLflow, whose database is created or relocated first if need be."""
         logging.getLogger("mlflow").setLevel(logging.ERROR)
-        _point_mlflow_at(home.tracking_uri)
+        uri = home.tracking_uri
         with locked(home, "mlflow"):
-            if home.tracking_uri == f"sqlite:///{home.mlflow_database}":
-                if not home.mlflow_database.exists():
-                    _create_database(home.mlflow_database)
-                relocate(home)
+            if uri == f"sqlite:///{home.mlflow_database}":
+                path = home.writable / home.mlflow_database.name  # MLflow writes even to read
+                if not path.exists() and home.mlflow_database.exists():
+                    shutil.copyfile(home.mlflow_database, path)
+                elif not path.exists():
+                    _create_database(path)
+                relocate(home, path)
+                uri = f"sqlite:///{path}"
+            _point_mlflow_at(uri)
             return mlflow.MlflowClient()
 
     @contextmanager

@@ -154,3 +154,12 @@ def test_a_new_release_replaces_the_old_bundled_model_but_no_promoted_one(tracke
     assert version == alias(tracker) == "bundled-newer" and "was rolled back" in why
     tracker.client.set_registered_model_alias(REGISTERED_MODEL, ALIAS, "2")
     assert night(tracker, data, DAY3)[0] == promoted
+
+
+def test_a_read_only_backup_gives_its_models_and_is_not_written_to(backup, monkeypatch):
+    monkeypatch.setattr(Home, "is_read_only", True)
+    before = (backup / "mlflow.db").read_bytes()
+    assert chosen_model(Home(backup), "behaviour").version == chosen_model(Home(backup)).version
+    with pytest.raises(PhishError, match="is read-only"):
+        roll_back(Tracker(Home(backup)))
+    assert (backup / "mlflow.db").read_bytes() == before
