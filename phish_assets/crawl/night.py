@@ -20,7 +20,7 @@ from phish_assets.store.warehouse import named_query, query
 
 # See due_accounts.sql.
 _LAST_URGENT_TIER = 2  # watched accounts, new labels, new candidates
-_CALL_DATA_TIER = 5  # histories that are current, but lack call data
+_CALL_DATA_TIER = 6  # histories that are current, but lack call data
 
 _SCANNED_SINCE_THE_LAST_CRAWL = """
 SELECT coalesce(sum(blocks_scanned), 0)::BIGINT, coalesce(sum(candidates_found), 0)::BIGINT FROM scan_runs
@@ -76,11 +76,12 @@ def _crawl(context: CrawlContext, histories: Histories, report: CrawlReport, tel
         )
 
     rest = [point for point in Checkpoint.from_rows(due) if point.key not in histories.reached]
+    needed = set(due.filter(pl.col("tier") != _CALL_DATA_TIER).select("address", "kind").rows())
     tell(f"Fetching {len({point.address for point in rest}):,} more accounts.")
-    histories.fetch(rest)
+    histories.fetch([point for point in rest if point.key in needed])
+    histories.fetch([point for point in rest if point.key not in needed])  # only with calls that nothing else wants
 
-    needed = due.filter(pl.col("tier") != _CALL_DATA_TIER).select("address", "kind").rows()
-    waiting = histories.accounts(State.unfinished) | {key[0] for key in needed if key not in histories.reached}
+    waiting = histories.accounts(State.unfinished) | {address for address, _ in needed - histories.reached.keys()}
     failed = [point for point in histories.reached.values() if point.state == State.failed]
     report.accounts_left = len(waiting | histories.accounts(State.failed))
     if waiting:

@@ -7,7 +7,7 @@ import pytest
 
 from phish_assets.store.landing import land
 from phish_assets.store.warehouse import query
-from phish_assets_tests.crawl.servers import EMPTY, Reply
+from phish_assets_tests.crawl.servers import Reply
 from phish_assets_tests.crawl.steps import addresses, column, hashes_of, label, night, scan_blocks, watch
 from phish_assets_tests.helpers import DAY1, DAY2, address
 
@@ -57,7 +57,7 @@ def test_an_explorer_key_alone_discovers_and_fetches(home, chain, explorer, busy
     assert set(column(home, "SELECT hash FROM transactions")) == set(hashes_of(chain, PHISHER, *busy_day))
 
     chain.finalized = 45
-    assert night(home, DAY2).blocks_scanned == 6
+    assert scan_blocks(home, DAY2).blocks_scanned == 6
     assert column(home, BEST) == [*busy_day, address(25)]
 
 
@@ -80,14 +80,15 @@ def test_suspects_come_first_and_leave_half_of_the_room(home, configure, busy_da
     ]
 
 
+@pytest.mark.slow
 def test_a_candidate_is_followed_for_30_days(home, chain, explorer, busy_day):
-    night(home)
+    scan_blocks(home)
     chain.finalized += 1
-    explorer.calls.clear()
     night(home, DAY1 + timedelta(days=30))
     assert sorted(explorer.asked) == addresses(PHISHER, 25)
 
 
+@pytest.mark.slow
 def test_a_dormant_account_that_moves_is_fetched_that_night(home, chain, explorer, node, busy_day):
     night(home)
     chain.finalized = 45
@@ -101,6 +102,7 @@ def test_a_dormant_account_that_moves_is_fetched_that_night(home, chain, explore
     assert column(home, "SELECT hash FROM token_transfers") == [paid]
 
 
+@pytest.mark.slow
 def test_calls_go_to_the_watched_then_new_labels_then_candidates_then_the_longest_unrefreshed(
     home, chain, explorer, configure, busy_day, monkeypatch
 ):
@@ -118,12 +120,13 @@ def test_calls_go_to_the_watched_then_new_labels_then_candidates_then_the_longes
     assert explorer.asked == addresses(70, 60, 10, 11, PHISHER, 52, 51)
 
 
+@pytest.mark.slow
 def test_a_small_budget_is_not_all_spent_on_the_scan_and_goes_to_the_newest_blocks(home, explorer, configure, busy_day):
     configure(explorer_calls_per_day=42)
     assert "20 blocks are left to scan" in night(home).problems
     assert sorted(explorer.asked) == addresses(PHISHER, 12, 13)
     configure(explorer_calls_per_day=100)
-    assert night(home, DAY2).problems is None
+    assert scan_blocks(home, DAY2).problems is None
     assert sorted(column(home, BEST)) == busy_day
     assert column(home, "SELECT [first_block, last_block] FROM scans ORDER BY crawl_date") == [[20, 39], [0, 19]]
 
@@ -148,9 +151,9 @@ def refuse_batches(replies, seen):
 def test_a_node_is_read_in_batches_whatever_it_does_to_them(home, explorer, node, busy_day, tamper):
     seen = []
     node.tamper = lambda replies: tamper(replies, seen)
-    assert night(home).problems is None
+    assert scan_blocks(home).problems is None
     assert seen and column(home, BEST) == busy_day
-    assert {call["action"] for call in explorer.calls} == {"eth_blockNumber", *EMPTY}
+    assert explorer.calls == []
 
 
 def test_the_scan_never_passes_a_block_that_stays_null(home, chain, node, busy_day, monkeypatch):
@@ -169,6 +172,7 @@ ARCHIVE_ONLY = Reply({"error": {"code": -32602, "message": "Archive requests req
 
 
 @pytest.mark.parametrize("status", [402, 403, 503])
+@pytest.mark.slow
 def test_the_proxy_stands_in_for_a_node_that_is_down(home, node, busy_day, status):
     node.tamper = lambda replies: Reply({"error": {"code": status, "message": "no"}}, status)
     assert f"went on without the node: The node answered HTTP {status}" in scan_blocks(home).problems
@@ -222,6 +226,7 @@ def three_days(home, chain, explorer, configure):
     chain.call = fill_when_asked
 
 
+@pytest.mark.slow
 def test_each_phishing_account_gets_a_normal_one_from_its_own_day(home, chain, explorer, configure, three_days):
     configure(normal_samples_per_night=5)
     assert [night(home, day).normals_sampled for day in (DAY1, DAY1, DAY2)] == [5, 0, 3]
@@ -237,6 +242,7 @@ def test_each_phishing_account_gets_a_normal_one_from_its_own_day(home, chain, e
 @pytest.mark.parametrize(
     "refusal", [{"code": 4444, "message": "Pruned history unavailable"}, ARCHIVE_ONLY, MONTHLY_CAP]
 )
+@pytest.mark.slow
 def test_old_blocks_come_from_the_proxy_if_the_node_refuses_them(home, node, three_days, refusal):
     node.trouble = lambda method, *params: params[1:] == (True,) and refusal
     report = night(home)

@@ -66,6 +66,7 @@ def test_passing_faults_are_retried(home, chain, explorer, configure, accounts, 
 
 
 @pytest.mark.parametrize("fault", ["busy", "HTTP 429", "cut connection", "status 2"])
+@pytest.mark.slow
 def test_a_lasting_fault_is_reported_and_made_up_for(home, chain, explorer, accounts, fault, caplog):
     caplog.set_level(logging.DEBUG)
     explorer.trouble = lambda query: is_later_page(query) and FAULTS[fault]
@@ -116,6 +117,7 @@ def test_posts_without_a_meter_keep_their_distance(serve):
     assert min(later - earlier for earlier, later in pairwise(arrivals)) >= 1 / 20
 
 
+@pytest.mark.slow
 def test_the_services_daily_limit_ends_the_night(home, chain, explorer, accounts):
     explorer.daily_limit = 3
     assert "Max daily rate limit reached" in night(home).problems
@@ -125,6 +127,7 @@ def test_the_services_daily_limit_ends_the_night(home, chain, explorer, accounts
     assert landed_hashes(home) == hashes_of(chain, *accounts)
 
 
+@pytest.mark.slow
 def test_an_outage_fails_the_run_and_keeps_what_was_fetched(home, chain, explorer, configure):
     configure(explorer_calls_per_second=400)
     chain.pay(9_999, 1, block=3)
@@ -185,6 +188,7 @@ def test_a_wrong_key_fails_at_once_in_one_line(home, explorer, accounts):
         ("explorer_url", "{node}/api?token=" + KEY, "explorer wants a valid key"),
     ],
 )
+@pytest.mark.slow
 def test_a_key_inside_a_url_is_not_told(home, explorer, node, configure, setting, url, cause):
     configure(**{setting: url.format(node=node.url)})
     with pytest.raises(PhishError, match=cause) as caught:

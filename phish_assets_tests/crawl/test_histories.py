@@ -56,6 +56,7 @@ def test_crawled_tables_equal_the_imported_ones(home, real_data, chain, explorer
 
 
 @pytest.mark.parametrize("blockscout", [False, True])
+@pytest.mark.slow
 def test_12500_rows_with_a_block_of_1200_are_stored_once_each(home, chain, explorer, blockscout):
     explorer.blockscout = blockscout
     fill(chain, 1, dict.fromkeys(range(100, 200), 113) | {150: 1_200, 999: 113})
@@ -107,6 +108,7 @@ def test_a_range_that_times_out_is_halved_at_once(home, chain, explorer, configu
 @pytest.mark.parametrize(
     ("rows_per_block", "most"), [(dict.fromkeys(range(50), 100), 1_500), ({1: 5, 2: 10_001}, 20_000)]
 )
+@pytest.mark.slow
 def test_an_account_too_large_to_hold_is_marked_as_cut_short(home, chain, explorer, configure, rows_per_block, most):
     configure(max_account_transactions=most)
     fill(chain, 1, rows_per_block)
@@ -117,6 +119,7 @@ def test_an_account_too_large_to_hold_is_marked_as_cut_short(home, chain, explor
     assert 0 < len(held) < 2_500 and held == hashes_of(chain, 1)[: len(held)]
 
 
+@pytest.mark.slow
 def test_a_cut_short_account_is_left_alone_until_the_limit_is_raised(home, chain, explorer, configure):
     configure(max_account_transactions=500)
     fill(chain, 1, dict.fromkeys(range(30), 100))
@@ -153,6 +156,7 @@ def test_a_watched_account_past_the_limit_is_still_fetched_every_night_newest_fi
     assert column(home, "SELECT complete FROM coverage") == [True]
 
 
+@pytest.mark.slow
 def test_a_watched_account_that_grows_past_the_limit_stays_whole(home, chain, explorer, configure):
     configure(max_account_transactions=5)
     watch(home, 1)
@@ -179,6 +183,7 @@ def test_an_index_that_lags_unannounced_heals_on_the_next_night_though_the_accou
     assert column(home, "SELECT transactions FROM checkpoints ORDER BY address") == [24, 0]
 
 
+@pytest.mark.slow
 def test_an_index_that_stalls_for_a_week_heals_too(home, chain, explorer, node, configure):
     configure(scan_blocks_per_night=10)
     chain.finalized, explorer.indexed = 400 * 7_200, 399 * 7_200
@@ -231,6 +236,7 @@ def test_histories_of_release_010_get_their_call_data_with_the_calls_that_are_le
     assert column(home, "SELECT transactions FROM checkpoints") == [1, 1]
 
 
+@pytest.mark.slow
 def test_a_second_night_costs_one_call_per_list_due_and_fetches_only_what_is_new(home, chain, explorer):
     chain.finalized = 20_000
     fill(chain, 1, dict.fromkeys(range(25), 100))
@@ -251,6 +257,7 @@ def test_a_second_night_costs_one_call_per_list_due_and_fetches_only_what_is_new
     assert read_dataset(home, DAY2).histories.height == 2_501
 
 
+@pytest.mark.slow
 def test_dormant_accounts_are_asked_less_often(home, chain, explorer):
     blocks_a_day = 7_200
     chain.finalized = 400 * blocks_a_day
@@ -268,6 +275,7 @@ def test_dormant_accounts_are_asked_less_often(home, chain, explorer):
     assert asked == {0: everyone, 1: everyone, 2: addresses(1), 8: addresses(1, 2), 31: everyone}
 
 
+@pytest.mark.slow
 def test_a_spent_budget_stops_cleanly_and_the_next_night_goes_on(home, chain, explorer, configure):
     fill(chain, 1, dict.fromkeys(range(45), 100))
     label(home, 1)

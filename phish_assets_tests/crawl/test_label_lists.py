@@ -50,6 +50,7 @@ def test_an_address_counts_from_the_day_it_is_listed_until_the_day_it_is_dropped
     assert [row[0] for row in labels_on(home, DAY3)] == addresses(2, 3)
 
 
+@pytest.mark.slow
 def test_a_list_that_fails_or_is_empty_keeps_its_last_good_state(home, publish):
     publish(DAY1, addresses(1, 2))
     for broken in [

@@ -112,6 +112,7 @@ def test_top_up_without_an_explorer_loads_no_http_client(home):
     assert not home.root.exists()
 
 
+@pytest.mark.slow
 def test_a_source_on_another_chain_is_refused(home, chain, explorer, node, configure):
     configure(scan_blocks_per_night=0)
     watch(home, 1)

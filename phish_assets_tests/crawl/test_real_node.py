@@ -103,6 +103,7 @@ def test_a_node_alone_finds_the_same_whole_over_two_nights_by_logs_on_dask_and_a
         assert scan_into("dask", each=workers.map) == whole
 
 
+@pytest.mark.slow
 def test_sampling_skips_a_contract_and_keeps_a_delegated_wallet(home, chain, explorer, configure):
     configure(normal_samples_per_night=500)
     chain.pay(FRIEND, CASH_OUT, 1)  # on a day without phishing
@@ -119,6 +120,7 @@ def test_sampling_skips_a_contract_and_keeps_a_delegated_wallet(home, chain, exp
     assert column(home, "SELECT address FROM labeled_accounts WHERE label = 'normal'") == [address(DELEGATED)]
 
 
+@pytest.mark.slow
 def test_a_reorg_leaves_no_trace(home, chain, explorer, configure):
     configure(candidates_per_night=500, candidate_min_senders=2)
     watch(home, WATCHED)

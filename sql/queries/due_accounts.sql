@@ -39,8 +39,8 @@ SELECT
     address, kind, urgency = 0 AS watched, until_block, newest_block, recent_blocks, unconfirmed_block, transactions,
     last_active, state,
     CASE
-        WHEN state = 'failed' THEN 6 -- last, so that it can never hold the others up
-        WHEN is_due IS NOT TRUE THEN 5 -- it only lacks call data
+        WHEN is_due IS NOT TRUE THEN 6 -- it only lacks call data
+        WHEN state = 'failed' THEN 5 -- so that it can never hold the others up
         WHEN urgency = 0 THEN 0
         WHEN is_new AND urgency = 1 AND kind = 'transactions' THEN 1
         WHEN is_new AND urgency = 2 THEN 2
