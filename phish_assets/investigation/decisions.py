@@ -1,5 +1,6 @@
 """Whether to block an account, review it or allow it, and why."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import date
 
@@ -39,33 +40,29 @@ _RULES: list[tuple[pl.Expr, str, pl.Expr | str]] = [
 ]
 
 
-def decide(assessment: Assessment, home: Home | None = None, day: date | None = None) -> Assessment:
+def decide(
+    assessment: Assessment, home: Home | None = None, day: date | None = None, standings: pl.DataFrame | None = None
+) -> Assessment:
     """Return the assessment with its `linked` findings, and with a `decision` and `decision_reason` for each account.
 
-    A home adds its lists, its analyst's labels and the accounts that its last night flagged.
+    A home adds the accounts that its last night flagged and, unless `standings` has them, its lists and labels.
     """
-    if not (home and home.warehouse.exists()):
-        return _linked_and_decided(assessment, assessment.findings, None, day)
-    with reading(home):
-        earlier = night_findings(home, day).remove(among("address", assessment.scores["address"]))
-        return _linked_and_decided(assessment, pl.concat([assessment.findings, earlier]), home, day)
-
-
-def _linked_and_decided(
-    assessment: Assessment, findings: pl.DataFrame, home: Home | None, day: date | None
-) -> Assessment:
-    asked, findings = assessment.scores["address"], findings.remove(kind=KIND)
-    network = _network(assessment, home, day, findings["address"])
-    suspects = network.suspects["address"]
-    if len(suspects) and pl.concat([suspects, asked]).n_unique() > 1:
-        links = firm_links(network, min(asked, suspects, key=len), findings).filter(among("address", asked))
-        assessment = assessment.with_findings(linked_findings(network, links))
-    return _decided(assessment, network)
+    asked, findings = assessment.scores["address"], assessment.findings.remove(kind=KIND)
+    with ExitStack() as store:
+        if home and home.warehouse.exists():
+            store.enter_context(reading(home))
+            findings = pl.concat([findings, night_findings(home, day).remove(among("address", asked))])
+        network = _network(assessment, home, day, findings["address"], standings)
+        suspects = network.suspects["address"]
+        if len(suspects) and pl.concat([suspects, asked]).n_unique() > 1:
+            links = firm_links(network, min(asked, suspects, key=len), findings).filter(among("address", asked))
+            assessment = assessment.with_findings(linked_findings(network, links))
+        return _decided(assessment, network)
 
 
 def with_decisions(assessment: Assessment, home: Home | None = None, day: date | None = None) -> Assessment:
     """Return an assessment that has its `linked` findings already, with the decisions."""
-    return _decided(assessment, _network(assessment, home, day, pl.Series(dtype=pl.String)))
+    return _decided(assessment, _network(assessment, home, day, pl.Series(dtype=pl.String), None))
 
 
 def exposures(network: Network, addresses: pl.Series) -> pl.DataFrame:
@@ -96,11 +93,14 @@ def exposures(network: Network, addresses: pl.Series) -> pl.DataFrame:
     return exposed.select("address", exposure=words)
 
 
-def _network(assessment: Assessment, home: Home | None, day: date | None, flagged: pl.Series) -> Network:
+def _network(
+    assessment: Assessment, home: Home | None, day: date | None, flagged: pl.Series, standings: pl.DataFrame | None
+) -> Network:
     if assessment.from_store and home:
-        return Network(Ledger.of_store(home, day), load_standings(home, day), flagged)
-    ledger = Ledger.of_facts(assessment.facts, assessment.context.chain)
-    return Network(ledger, load_standings(home, day, assessment.facts), flagged)
+        ledger, facts = Ledger.of_store(home, day), None
+    else:
+        ledger, facts = Ledger.of_facts(assessment.facts, assessment.context.chain), assessment.facts
+    return Network(ledger, load_standings(home, day, facts) if standings is None else standings, flagged)
 
 
 def _decided(assessment: Assessment, network: Network) -> Assessment:

@@ -27,7 +27,7 @@ LEAST_SHARE = 0.05  # of what an account received, or paid, for a link to rest o
 MOST_GAS_MONEY = 12.5  # in size: half an ETH
 LONGEST_USE = timedelta(days=365)  # from the first user of a cash-out address to the last
 MOST_STRANGERS = 4  # others that a funder, or a cash-out address whose history is not held, deals with
-MOST_CONTRACTS = 50  # whoever creates more is a factory, unless most of them are suspects
+MOST_CONTRACTS = 10  # a suspect that creates more may be a factory that was flagged by mistake
 MOST_PEERS = 3  # suspects kept for one account and one shared address, so that links grow with accounts, not pairs
 
 col = pl.col
@@ -154,7 +154,9 @@ def _cash_outs(network: Network, focus: pl.Series, held: pl.Series) -> pl.DataFr
 def _creators(network: Network, focus: pl.Series) -> pl.DataFrame:
     """A contract and its creator are one party, and so are the contracts of one creator."""
     made = network.ledger.creations(focus).unique("address").remove(among("creator", network.cleared))
-    is_factory = (pl.len() > MOST_CONTRACTS) & (network.is_suspect("address").mean() < 0.5)
+    # An exchange makes deposit contracts by the dozen, and some of its customers are scams.
+    few_suspects = 3 * network.is_suspect("address").sum() < pl.len()
+    is_factory = few_suspects & ((pl.len() > MOST_CONTRACTS) | ~network.is_suspect("creator").any())
     made = made.remove(is_factory.over("creator")).with_columns(steps=pl.concat_list(pl.struct("hash", "block_time")))
     by_suspects = made.filter(network.is_suspect("creator")).select("address", "steps", peer="creator")
     of_suspects = made.filter(network.is_suspect("address")).select("steps", address="creator", peer="address")

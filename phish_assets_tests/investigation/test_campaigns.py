@@ -77,7 +77,7 @@ def test_victims_are_not_linked_by_paying_or_by_a_refund(home):
 
 def test_a_creator_joins_its_contracts_but_a_factory_does_not(home):
     made = [pay(9, None, 0, 1, created_address=address(1)), pay(9, None, 0, 2, created_address=address(2))]
-    factory = [pay(8, None, 0, 100 + n, created_address=address(100 + n)) for n in range(60)]
+    factory = [pay(8, None, 0, 100 + n, created_address=address(100 + n)) for n in range(4)]
     found = find_campaigns(store(home, scene([*made, *factory], held=[1, 2, 9, 100, 101], listed=[1, 100])))
     assert groups(found) == [[1, 2, 9]]
     assert linked(found) == {2, 9}
