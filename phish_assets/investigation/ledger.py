@@ -44,13 +44,13 @@ WHERE payee IN (FROM wanted) AND payer IN (SELECT unnest($payers)) AND size IS N
 QUALIFY row_number() OVER (PARTITION BY payer, payee ORDER BY size DESC, block_time, hash) <= $most
 """
 _CREATIONS_SQL = """
-WITH made AS MATERIALIZED (
+FROM (
     SELECT address, creator, hash, block_time FROM creations_on($day)
     UNION
     SELECT created_address, from_address, hash, block_time FROM transactions_on($day)
     WHERE created_address IS NOT NULL AND failed IS NOT TRUE
 )
-FROM made WHERE creator IN (FROM wanted UNION SELECT creator FROM made WHERE address IN (FROM wanted))
+WHERE creator IN (FROM wanted) OR address IN (FROM wanted)
 """
 _TOKENS_SQL = """
 SELECT token, min(symbol) AS symbol, min(decimals) AS decimals FROM tokens_on($day)
@@ -108,7 +108,10 @@ class Ledger:
 
     def creations(self, addresses: Addresses) -> pl.DataFrame:
         """Return every contract made by one of the addresses, or by whoever made one of them."""
-        return self._ask(_CREATIONS_SQL, pl.Schema({"address": str, "creator": str, **_STEP}), addresses)
+        schema = pl.Schema({"address": str, "creator": str, **_STEP})
+        creators = self._ask(_CREATIONS_SQL, schema, addresses, "transactions")["creator"].unique()
+        made = self._ask(_CREATIONS_SQL, schema, creators, "transactions")
+        return made.filter(pl.col("creator").is_in(creators.implode()))
 
     def held(self) -> pl.Series:
         """Return the accounts whose own history is held."""
