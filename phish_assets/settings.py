@@ -1,36 +1,13 @@
-"""Settings, read from the environment and from `.env` in the working directory."""
+"""The settings of the store and the pipeline. Only commands, assets and the Python interface read them."""
 
 from datetime import date, time
 from pathlib import Path
-from typing import Any
 
-from pydantic import Field, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, field_validator
 
 from phish_assets.chain.chains import chain_by_id
-from phish_assets.errors import PhishError
+from phish_assets.settings_base import PhishSettings
 from phish_assets.store.home import Home
-
-
-class PhishSettings(BaseSettings):
-    """Base of every group of `PHISH_*` settings."""
-
-    model_config = SettingsConfigDict(
-        env_prefix="PHISH_",
-        env_file=".env",
-        env_file_encoding="utf-8-sig",
-        env_ignore_empty=True,
-        extra="ignore",
-    )
-
-    def __init__(self, **values: Any) -> None:
-        try:
-            super().__init__(**values)
-        except ValidationError as error:
-            # Pydantic's own text repeats the value, which may be a key.
-            problem = error.errors()[0]
-            name = "_".join(["PHISH", *map(str, problem["loc"][:1])]).upper()
-            raise PhishError(f"The setting {name} is not valid: {problem['msg']}.") from None
 
 
 class Settings(PhishSettings):
