@@ -77,10 +77,11 @@ def serve(home: Home) -> None:
 
 
 def _mlflow_links(tracker: Tracker) -> str:
-    newest = [
-        f"The newest comparison of the models: {tracker.url(run.info.run_id)}" for run in tracker.find("comparison")
-    ]
-    return "\n".join([f"The training runs, in MLflow: {tracker.url()}", *newest[:1]])
+    links = {"The training runs, in MLflow": tracker.url()}
+    for run in tracker.find("comparison")[:1]:
+        links["The newest comparison of the models"] = tracker.url(run.info.run_id)
+    # Without this parameter MLflow opens in its mode for tracing language models.
+    return "\n".join(f"{title}: {url}?workflowType=machine_learning" for title, url in links.items())
 
 
 def _is_listening(port: int) -> bool:

@@ -131,9 +131,13 @@ def champion(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow) ->
     except Exception as error:
         problem = f"MLflow could not be read, so the last champion scores. {error}"
     model = record_champion(home, day)
-    metadata = {"version": model.version, "what it is": RECIPES[model.name].description, "threshold": model.threshold}
+    metadata = {
+        "version": model.version,
+        "what it is": RECIPES[model.name].description,
+        "threshold": round(model.threshold, 4),
+    }
     check = dg.AssetCheckResult(passed=not problem, description=problem)
-    return result(store, metadata | _verdicts(home, day) | found, check)
+    return result(store, metadata | found | _verdicts(home, day), check)
 
 
 def _verdicts(home: Home, day: date) -> Metadata:

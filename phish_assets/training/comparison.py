@@ -90,7 +90,7 @@ def compare_and_promote(
         curves = plots.curves(phishing, {name: entrants[name].scores for name in table["model"]})
         if holder.version == champion.model.version and champion.registered.run_id:
             runs[ALIAS] = tracker.client.get_run(champion.registered.run_id)
-        return Comparison(table, notice, curves, _log(tracker, table, notice, curves, runs, tags))
+        return Comparison(table, notice, curves, _log(tracker, table, curves, runs, tags))
 
 
 def _verdict(dataset: Dataset, audits: pl.DataFrame, entrant: Entrant, holder: Entrant, budget: float) -> Verdict:
@@ -111,20 +111,25 @@ def _bar_to_promotion(tracker: Tracker, champion: Champion, dataset: Dataset, cr
     return None
 
 
-def _log(
-    tracker: Tracker, table: pl.DataFrame, notice: str, curves: bytes, runs: Mapping[str, Run], tags: Mapping[str, str]
-) -> str:
-    lines = ["| Model | Verdict | AUPRC | Recall | Precision | Threshold | Why |", "|---" * 7 + "|"]
+def _log(tracker: Tracker, table: pl.DataFrame, curves: bytes, runs: Mapping[str, Run], tags: Mapping[str, str]) -> str:
+    outcome = table.filter(model=ALIAS)["why"].item()
+    summary = "; ".join(f"{name}: {verdict}" for name, verdict in table.remove(model=ALIAS)["model", "verdict"].rows())
+    lines = [f"**{outcome}** {summary}.\n", "| Model | Verdict | AUPRC | Recall | Precision |", "|:--" * 5 + "|"]
+    reasons = ["\nThe curves are under Artifacts."]
     metrics = {}
     for row in table.iter_rows(named=True):
         name = row["model"]
         title = f"[{name}]({tracker.path(runs[name].info.run_id)})" if name in runs else name
-        figures = " | ".join(f"{row[metric]:.3f}" for metric in ("auprc", "recall", "precision", "threshold"))
-        lines.append(f"| {title} | **{row['verdict']}** | {figures} | {row['why']} |")
+        figures = " | ".join(f"{row[metric]:.3f}" for metric in ("auprc", "recall", "precision"))
+        lines.append(f"| {title} | **{row['verdict']}** | {figures} |")
+        reasons.append(f"\n**{name}.** {row['why']}")
         metrics |= {f"{name}.{metric}": row[metric] for metric in METRICS}
-    with tracker.exclusive("comparison"), tracker.run("comparison", tags, "\n".join(lines), resume=True) as run_id:
-        mlflow.set_tag("outcome", table.filter(model=ALIAS)["why"].item())
-        mlflow.log_metrics(metrics)
+    with (
+        tracker.exclusive("comparison"),
+        tracker.run("comparison", tags, "\n".join(lines + reasons), resume=True) as run_id,
+    ):
+        mlflow.set_tag("outcome", outcome)
+        mlflow.log_metrics({name: round(value, 4) for name, value in metrics.items()})
         mlflow.log_text(table.write_csv(), "verdicts.csv")
         tracker.log_png(curves, "curves.png")
     if ALIAS in runs and "training_seconds" not in runs[ALIAS].data.metrics:  # it has no hold-out of its own

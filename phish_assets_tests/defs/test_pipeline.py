@@ -126,10 +126,9 @@ def test_one_run_a_night_compares_all_with_the_champion_and_its_links_follow_the
                 f":{port}/runs/{outcome.run_id})"
                 in tracker.client.get_run(run.info.run_id).data.tags["mlflow.note.content"]
             )
-            seen = [
-                record.asset_observation for record in instance.fetch_observations(dg.AssetKey("champion"), 3).records
-            ]
-            (link,) = (event.metadata["mlflow"].url for event in seen if event.partition == str(DAY3))
+            latest = instance.get_latest_materialization_event(dg.AssetKey("champion")).asset_materialization
+            assert latest.partition == str(DAY3) and "verdicts" in latest.metadata
+            link = latest.metadata["mlflow"].url
             assert link == Tracker(home, port=port + 10).url(run.info.run_id)
 
 
