@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from typing import Any
 
 import polars as pl
 
@@ -15,17 +16,17 @@ from phish_assets.store.warehouse import large_query, named_query, query, readin
 
 def held_accounts(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> pl.DataFrame:
     """The accounts whose history is held by a date, with their labels and `history_until`."""
-    return query(home, named_query("held_accounts"), crawl_date=crawl_date, addresses=addresses)
+    return query(home, **_of_addresses(named_query("held_accounts"), addresses), crawl_date=crawl_date)
 
 
 def read_transactions(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> pl.DataFrame:
     """Their transactions, each with the `account` in whose history it stands."""
     schema = pl.Schema({"account": pl.String(), **TRANSACTIONS})
-    sql, parameters = named_query("histories"), {"crawl_date": crawl_date, "addresses": addresses}
+    asked = _of_addresses(named_query("histories"), addresses) | {"schema": schema, "crawl_date": crawl_date}
     if addresses is None:
-        return large_query(home, sql, schema, **parameters)
+        return large_query(home, **asked)
     wanted = pl.Series(addresses, dtype=pl.String)
-    return look_up(home, sql, schema, "transactions", KINDS["transactions"].parties, wanted, **parameters)
+    return look_up(home, kind="transactions", columns=KINDS["transactions"].parties, values=wanted, **asked)
 
 
 def read_internal_transfers(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> pl.DataFrame:
@@ -39,3 +40,10 @@ def read_dataset(home: Home, crawl_date: date, addresses: Sequence[str] | None =
         accounts = held_accounts(home, crawl_date, addresses).select(ACCOUNTS.names())
         rows = read_transactions(home, crawl_date, addresses), read_internal_transfers(home, crawl_date, addresses)
     return Dataset.of(accounts, *rows)
+
+
+def _of_addresses(sql: str, addresses: Sequence[str] | None) -> dict[str, Any]:
+    """Return the arguments that run a query for some addresses or all. An OR would keep its filter from the scans."""
+    if addresses is None:
+        return {"sql": sql.replace("address IN $addresses", "true")}
+    return {"sql": sql, "addresses": list(addresses)}

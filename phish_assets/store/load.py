@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection
 from datetime import date
-from itertools import chain
 
 import polars as pl
 
@@ -15,8 +14,6 @@ from phish_assets.store.home import Home
 from phish_assets.store.landing import Batch, landed, scan_batches
 from phish_assets.store.locks import locked
 from phish_assets.store.warehouse import IN_ANY_ORDER, Connection, query, versions_table, writing
-
-_ROWS_AT_ONCE = 4 * 122_880  # whole row groups of DuckDB's
 
 
 def load(home: Home, crawl_date: date, skip: Collection[str] = ()) -> int:
@@ -82,9 +79,9 @@ def _merge(name: str, kept: list[Batch], added: list[Batch], removed: list[Batch
             connection.execute(f"DELETE FROM {table} AS held WHERE EXISTS (FROM outdated WHERE {same})")
         tagged = (column for column in connection.table(table).columns if column.endswith("_tag"))
         columns = ", ".join(["*", *(f"tag({column.removesuffix('_tag')}) AS {column}" for column in tagged)])
-        for rows in chain(single.collect_batches(chunk_size=_ROWS_AT_ONCE), merged.iter_slices(_ROWS_AT_ONCE)):
-            connection.register("new_rows", rows.to_arrow())
-            connection.execute(f"INSERT INTO {table} BY NAME SELECT {columns} FROM new_rows")
+        # One statement, since the part-filled row groups that several leave are all written again.
+        connection.register("new_rows", pl.concat([single, merged.lazy()], how="diagonal").collect_batches())
+        connection.execute(f"INSERT INTO {table} BY NAME SELECT {columns} FROM new_rows")
 
     return write
 

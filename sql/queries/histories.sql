@@ -2,7 +2,7 @@
 WITH held AS (
     SELECT address AS account, coalesce(since, TIMESTAMP '-infinity') AS since, until
     FROM coverage_on($crawl_date)
-    WHERE $addresses IS NULL OR address IN (SELECT unnest($addresses::VARCHAR[]))
+    WHERE address IN $addresses
 )
 SELECT account, sent.* EXCLUDE (crawl_date)
 FROM transactions_on($crawl_date) AS sent
