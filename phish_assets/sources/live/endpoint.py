@@ -120,8 +120,8 @@ class Endpoint:
         reply = self.send(body=body, cost=cost)
         try:
             return msgspec.json.decode(reply.content, type=shape)
-        except (ValueError, msgspec.MsgspecError):
-            raise self.failure(TransientError, "answered with something other than JSON-RPC") from None
+        except (ValueError, msgspec.MsgspecError) as error:
+            raise self.failure(TransientError, f"sent a malformed reply: {error}") from None
 
     @contextmanager
     def map_concurrently(

@@ -18,7 +18,7 @@ _ROUND_CAP = 1_000  # services that cut a reply short without saying so do it at
 
 class Log(Shape):
     address: str
-    topics: list[str]
+    topics: tuple[str, ...]  # the garbage collector stops visiting a tuple of text, but never a list
     data: str
     block_number: str
     log_index: str
@@ -28,7 +28,7 @@ class Log(Shape):
 
 
 class Receipt(Shape):
-    logs: list[Log]
+    logs: tuple[Log, ...]
     hash: str = msgspec.field(name="transactionHash")
     block_hash: str | None = None
     status: str | None = None  # absent before Byzantium

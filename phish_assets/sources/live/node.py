@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Generic
 
 import msgspec
 
+from phish_assets.sources.live.endpoint import Answer
 from phish_assets.sources.live.failures import BadRequest, QueryTimeout, TransientError
 from phish_assets.sources.live.meter import Meter
 from phish_assets.sources.live.rpc import Check, Quantity, RpcClient, Shape
@@ -19,9 +20,9 @@ _UNMETERED_RATE = 100  # calls a second that no free plan allows
 Request = dict[str, Any]
 
 
-class Reply(Shape):
+class Reply(Shape, Generic[Answer]):
     id: int | str | None = None
-    result: msgspec.Raw = msgspec.Raw()  # decoded once its shape is known
+    result: Answer | None = None
     error: Any = None
 
 
@@ -49,8 +50,8 @@ class Node(RpcClient):
             rest = [at for at in range(len(calls)) if at not in answers]
             requests = [{"jsonrpc": "2.0", "id": at, "method": method, "params": calls[at]} for at in rest]
             failures = []
-            for at, reply in zip(rest, self._replies(requests), strict=True):
-                read = partial(msgspec.json.decode, reply.result, type=shape)
+            for at, reply in zip(rest, self._replies(requests, Reply[shape]), strict=True):
+                read = partial(_present, reply.result, shape)
                 try:
                     answers[at] = self._result(reply.error, read, partial(check or _anything, at))
                 except TransientError as failure:
@@ -62,24 +63,24 @@ class Node(RpcClient):
         self.endpoint.retrying(ask_for_the_rest, unless=(QueryTimeout,) if is_range else ())
         return [answers[at] for at in range(len(calls))]
 
-    def _replies(self, requests: list[Request]) -> list[Reply]:
+    def _replies(self, requests: list[Request], shape: Any) -> list[Reply[Any]]:
         """Return each request's reply, which is empty if none came."""
-        replies: list[Reply] = []
+        replies: list[Reply[Any]] = []
         while rest := requests[len(replies) :]:
             cost = self.cost(rest[0]["method"])
             batch = rest[: max(1, min(self.batch_size, int(self.meter.per_second - 1) // cost))]
-            if len(batch) > 1 and (answered := self._batch(batch, cost)):
+            if len(batch) > 1 and (answered := self._batch(batch, shape, cost)):
                 replies += answered
                 continue
-            replies.append(self.endpoint.decoded(Reply, batch[0], cost))
+            replies.append(self.endpoint.decoded(shape, batch[0], cost))
             if len(batch) > 1 and not replies[-1].error:  # so it was the batch that was refused, not what it asked
                 self.batch_size = min(self.batch_size, len(batch) // 2)
         return replies
 
-    def _batch(self, requests: list[Request], cost: int) -> list[Reply] | None:
+    def _batch(self, requests: list[Request], shape: Any, cost: int) -> list[Reply[Any]] | None:
         """Return the replies in the requests' order, or None if the batch as a whole was refused."""
         try:
-            replies = self.endpoint.decoded(list[Reply] | Reply, requests, 1 + cost * len(requests))
+            replies = self.endpoint.decoded(list[shape] | shape, requests, 1 + cost * len(requests))
         except BadRequest:
             return None
         by_id = {reply.id: reply for reply in (replies if isinstance(replies, list) else [replies])}
@@ -89,6 +90,11 @@ class Node(RpcClient):
         if not isinstance(failure := self._failure(refusal and refusal.error, BadRequest), BadRequest):
             raise failure  # such as a rate limit, which says nothing against batches
         return None
+
+
+def _present(result: Any, shape: Any) -> Any:
+    """Return the result. Null raises, unless the shape allows it."""
+    return msgspec.convert(None, shape) if result is None else result
 
 
 def _anything(position: int, result: Any) -> bool:

@@ -9,7 +9,7 @@ from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import SettingsConfigDict
 
 from phish_assets.chain.chains import chain_by_id
-from phish_assets.settings import PhishSettings
+from phish_assets.settings_base import PhishSettings
 
 _LIST_ENTRY = re.compile(r"([\w.-]+)\s*=\s*(\S.*)")
 
