@@ -165,11 +165,12 @@ def explain(
     """Explain one account, as a suspect and as a victim, in text and on a page with its timeline and graph."""
     from phish_assets.crawl import top_up
     from phish_assets.detectors.scoring import assess_reading, chosen_model, dataset_of_reading
-    from phish_assets.detectors.stored import load_context, night_model, with_known_labels
+    from phish_assets.detectors.stored import night_model, with_known_labels
     from phish_assets.review.explanation import Explanation
     from phish_assets.review.export import explanation_row, flattened
     from phish_assets.review.links import Links
     from phish_assets.review.settings import ReviewSettings
+    from phish_assets.review.standings import Standings
     from phish_assets.settings import configured_home
     from phish_assets.sources.live.settings import LiveSettings
 
@@ -179,13 +180,14 @@ def explain(
     if transactions:
         options: Any = {"unit": unit, "date_order": date_order, "decimal": decimal, "skip_bad": skip_bad}
         reading = read_with_progress(transactions, None, wanted, chain=home.chain, **options)
-        assessment = with_known_labels(home, assess_reading(reading, wanted, model, load_context(home, night)))
-        explanation = Explanation.of(home, assessment, dataset_of_reading(reading, wanted)[0], model, night, links)
+        standings, (dataset, _) = Standings.of(home, night), dataset_of_reading(reading, wanted)
+        assessment = assess_reading(reading, wanted, model, standings.for_detectors(home.chain))
+        explanation = Explanation.of(home, with_known_labels(home, assessment), dataset, model, night, standings, links)
     else:
         behind = {} if night else top_up(home, wanted, LiveSettings())
         for cause in behind.values():
             say(f"Its history could not be brought up to date. {cause}")
-        explanation = Explanation.of_store(home, wanted[0], model, night, links, behind)
+        explanation = Explanation.of_store(home, wanted[0], model, night, Standings.of(home, night), links, behind)
     if explanation.is_blank:
         advice = (
             "in these files"

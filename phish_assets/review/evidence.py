@@ -4,7 +4,6 @@ Payments are looked up when an alert is shown, so the store does not keep a copy
 """
 
 from collections.abc import Iterator
-from datetime import date
 from typing import Any
 
 import polars as pl
@@ -16,17 +15,17 @@ from phish_assets.investigation.tracing import MIXER
 from phish_assets.review.findings import PAYMENT_SCAM, findings_on, shown_findings, stored_tokens
 from phish_assets.review.links import Links
 from phish_assets.review.queue import Queue
+from phish_assets.review.standings import Standings
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
-from phish_assets.store.warehouse import named_query, query, reading
+from phish_assets.store.warehouse import reading
 
 STEPS_PER_KIND = 4  # of an alert; the account's page has more
 col = pl.col
 
 # For a reason that is about an absence, such as "it has sent no ETH".
 _FALLBACK = ("largest transfer", pl.lit(True), value)
-_STANDINGS = pl.Schema(dict.fromkeys(["address", "name", "suspicion"], pl.String()))
 
 
 def with_evidence(home: Home, queue: Queue, alerts: pl.DataFrame, links: Links) -> list[dict[str, Any]]:
@@ -35,7 +34,7 @@ def with_evidence(home: Home, queue: Queue, alerts: pl.DataFrame, links: Links) 
     addresses = alerts["address"].to_list()
     with reading(home):
         dataset = read_dataset(home, queue.night, addresses)
-        paid = named_payments(home, dataset, None if queue.lists_as_of == date.max else queue.night)
+        paid = named_payments(dataset, Standings.of(home, queue.lists_as_of))
         findings = findings_on(home, queue.night, addresses).remove(kind=PAYMENT_SCAM)
         tokens = stored_tokens(home, findings)
     shown = evidence(paid, alerts.select("address", "themes"), links)
@@ -59,22 +58,7 @@ def with_evidence(home: Home, queue: Queue, alerts: pl.DataFrame, links: Links) 
     ]
 
 
-def standings_of(
-    home: Home, addresses: pl.Series, night: date | None, found: pl.DataFrame | None = None
-) -> pl.DataFrame:
-    """Return each address's `name` and our `suspicion` of it, as a night saw it or as it is now.
-
-    Those that `found` accuses count as flagged too. A home without a store knows no names, and stays without one.
-    """
-    wanted, flagged = addresses.drop_nulls().unique().to_list(), [] if found is None else found["address"].to_list()
-    if not wanted or not home.warehouse.exists():
-        rows = [(address, None, "flagged") for address in set(wanted) & set(flagged)]
-        return pl.DataFrame(rows, _STANDINGS, orient="row")
-    flagged = list(set(wanted) & set(flagged))
-    return query(home, named_query("counterparty_standings"), addresses=wanted, flagged=flagged, day=night or date.max)
-
-
-def named_payments(home: Home, dataset: Dataset, night: date | None) -> pl.DataFrame:
+def named_payments(dataset: Dataset, standings: Standings) -> pl.DataFrame:
     """Return `payments` with the owner's `address`, the `hash`, the time `at`, the unrounded amount in `eth`, and the
     `counterparty`, its `name` and our `suspicion` of it."""
     paid = payments(dataset)
@@ -86,7 +70,7 @@ def named_payments(home: Home, dataset: Dataset, night: date | None) -> pl.DataF
             counterparty=pl.when("received").then("sender").otherwise(pl.coalesce("receiver", "created_address")),
         )
     ).with_columns(address=dataset.accounts["address"].gather(paid["owner"]))
-    known = standings_of(home, paid["counterparty"], night)
+    known = standings.suspicions(paid["counterparty"])
     return paid.join(known, left_on="counterparty", right_on="address", how="left", maintain_order="left")
 
 

@@ -1,5 +1,6 @@
 """Everything that is known of one account: as a suspect, and as a victim."""
 
+import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -18,7 +19,7 @@ from phish_assets.detectors.payment_scam import leading_themes, predictions, the
 from phish_assets.detectors.scoring import chosen_model
 from phish_assets.detectors.stored import assess_store, dataset_of_store
 from phish_assets.detectors.themes import THEMES_BY_NAME, Comparison
-from phish_assets.features.activity import has_enough_history
+from phish_assets.features.activity import activity, has_enough_history
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.investigation.decisions import decide
 from phish_assets.models.package import Model
@@ -30,6 +31,8 @@ from phish_assets.review.flagging import takings
 from phish_assets.review.flows import counterparty_graph
 from phish_assets.review.links import Links
 from phish_assets.review.pages import prune_pages, render, write_page
+from phish_assets.review.queue import alert_nights
+from phish_assets.review.standings import Standings
 from phish_assets.review.victims import calls_to_suspects, judged_approvals, shown_approvals
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.home import Home
@@ -88,31 +91,47 @@ class Explanation:
 
     @classmethod
     def of_store(
-        cls, home: Home, address: str, model: Model, night: date | None, links: Links, unchecked: Mapping[str, str] = {}
+        cls,
+        home: Home,
+        address: str,
+        model: Model,
+        night: date | None,
+        standings: Standings,
+        links: Links,
+        unchecked: Mapping[str, str] = {},
     ) -> "Explanation":
         """Explain any address from the store. `unchecked` is what `top_up` returned."""
+        day, context = night or today(), standings.for_detectors(home.chain)
         with reading(home):
-            assessment = replace(assess_store(home, night or today(), [address], model), unchecked=unchecked)
-            dataset, _ = dataset_of_store(home, night or today(), [address])
-            return cls.of(home, assessment, dataset, model, night, links)
+            held = dataset_of_store(home, day, [address])
+            assessment = replace(assess_store(home, day, [address], model, context, held), unchecked=unchecked)
+            return cls.of(home, assessment, held[0], model, night, standings, links)
 
     @classmethod
     def of(
-        cls, home: Home, assessment: Assessment, dataset: Dataset, model: Model, night: date | None, links: Links
+        cls,
+        home: Home,
+        assessment: Assessment,
+        dataset: Dataset,
+        model: Model,
+        night: date | None,
+        standings: Standings,
+        links: Links,
     ) -> "Explanation":
         """Explain the one account of an assessment and its dataset, with what the store knew that night."""
-        assessment = decide(assessment, home, night)
+        assessment = _decided(assessment, home, night, standings)
         account = assessment.scores.hstack(takings(dataset)).row(0, named=True)
         address, facts, found, chain = account["address"], assessment.facts, assessment.findings, home.chain
-        standing, labels, campaign, reported = _from_store(home, address, night)
-        paid, predicted = named_payments(home, dataset, night), predictions(dataset, model).row(0, named=True)
+        standing, standings = standings.about([address])[_STANDING].row(0, named=True), standings.with_findings(found)
+        labels, campaign, reported = _from_store(home, address, night)
+        paid, predicted = named_payments(dataset, standings), predictions(dataset, model).row(0, named=True)
         reasons, weights = _payment_reasons(dataset, model, predicted["verdict"] == "phishing", chain.coin)
         themes = pl.DataFrame({"address": address, "themes": [[one.theme for one in reasons]]})
         attacks = pl.concat(steps_of(rows.remove(address=address)) for rows in (found, *reported))
         attacks = attacks.filter(victim=address).unique(["address", "kind", "hash", "asset"], maintain_order=True)
-        calls = calls_to_suspects(home, facts, address, found, night).join(attacks, on="hash", how="anti")
+        calls = calls_to_suspects(facts, address, standings).join(attacks, on="hash", how="anti")
         suffered = gravest_first(pl.concat([conform(attacks, STEPS), calls]), chain).head(MOST_SUFFERED)
-        approvals = judged_approvals(home, open_approvals(facts, [address]), facts["tokens"], found, night)
+        approvals = judged_approvals(open_approvals(facts, [address]), facts["tokens"], standings, chain)
         own = found.filter(address=address).remove(kind=PAYMENT_SCAM).sort("urgent", "score", descending=True)
         return cls(
             account=account | standing,
@@ -157,18 +176,27 @@ class Explanation:
     def write(self, home: Home, keep: int, target: Path | None = None) -> Path:
         """Write the page to `target`, or else among the home's newest, where an earlier night has a page of its own."""
         night = f"-{self.night}" if self.night else ""
-        folder = home.writable / home.reports.name
+        folder = Path(tempfile.mkdtemp(prefix="phish-")) if home.is_read_only and not target else home.reports
         page = target or folder / f"account-{self.account['address']}{night}.html"
         write_page(page, render("explanation.html", **self.page_values()))
         prune_pages(sorted(folder.glob("account-*.html"), key=lambda path: path.stat().st_mtime), keep, page)
         return page
 
 
-def decisions_of(home: Home, addresses: Sequence[str], unchecked: Mapping[str, str] = {}) -> pl.DataFrame:
+def decisions_of(
+    home: Home, addresses: Sequence[str], standings: Standings, unchecked: Mapping[str, str] = {}
+) -> pl.DataFrame:
     """Return the rows of `phish score` for addresses of the store, as they are now."""
-    with reading(home):
-        assessment = assess_store(home, today(), addresses, chosen_model(home))
-        return decide(replace(assessment, unchecked=unchecked), home).scores
+    assessment = assess_store(home, today(), addresses, chosen_model(home), standings.for_detectors(home.chain))
+    return _decided(replace(assessment, unchecked=unchecked), home, None, standings).scores
+
+
+def _decided(assessment: Assessment, home: Home, night: date | None, standings: Standings) -> Assessment:
+    """The desk's standings know of labels that the store has yet to load. Files may bring lists of their own."""
+    if not assessment.from_store:
+        return decide(assessment, home, night)
+    scores = assessment.scores.with_columns(standings.about(assessment.scores["address"])["known_label"])
+    return decide(replace(assessment, scores=scores), home, night, standings.for_decisions())
 
 
 def score_growth(dataset: Dataset, model: Model) -> pl.DataFrame:
@@ -187,9 +215,12 @@ def score_growth(dataset: Dataset, model: Model) -> pl.DataFrame:
         )
 
     accounts = pl.concat([dataset.accounts] * len(moments))
-    scores = predictions(Dataset(accounts, in_stages(dataset.histories), in_stages(dataset.internal)), model)
-    dated = scores.select(pl.from_epoch(moments).alias("time"), "transactions", "score", "verdict")
-    return dated.remove(verdict="too_little_history")
+    stages = Dataset(accounts, in_stages(dataset.histories), in_stages(dataset.internal))
+    judged = np.flatnonzero(has_enough_history(stages))
+    scores = pl.Series(model.detector.predict(stages, judged), dtype=pl.Float64)
+    verdict = pl.when(scores > model.threshold).then(pl.lit("phishing")).otherwise(pl.lit("not_flagged"))
+    counted = activity(stages)[judged].select(pl.from_epoch("last").alias("time"), pl.col("transactions").cast(int))
+    return counted.with_columns(score=scores, verdict=verdict)
 
 
 def _payment_reasons(dataset: Dataset, model: Model, flagged: bool, coin: str) -> tuple[list[Reason], dict[str, float]]:
@@ -206,23 +237,16 @@ def _payment_reasons(dataset: Dataset, model: Model, flagged: bool, coin: str) -
     return reasons, dict(zip(THEMES, pushes.tolist(), strict=True))
 
 
-def _from_store(
-    home: Home, address: str, night: date | None
-) -> tuple[dict[str, Any], Rows, dict[str, Any] | None, list[pl.DataFrame]]:
-    """Return an address's standing and labels, and from the newest night by then its campaign and its attackers."""
-    standing: dict[str, Any] = dict.fromkeys(_STANDING)
+def _from_store(home: Home, address: str, night: date | None) -> tuple[Rows, dict[str, Any] | None, list[pl.DataFrame]]:
+    """Return an address's labels, and from the newest night by then its campaign and the findings that it suffered."""
     if not home.warehouse.exists():
-        return standing, [], None, []
-    day = night or date.max
+        return [], None, []
     with reading(home):
-        said = query(home, "FROM standings_on($day) WHERE address = $address", day=day, address=address)
-        standing |= said.select(_STANDING).row(0, named=True) if said.height else {}
-        labels = label_history(home, [address])
-        newest = query(home, "SELECT max(crawl_date) FROM alert_nights WHERE crawl_date <= $day", day=day).item()
-        if newest is None:
-            return standing, labels.to_dicts(), None, []
-        campaign = None
-        for id, size in query(home, _CAMPAIGN, night=newest, address=address).iter_rows():
-            ties = query(home, _CAMPAIGN_LINKS, night=newest, address=address).to_dicts()
+        labels, campaign = label_history(home, [address]).to_dicts(), None
+        nights = [day for day in alert_nights(home) if day <= (night or date.max)]
+        if not nights:
+            return labels, None, []
+        for id, size in query(home, _CAMPAIGN, night=nights[-1], address=address).iter_rows():
+            ties = query(home, _CAMPAIGN_LINKS, night=nights[-1], address=address).to_dicts()
             campaign = {"id": id, "size": size, "links": ties} if ties else None
-        return standing, labels.to_dicts(), campaign, [findings_on(home, newest, victim=address)]
+        return labels, campaign, [findings_on(home, nights[-1], victim=address)]

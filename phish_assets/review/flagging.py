@@ -29,12 +29,13 @@ def raise_alerts(snapshot: Snapshot, crawl_date: date, model: Model) -> None:
     held = held.with_columns(snapshot.table(partial(predictions, model=model))["themes"]).join(
         scores, "address", "left"
     )
-    if held.height != scores.height or not held["model"].eq_missing(model.version).all():
-        raise PhishError(
-            f"The scores of {crawl_date} are missing or out of date. Materialize scores for that date, or run "
-            f"`phish run --date {crawl_date}`."
-        )
     findings = findings_on(home, crawl_date)
+    unfounded = scores.filter(verdict="phishing").join(findings, on="address", how="anti")  # as release 0.1.0 left them
+    if held.height != scores.height or not held["model"].eq_missing(model.version).all() or unfounded.height:
+        raise PhishError(
+            f"The scores of {crawl_date} are missing or out of date. Materialize findings and scores for that date, "
+            f"or run `phish run --date {crawl_date}`."
+        )
     hits = find_watch_hits(home, crawl_date, findings)
     listings = query(home, "SELECT address, listing FROM listings_on($day)", day=crawl_date)
     campaigns = query(home, "SELECT address, campaign FROM campaigns WHERE crawl_date = $day", day=crawl_date)

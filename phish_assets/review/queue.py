@@ -9,6 +9,7 @@ import polars as pl
 
 from phish_assets.detectors.registry import detector_modules
 from phish_assets.errors import PhishError
+from phish_assets.review.standings import under_labels
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import query
 
@@ -112,20 +113,6 @@ class Queue:
 def alert_nights(home: Home) -> list[date]:
     """Return the dates whose alerts have been raised, oldest first."""
     return query(home, "SELECT crawl_date FROM alert_nights ORDER BY 1")["crawl_date"].to_list()
-
-
-def under_labels(standings: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    """Return rows that have the columns of `standings_on`, as that macro gives them under these labels."""
-    mine, labels = col("analyst_label"), labels.rename({"label": "analyst_label"})
-    joined = standings.drop(labels.drop("address").columns).join(
-        labels, on="address", how="left", maintain_order="left"
-    )
-    unsure = pl.when(mine == "unsure", col("listing") != "listed").then(mine)
-    decided = mine.replace_strict({"phishing": "confirmed", "normal": "dismissed"}, default=None)
-    return joined.with_columns(
-        standing=pl.coalesce(decided, unsure, "listing"),
-        known_label=pl.coalesce(pl.when(mine != "unsure").then(mine), "list_label"),
-    )
 
 
 def _ranked(alerts: pl.DataFrame, night: date, dismissed: pl.Series) -> pl.DataFrame:

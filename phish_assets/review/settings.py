@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
 
-from phish_assets.settings import PhishSettings
+from phish_assets.settings_base import PhishSettings
 from phish_assets.sources.live.settings import is_url
 
 

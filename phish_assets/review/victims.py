@@ -5,15 +5,16 @@ from typing import Any
 
 import polars as pl
 
+from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import show_symbol
 from phish_assets.detectors.approvals import GRANTS, grants, open_approvals
 from phish_assets.detectors.finding import steps_of
 from phish_assets.detectors.screening.wording import allowances
-from phish_assets.review.evidence import standings_of
 from phish_assets.review.findings import PAYMENT_SCAM, STEPS, gravest_first
 from phish_assets.review.links import Links
+from phish_assets.review.standings import Standings
 from phish_assets.store.facts import read_facts
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import query
@@ -32,16 +33,14 @@ QUALIFY min(crawl_date) OVER (PARTITION BY address, kind, victim, hash) > $since
 """
 
 
-def calls_to_suspects(
-    home: Home, facts: Facts, address: str, findings: pl.DataFrame, night: date | None
-) -> pl.DataFrame:
+def calls_to_suspects(facts: Facts, address: str, standings: Standings) -> pl.DataFrame:
     """Return, as steps, the account's transactions without value to flagged or listed accounts.
 
     They move no coin, so no payment shows them, and yet one may have signed everything away.
     """
     sent = facts["transactions"].filter(col("failed").ne_missing(True), from_address=address, value_wei=0)
     sent = sent.remove(to_address=address).unique(["hash", "block_time", "to_address"])
-    suspects = standings_of(home, sent["to_address"], night, findings).drop_nulls("suspicion")
+    suspects = standings.suspicions(sent["to_address"]).drop_nulls("suspicion")
     methods = facts["calls"].select("hash", method=pl.coalesce("method", "selector")).unique("hash")
     calls = sent.join(suspects, left_on="to_address", right_on="address").join(methods, on="hash", how="left")
     shows = [
@@ -52,12 +51,10 @@ def calls_to_suspects(
     return conform(calls.with_columns(**named, shows=pl.Series(shows, dtype=pl.String)), STEPS)
 
 
-def judged_approvals(
-    home: Home, approvals: pl.DataFrame, tokens: pl.DataFrame, findings: pl.DataFrame, night: date | None
-) -> pl.DataFrame:
+def judged_approvals(approvals: pl.DataFrame, tokens: pl.DataFrame, standings: Standings, chain: Chain) -> pl.DataFrame:
     """Return approvals with what each `allows`, its spender's `name` and our `suspicion` of it, the suspects' first."""
-    worded = approvals.with_columns(allows=allowances(approvals, tokens.unique("token"), home.chain))
-    known = standings_of(home, approvals["spender"], night, findings)
+    worded = approvals.with_columns(allows=allowances(approvals, tokens.unique("token"), chain))
+    known = standings.suspicions(approvals["spender"])
     joined = worded.join(known, left_on="spender", right_on="address", how="left", maintain_order="left")
     return joined.sort(col("suspicion").is_null(), maintain_order=True)
 
@@ -79,7 +76,8 @@ def find_watch_hits(home: Home, night: date, findings: pl.DataFrame) -> pl.DataF
     # Screened blocks show an approval before its owner's history is fetched, and also if that never is.
     screened = conform(query(home, _SCREENED_APPROVALS, night=night), GRANTS).join(grants(facts), "hash", "anti")
     granted = pl.concat([open_approvals(facts, watched), screened])
-    risky = judged_approvals(home, granted, facts["tokens"], findings, night).drop_nulls("suspicion")
+    standings = Standings.of(home, night).with_findings(findings)
+    risky = judged_approvals(granted, facts["tokens"], standings, home.chain).drop_nulls("suspicion")
     shows = pl.format("is {}, and was allowed to take {}", "suspicion", "allows")
     approvals = risky.select(
         "hash", "block_time", address="spender", victim="owner", kind=pl.lit("approval"), shows=shows

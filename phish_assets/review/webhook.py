@@ -28,6 +28,10 @@ from phish_assets.store.warehouse import query
 ALERTS_PER_MESSAGE = 5
 POSTS_PER_SECOND = 1  # Slack's limit
 _KEY = pl.Schema({"address": pl.String(), "attack": pl.String()})
+_DELIVERED = """
+SELECT address, attack FROM deliveries_facts
+UNION SELECT address, NULL FROM deliveries_facts WHERE attack = 'urgent' -- calming down is no news
+"""
 col = pl.col
 
 
@@ -75,7 +79,7 @@ def _undelivered(home: Home, night: date, settings: ReviewSettings) -> list[Item
     """
     catch_up(home, night)
     queue, budget, links = Queue.of(home, night), settings.review_budget, Links.of(home, settings)
-    delivered = query(home, "SELECT address, attack FROM deliveries_facts")
+    delivered = query(home, _DELIVERED)
 
     def unsent(rows: pl.DataFrame, attack: pl.Expr) -> pl.DataFrame:
         keyed = rows.with_columns(attack=attack).unique(_KEY.names(), keep="first", maintain_order=True)

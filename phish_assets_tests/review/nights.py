@@ -4,6 +4,9 @@ import csv
 import io
 import json
 import shutil
+import tempfile
+from functools import cache
+from pathlib import Path
 
 import polars as pl
 from typer.testing import CliRunner
@@ -14,10 +17,11 @@ from phish_assets.investigation.campaigns import find_campaigns, store_campaigns
 from phish_assets.investigation.decisions import with_decisions
 from phish_assets.models.package import BUNDLED, Model, export_champion
 from phish_assets.review.flagging import raise_alerts
+from phish_assets.store.home import Home
 from phish_assets.store.landing import land
 from phish_assets.store.load import load
 from phish_assets.store.snapshots import take_snapshot
-from phish_assets.store.warehouse import replace_date
+from phish_assets.store.warehouse import query, replace_date
 from phish_assets_tests.helpers import address, transactions, tx
 
 MODEL = Model.load(BUNDLED)
@@ -43,7 +47,22 @@ def user(account, months=30):
     return rows
 
 
+@cache
+def _empty_store():
+    with tempfile.TemporaryDirectory() as folder:
+        query(home := Home(Path(folder)), "SELECT 1")
+        return home.warehouse.read_bytes()
+
+
+def give_store(home):
+    """A copy is far quicker than the migrations."""
+    if not home.warehouse.exists():
+        home.root.mkdir(parents=True, exist_ok=True)
+        home.warehouse.write_bytes(_empty_store())
+
+
 def land_histories(home, day, histories, source="export"):
+    give_store(home)
     rows = transactions(
         [row | {"hash": hash_of(account, n)} for account, rows in histories.items() for n, row in enumerate(rows)]
     )
@@ -58,11 +77,13 @@ def hash_of(account, row):
 
 
 def land_list(home, day, source, label, *accounts):
+    give_store(home)
     land(home, source, day, {"labels": pl.DataFrame({"address": [*map(address, accounts)], "label": label})})
     load(home, day)
 
 
 def land_names(home, day, names, service=False):
+    give_store(home)
     rows = pl.DataFrame({"address": [*map(address, names)], "name": [*names.values()], "service": service})
     land(home, "names", day, {"names": rows})
     load(home, day)
@@ -81,6 +102,7 @@ def run_night(home, day):
 
 def flag(home, day, scores, **columns):
     """A night on which these accounts got these scores, and those above 0.5 were flagged, with these other columns."""
+    give_store(home)
     rows = pl.DataFrame([(address(n), s) for n, s in scores.items()], {"address": str, "score": float}, orient="row")
     rows = rows.with_columns(complete=True, reasons=pl.lit("some"))
     flagged = pl.col("score") > 0.5

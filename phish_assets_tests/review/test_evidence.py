@@ -7,6 +7,7 @@ from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.features.profile import Profile
 from phish_assets.review.evidence import evidence, named_payments
 from phish_assets.review.links import Links
+from phish_assets.review.standings import Standings
 from phish_assets.store.dataset import ACCOUNTS, Dataset
 from phish_assets_tests.helpers import address, transactions, tx
 from phish_assets_tests.review.nights import DAY, MODEL
@@ -43,7 +44,7 @@ def dataset_of(rows):
 
 
 def shown(home, rows, theme):
-    paid = named_payments(home, dataset_of(rows), None)
+    paid = named_payments(dataset_of(rows), Standings.of(home))
     themes = pl.DataFrame({"address": [address(1)], "themes": [[theme]]})
     return [payment["eth"] for payment in evidence(paid, themes, Links(None))[address(1)]]
 

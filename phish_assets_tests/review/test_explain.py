@@ -30,7 +30,7 @@ def test_accounts_that_are_not_flagged_are_explained_too(reviewed, monkeypatch):
     monkeypatch.setenv("PHISH_KEEP_REPORTS", "1")
     assert "Verdict: not_flagged" in command("explain", address(USER)).stdout
     land_histories(reviewed, DAY2, {20: [tx(20, 21, 0, 0)], 22: [tx(22, 21, 1, n, failed=True) for n in range(6)]})
-    assert "A verdict needs 5 transactions" in command("explain", address(20)).stdout
+    assert "A verdict needs 5 payments" in command("explain", address(20)).stdout
     assert csv_of("explain", address(22))[0]["eth_received"] == "0.0"
     assert [page.name for page in reviewed.reports.iterdir()] == [f"account-{address(22)}.html"]
     with pytest.raises(PhishError, match=f"No transaction of {address(21)} is held"):

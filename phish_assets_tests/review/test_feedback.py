@@ -30,6 +30,7 @@ def queue():
     return sorted(numbers(rows_of("alerts")))
 
 
+@pytest.mark.slow
 def test_normal_clears_an_alert_at_once_and_for_good_until_undone(reviewed):
     command("label", address(1), "normal", "--note", "our own sale")
     assert queue() == [2, 3]
@@ -63,12 +64,15 @@ def test_the_last_word_stands_and_survives_a_rebuilt_store(home):
     assert [(row["label"], row["note"]) for row in rows_of("label")] == [("normal", "seems normal")]
 
 
+@pytest.mark.slow
 def test_files_are_labelled_and_undone(reviewed, tmp_path):
     (tmp_path / "mine.csv").write_text(f"address;label;note\n{address(1)};normal;sale\n{address(2)};phishing;\n")
     command("label", "mine.csv", "--note", "monday")
     assert [(row["label"], row["note"]) for row in rows_of("label")] == [("normal", "sale"), ("phishing", "monday")]
     command("label", "--accounts", "mine.csv", "--undo")
     (tmp_path / "queue.csv").write_text(command("alerts", "--format", "csv").stdout)
+    command("label", "queue.csv", "unsure")
+    assert [row["label"] for row in rows_of("label")] == ["unsure"] * 3
     command("label", "queue.csv", "normal")
     assert queue() == []
 
@@ -116,6 +120,7 @@ def test_the_demo_takes_labels_of_its_own_accounts_only(first_night, home):
     assert user_query(home, "SELECT address FROM analyst_labels").item() == address(555)
 
 
+@pytest.mark.slow
 def test_unsure_takes_a_label_out_of_training_and_earlier_ones_stay_visible(reviewed, monkeypatch):
     monkeypatch.setenv("PHISH_ANALYST", "ana")
     command("label", address(1), "phishing", "--note", "looks bad")
@@ -139,6 +144,7 @@ def test_labelling_a_service_as_phishing_asks_first(home):
     assert numbers(rows_of("label")) == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_label_refreshes_the_report_and_its_precision(home, monkeypatch):
     monkeypatch.setenv("PHISH_DESK_URL", "https://desk.example")
     kinds = [["payment_scam"]] * 4 + [["payment_scam", "approval_theft"], ["payable_lure"]]

@@ -1,6 +1,7 @@
 """Alerts and explanations of findings other than the payment model's."""
 
 import duckdb
+import pytest
 
 from phish_assets.clock import today
 from phish_assets.crawl.watchlist import set_watched
@@ -50,6 +51,7 @@ def test_a_victim_is_explained_as_one(robbed):
     assert "Approval theft" in command("explain", CONTRACT).stdout  # whose own history is not held
 
 
+@pytest.mark.slow
 def test_attacks_on_a_watched_account_lead_the_queue_and_the_report(robbed):
     set_watched(robbed, today(), [VICTIM], watched=True)
     run_night(robbed, today())
@@ -70,6 +72,7 @@ def test_a_campaign_stays_together_and_cannot_swallow_the_budget(home):
     assert numbers(rows_of("alerts")) == [2, 5]
 
 
+@pytest.mark.slow
 def test_dismissing_the_cause_withdraws_a_linked_alert_at_once(home):
     histories = {1: scam(1, cash_out=50)}
     land_histories(home, DAY1, histories)

@@ -7,12 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from phish_assets.detectors.finding import FINDINGS
 from phish_assets.errors import PhishError
 from phish_assets.review.flagging import raise_alerts
 from phish_assets.review.queue import Queue
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import take_snapshot
-from phish_assets.store.warehouse import query
+from phish_assets.store.warehouse import query, replace_date
 from phish_assets_tests.helpers import DAY1, DAY2, DAY3, address, tx
 from phish_assets_tests.review.nights import (
     AWKWARD,
@@ -52,6 +53,7 @@ def test_an_alert_has_its_id_takings_and_real_transactions(reviewed):
     assert first["id"] in command("alerts").stdout
 
 
+@pytest.mark.slow
 def test_new_victims_change_an_alert_but_dust_does_not(reviewed):
     later = 600 * 40 + 7300
     land_histories(
@@ -79,6 +81,7 @@ def test_the_budget_cuts_by_rank_and_cleared_alerts_follow(home, monkeypatch):
     assert numbers(rows_of("alerts", "--budget", 0)) == [3, 2, 4, 1]
 
 
+@pytest.mark.slow
 @settings(max_examples=4)
 @given(st.lists(st.sets(st.integers(1, 5)), min_size=3, max_size=3), st.permutations(range(3)))
 def test_statuses_follow_the_dates_in_whatever_order_they_ran(flagged, order):
@@ -92,6 +95,7 @@ def test_statuses_follow_the_dates_in_whatever_order_they_ran(flagged, order):
             assert found == [now, now - before, before - now]
 
 
+@pytest.mark.slow
 def test_running_a_night_again_changes_nothing(reviewed):
     def tables():
         return [query(reviewed, f"FROM {name} ORDER BY ALL").rows() for name in ("flagged_accounts", "alert_nights")]
@@ -101,6 +105,7 @@ def test_running_a_night_again_changes_nothing(reviewed):
     assert tables() == before
 
 
+@pytest.mark.slow
 def test_listed_accounts_and_services_are_kept_apart_and_counted(reviewed):
     land_list(reviewed, DAY2, "darklist", "phishing", 1)
     land_names(reviewed, DAY2, {2: "Big Exchange"}, service=True)
@@ -137,6 +142,7 @@ def test_links_follow_the_chain_and_are_absent_for_a_simulation(reviewed, monkey
     assert "http" not in command("alerts", "--format", "json").stdout
 
 
+@pytest.mark.slow
 def test_a_night_that_was_not_run_is_an_error_and_an_empty_one_is_not(home):
     with pytest.raises(PhishError, match="No night has been run"):
         command("alerts")
@@ -157,3 +163,9 @@ def test_a_scam_that_is_still_running_outranks_a_surer_one_that_is_over(home):
     days_ago = [datetime.combine(DAY1, time()) - timedelta(days) for days in (31, 29, 1)]
     flag(home, DAY1, {1: 0.99, 2: 0.7, 3: 0.6}, last_active=days_ago)
     assert numbers(rows_of("alerts")) == [2, 3, 1]
+
+
+def test_scores_without_their_findings_do_not_wipe_a_nights_alerts(reviewed):
+    replace_date(reviewed, "findings", DAY1, FINDINGS.to_frame())
+    with pytest.raises(PhishError, match="Materialize findings and scores"):
+        raise_alerts(take_snapshot(reviewed, DAY1), DAY1, MODEL)

@@ -49,7 +49,7 @@ def opened(browser, path, width=1200):
 @pytest.mark.slow
 def test_the_analysts_day(home, tmp_path, browser, monkeypatch):
     monkeypatch.setenv("PHISH_KEEP_REPORTS", "1")
-    rows = transactions([*scam(1), *scam(2), *user(USER)])
+    rows = transactions([*scam(1), *scam(2, cash_out=903), *user(USER)])
     rows.select("hash", "block_time", "from_address", "to_address", "value_wei").write_csv(tmp_path / "export.csv")
     (tmp_path / "accounts.txt").write_text("\n".join(map(address, [1, 2, USER])))
     command("import", "export.csv", "--accounts", "accounts.txt", "--date", DAY1)

@@ -10,6 +10,7 @@ from phish_assets.review.pages import render
 from phish_assets.review.queue import Queue
 from phish_assets.review.report import write_report
 from phish_assets.review.settings import ReviewSettings
+from phish_assets.review.standings import Standings
 from phish_assets.store.landing import land
 from phish_assets_tests.helpers import DAY1, DAY2, address, dataset, tx
 from phish_assets_tests.review.nights import (
@@ -26,6 +27,7 @@ from phish_assets_tests.review.nights import (
 )
 
 
+@pytest.mark.slow
 def test_a_cleared_alert_has_the_figures_of_the_night_that_cleared_it(home):
     land_histories(home, DAY1, {1: scam(1)})
     run_night(home, DAY1)
@@ -78,7 +80,7 @@ def test_a_score_is_not_rounded_onto_its_threshold():
 
 
 def test_evidence_keeps_the_decimals_that_it_is_cited_for(home):
-    paid = named_payments(home, dataset([1], [tx(2, 1, "0.25000000001", 0), tx(3, 1, 0.1, 9)]), None)
+    paid = named_payments(dataset([1], [tx(2, 1, "0.25000000001", 0), tx(3, 1, 0.1, 9)]), Standings.of(home))
     shown = evidence(paid, pl.DataFrame({"address": [address(1)], "themes": [["roundness"]]}), Links(None))
     round_one, computed = render("cell.txt", kind="evidence", items=shown[address(1)], coin="ETH").split(" | ")
     assert "0.1 ETH" in round_one
@@ -89,7 +91,7 @@ def test_evidence_keeps_the_decimals_that_it_is_cited_for(home):
 def test_the_cash_out_names_the_largest_recipient_and_every_mixer(home):
     land_names(home, DAY1, {20: "Uniswap", 21: "Tornado.Cash: Router", 22: "Binance"})
     sends = [tx(1, 30, 50, 1), tx(1, 20, 12, 2), tx(1, 21, 10, 3), tx(1, 22, 1, 4)]
-    assert name_remarks(named_payments(home, dataset([1], sends), None), "ETH")[address(1)] == [
+    assert name_remarks(named_payments(dataset([1], sends), Standings.of(home)), "ETH")[address(1)] == [
         f"50 ETH went to {address(30)}, its largest recipient",
         "10 ETH went to Tornado.Cash: Router, a mixer",
         "13 ETH went to Uniswap and 1 other named account",

@@ -100,6 +100,7 @@ def test_past_dates_and_simulations_contact_nobody(home, channel):
     assert channel.texts == []
 
 
+@pytest.mark.slow
 def test_a_name_stays_text(reviewed, channel):
     land_names(reviewed, DAY1, {LAUNDERER: " ".join(AWKWARD)})
     run_night(reviewed, today())
@@ -124,6 +125,7 @@ def test_posts_are_a_second_apart(home, channel, monkeypatch):
     assert second - first > 0.9
 
 
+@pytest.mark.slow
 def test_each_attack_on_a_watched_account_is_sent_first_and_once(robbed, channel):
     set_watched(robbed, today(), [VICTIM], watched=True)
     run_night(robbed, today())
@@ -136,6 +138,7 @@ def test_each_attack_on_a_watched_account_is_sent_first_and_once(robbed, channel
     assert deliver(robbed, today()) == (0, None)
 
 
+@pytest.mark.slow
 def test_an_alert_is_sent_again_when_it_turns_urgent(home, channel):
     flag(home, DAY1, {1: 0.9})
     flag(home, today(), {1: 0.9})
@@ -143,3 +146,7 @@ def test_an_alert_is_sent_again_when_it_turns_urgent(home, channel):
     flag(home, today(), {1: 0.9}, urgent=[True])
     assert [deliver(home, today())[0] for _ in range(2)] == [1, 0]
     assert "URGENT" in channel.texts[1]
+    flag(home, today(), {2: 0.9}, urgent=[True])
+    deliver(home, today())
+    flag(home, today(), {2: 0.9})
+    assert deliver(home, today()) == (0, None)

@@ -27,13 +27,17 @@ QUALIFY row_number() OVER (PARTITION BY address ORDER BY stated_at DESC, label D
 -- What everyone but the analyst says of an address.
 CREATE OR REPLACE MACRO listings_on(as_of) AS TABLE
 WITH listed AS (
-    SELECT address, max(label) AS label, string_agg(source || ': ' || label, ', ' ORDER BY source) AS lists
+    SELECT
+        address,
+        max(label) AS label,
+        string_agg(source || ': ' || label, ', ' ORDER BY source) AS lists,
+        string_agg(source, ', ' ORDER BY source) FILTER (label = 'phishing') AS listed_by
     FROM source_labels_on(as_of)
     WHERE source <> 'analyst'
     GROUP BY address
 )
 SELECT
-    address, label, lists, name, sanctioned,
+    address, label, lists, listed_by, name, service, sanctioned,
     CASE
         WHEN label = 'phishing' THEN 'listed'
         WHEN service THEN 'service'

@@ -10,13 +10,13 @@ from phish_assets.crawl import top_up
 from phish_assets.detectors.scoring import chosen_model
 from phish_assets.detectors.stored import night_model
 from phish_assets.investigation.ledger import Ledger
-from phish_assets.investigation.standings import load_standings
 from phish_assets.investigation.tracing import ENDS, HOPS, trace
 from phish_assets.review.desk.selection import Selection
-from phish_assets.review.desk.visit import Visiting, redirect
+from phish_assets.review.desk.visit import Desk, Visiting, redirect
 from phish_assets.review.explanation import Explanation
 from phish_assets.review.flows import trace_diagram, traced_amount
 from phish_assets.review.queue import PIECE, Queue
+from phish_assets.review.standings import Standings
 from phish_assets.sources.files import parse_address
 from phish_assets.store.locks import StoreBusy
 from phish_assets.store.warehouse import reading
@@ -28,26 +28,30 @@ router = APIRouter(include_in_schema=False)
 def account(visit: Visiting, typed: str, chosen: Annotated[Selection, Query()]) -> Response:
     address, desk, cache = parse_address(typed), visit.desk, visit.desk.cache
     queue = cache.queue(chosen.night) if cache.copy.nights else None
-    standing = cache.standings([address]).row(0, named=True)
+    standings = cache.standings()
     details: dict[str, Any] = {}
-    is_loaded = cache.load_labels()
-    with suppress(StoreBusy), reading(desk.home):
-        model = night_model(desk.home, chosen.night) if chosen.night else chosen_model(desk.home)
-        details = Explanation.of_store(desk.home, address, model, chosen.night, desk.links).page_values()
-        if not is_loaded:
-            details["account"] |= {name: standing[name] for name in ("analyst_label", "author", "note", "labelled_on")}
+    with suppress(StoreBusy), reading(home := desk.home):
+        model = night_model(home, night) if (night := chosen.night) else chosen_model(home)
+        of_then = Standings.of(home, night) if night else standings
+        details = Explanation.of_store(home, address, model, night, of_then, desk.links).page_values()
     return visit.page(
         "account",
         **details | {"labels": cache.history().filter(address=address).sort("stated_at", descending=True).to_dicts()},
         **_place_in_review(queue, chosen, address),
         address=address,
         chosen=chosen,
-        standing=standing,
+        standing=standings.about([address]).row(0, named=True),
         is_busy=not details,
-        is_pending=not is_loaded,
         is_watched=address in cache.copy.watched,
         trace_url=Selection(night=chosen.night).url(f"/accounts/{address}/trace"),
     )
+
+
+def warm_up(desk: Desk) -> None:
+    """Explain the first alert unseen, so that the analyst's first page need not wait for the model to load."""
+    model, cache = chosen_model(desk.home), desk.cache
+    for address in cache.queue().alerts["address"].head(1) if cache.copy.nights else ():
+        Explanation.of_store(desk.home, address, model, None, cache.standings(), desk.links)
 
 
 def _place_in_review(queue: Queue | None, chosen: Selection, address: str) -> dict[str, Any]:
@@ -77,8 +81,9 @@ def _place_in_review(queue: Queue | None, chosen: Selection, address: str) -> di
 @router.get("/accounts/{typed}/trace")
 def money_trail(visit: Visiting, typed: str, chosen: Annotated[Selection, Query()]) -> Response:
     address, home = parse_address(typed), visit.desk.home
+    standings = Standings.of(home, chosen.night) if chosen.night else visit.desk.cache.standings()
     with reading(home):
-        found = trace(Ledger.of_store(home, chosen.night), load_standings(home, chosen.night), address)
+        found = trace(Ledger.of_store(home, chosen.night), standings.for_decisions(), address)
     lost = found.ends.filter(accounted=False).group_by("asset", maintain_order=True).agg(pl.col("amount").sum())
     return visit.page(
         "trace",

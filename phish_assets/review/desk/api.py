@@ -10,7 +10,6 @@ from phish_assets.review.desk.selection import Selection
 from phish_assets.review.desk.visit import LONGEST_NOTE, Visiting
 from phish_assets.review.explanation import decisions_of
 from phish_assets.sources.files import parse_address
-from phish_assets.store.locks import StoreBusy
 
 Label = Literal["phishing", "normal", "unsure"]
 
@@ -111,10 +110,8 @@ def alerts(visit: Visiting, chosen: Annotated[AlertQuery, Query()], response: Re
 @router.get("/accounts/{address}")
 def account(visit: Visiting, address: str) -> Account:
     """Any address's verdict and decision, from what the store holds. Nothing is fetched."""
-    wanted, home = parse_address(address), visit.desk.patient_home
-    if not visit.desk.cache.load_labels(home):
-        raise StoreBusy("The newest labels could not be loaded, and a decision must know them.")
-    return Account(**decisions_of(home, [wanted]).row(0, named=True))
+    wanted, desk = parse_address(address), visit.desk
+    return Account(**decisions_of(desk.patient_home, [wanted], desk.current_standings()).row(0, named=True))
 
 
 @router.put("/labels/{address}", responses={409: {"model": Problem, "description": "It is a known service."}})

@@ -1,6 +1,7 @@
 """Puts the desk together, and turns every failure into a page that says what to do."""
 
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from importlib.metadata import version
@@ -25,7 +26,7 @@ from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.home import Home
 from phish_assets.store.locks import StoreBusy
 
-BUSY_AFTER_SECONDS = 0.3
+BUSY_AFTER_SECONDS = 0.45
 _TITLES = {404: "There is no such page", 500: "Something went wrong", 503: "The store is busy"}
 _BUSY = "It is being written to, probably by the nightly run. The queue and labels still work, and nothing is lost."
 
@@ -37,7 +38,8 @@ def create_app(home: Home, settings: ReviewSettings, live: LiveSettings, tools: 
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with cache.kept_current():
+        with cache.kept_current(), ThreadPoolExecutor(1) as background:
+            background.submit(account_routes.warm_up, app.state.desk)
             yield
 
     app = FastAPI(

@@ -7,24 +7,26 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from datetime import date
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
 
 import polars as pl
 
 from phish_assets.clock import today
 from phish_assets.review.feedback import current_labels
-from phish_assets.review.queue import Queue, alert_nights, under_labels
+from phish_assets.review.queue import Queue, alert_nights
+from phish_assets.review.standings import Standings
 from phish_assets.review.victims import recent_watch_hits
 from phish_assets.store.home import Home
 from phish_assets.store.landing import Batch
 from phish_assets.store.load import load_file
-from phish_assets.store.locks import StoreBusy, locked
+from phish_assets.store.locks import StoreBusy
 from phish_assets.store.warehouse import named_query, query, reading, writing
 
 POLL_SECONDS = 0.2
 QUIET_SECONDS = 3  # without a label, before the report is written again
+LAST_WAIT_SECONDS = 5  # for the store, as the desk stops; after that the next run loads the labels
 MOST_NIGHTS = 4  # whose alerts are kept
 
 _log = logging.getLogger(__name__)
@@ -37,7 +39,7 @@ class Copy:
     fingerprint: tuple[object, ...]
     nights: list[date]
     queues: dict[date | None, Queue]
-    standings: pl.DataFrame
+    standings: Standings
     watched: set[str]
     watch_hits: pl.DataFrame
     history: pl.DataFrame
@@ -51,7 +53,7 @@ class Copy:
             fingerprint,
             nights,
             {None: Queue.of(home)} if nights else {},
-            query(home, "FROM standings_on(DATE 'infinity')"),
+            Standings.of(home),
             set(query(home, "SELECT address FROM watchlist")["address"]),
             recent_watch_hits(home, nights[-1] if nights else today()),
             query(home, "FROM label_history"),
@@ -67,6 +69,7 @@ class Cache:
         self.problems: dict[object, str] = {}
         self._copy: Copy | None = None
         self._history = pl.DataFrame()
+        self._labelled: tuple[pl.DataFrame, Standings] | None = None  # the standings under that history
         self._file_state: object = None
         self._labelled_at = self._reported_at = 0.0
         self._unloaded: set[Batch] = set()
@@ -84,9 +87,10 @@ class Cache:
         copy = self.copy
         with self._memory:
             copy = self._copy or copy
-            newest = max(copy.label_batches, default="").partition("/")[0]
+            # A label lands under the date on which it is given, so only the first look goes further back.
+            since = str(today() - timedelta(1)) if copy.later else max(copy.label_batches, default="").partition("/")[0]
             for day in self.home.landing.glob("[0-9]*"):
-                for folder in day.iterdir() if day.name >= newest else ():
+                for folder in day.iterdir() if day.name >= since else ():
                     if (id := f"{day.name}/{folder.name}") not in copy.later and id not in copy.label_batches:
                         if (path := Batch(folder).path("reviews")).exists():
                             self._history = pl.concat([self._history, pl.read_parquet(path, glob=False)], rechunk=True)
@@ -105,11 +109,15 @@ class Cache:
                 queues[night] = queue
         return queue.with_labels(current_labels(self.history()))
 
-    def standings(self, addresses: list[str]) -> pl.DataFrame:
-        """Return a row of `standings_on` for each address, under the labels of now."""
-        wanted = pl.DataFrame({"address": addresses}, {"address": pl.String}).unique(maintain_order=True)
-        rows = wanted.join(self.copy.standings, on="address", how="left", maintain_order="left")
-        return under_labels(rows.with_columns(pl.col("listing").fill_null("find")), current_labels(self.history()))
+    def standings(self) -> Standings:
+        """Return what is said of each address, under the labels of now."""
+        self.history()
+        with self._memory:
+            history, copy = self._history, self._copy
+            if not self._labelled or self._labelled[0] is not history:
+                assert copy is not None
+                self._labelled = history, copy.standings.with_labels(current_labels(history))
+            return self._labelled[1]
 
     @contextmanager
     def labelling(self) -> Iterator[None]:
@@ -119,32 +127,22 @@ class Cache:
             yield
             self._labelled_at = time.monotonic()
 
-    def load_labels(self, home: Home | None = None) -> bool:
-        """Load the labels that have landed, and return whether the store was free for that."""
-        with suppress(StoreBusy):
-            self._load(home)
-            return True
-        return False
-
-    def _load(self, home: Home | None = None) -> None:
+    def load_labels(self, wait_seconds: float = 0) -> None:
+        """Load the labels that have landed. A waiting writer holds up new readers, so by default it gives up."""
         self.history()
-        home = home or self.home
-        if not self._unloaded or home.is_read_only:
-            return
-        with locked(home, "desk"):  # a second thread waits for the first, and then finds nothing left
-            if batches := set(self._unloaded):
-                with writing(home) as connection:
-                    for batch in batches:
-                        for part in batch.parts:
-                            load_file(connection, batch, part)
-                self._unloaded -= batches
+        if (batches := set(self._unloaded)) and not self.home.is_read_only:
+            with writing(replace(self.home, lock_timeout_seconds=wait_seconds)) as connection:
+                for batch in batches:
+                    for part in batch.parts:
+                        load_file(connection, batch, part)
+            self._unloaded -= batches
 
-    def sync(self) -> None:
-        """Renew the copy if anything but labels has changed in the store."""
+    def sync(self, home: Home | None = None) -> None:
+        """Renew the copy if anything but labels has changed in the store. Another `home` may wait longer for it."""
         with self._syncing:
             if self._copy and self._file_state == self._stat():
                 return
-            with reading(self.home):
+            with reading(home or self.home):
                 state, fingerprint = self._stat(), query(self.home, named_query("desk_fingerprint")).row(0)
                 if not self._copy or fingerprint != self._copy.fingerprint:
                     copy = Copy.of(self.home, fingerprint)
@@ -159,7 +157,8 @@ class Cache:
     def _report(self, quiet_seconds: float = QUIET_SECONDS) -> None:
         labelled_at = self._labelled_at
         is_due = labelled_at > self._reported_at and time.monotonic() - labelled_at >= quiet_seconds
-        if is_due and self.load_labels():
+        if is_due:
+            self.load_labels()
             self._on_labels()
             self._reported_at = labelled_at
 
@@ -186,7 +185,9 @@ class Cache:
                 self._attempt(*chores)
 
         self._attempt(self.sync)
-        threads = [threading.Thread(target=keep, args=chores) for chores in ([self.sync, self._load], [self._report])]
+        threads = [
+            threading.Thread(target=keep, args=chores) for chores in ([self.sync, self.load_labels], [self._report])
+        ]
         for thread in threads:
             thread.start()
         try:
@@ -195,4 +196,4 @@ class Cache:
             stop.set()
             for thread in threads:
                 thread.join()
-            self._attempt(lambda: self._report(0))
+            self._attempt(lambda: self.load_labels(LAST_WAIT_SECONDS), lambda: self._report(0))

@@ -44,7 +44,7 @@ def queue(visit: Visiting, chosen: Annotated[Selection, Query()]) -> Response:
     kinds = sorted({*queue.alerts["kinds"].explode().drop_nulls().unique(), *filter(None, [chosen.kind])})
     hits = cache.copy.watch_hits
     if hits.height:
-        settled = cache.standings(hits["address"].to_list()).filter(pl.col("standing") == "dismissed")
+        settled = cache.standings().about(hits["address"]).filter(pl.col("standing") == "dismissed")
         hits = hits.join(settled, on="address", how="anti", maintain_order="left")
     return visit.page(
         "queue",

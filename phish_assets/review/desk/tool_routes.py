@@ -17,7 +17,6 @@ from phish_assets.crawl import top_up
 from phish_assets.crawl.watchlist import set_watched, watchlist
 from phish_assets.detectors.approvals import GRANTS
 from phish_assets.detectors.screening.scan import scan_paths
-from phish_assets.detectors.stored import load_context
 from phish_assets.errors import PhishError
 from phish_assets.investigation.decisions import DECISIONS
 from phish_assets.review.desk.visit import LocalUrl, Visiting, page_of, redirect
@@ -48,8 +47,8 @@ def screen(visit: Visiting, addresses: Annotated[str, Form()]) -> Response:
     desk, (wanted, unread) = visit.desk, _pasted(addresses)
     rows = []
     if wanted:
-        desk.cache.load_labels(desk.patient_home)
-        decided = decisions_of(desk.patient_home, wanted, top_up(desk.patient_home, wanted, desk.live))
+        unchecked = top_up(desk.patient_home, wanted, desk.live)
+        decided = decisions_of(desk.patient_home, wanted, desk.current_standings(), unchecked)
         worst_first = decided.sort(pl.col("decision").cast(pl.Enum(DECISIONS)), -pl.col("score"), nulls_last=True)
         rows = worst_first.to_dicts()
     return visit.page("screen", most=MOST_ADDRESSES, text=addresses, rows=rows, unread=unread)
@@ -76,7 +75,7 @@ def scan_form(visit: Visiting) -> Response:
 
 @router.post("/scan")
 def scan(visit: Visiting, files: list[UploadFile]) -> Response:
-    desk, home = visit.desk, visit.desk.patient_home
+    desk, home, standings = visit.desk, visit.desk.home, visit.desk.cache.standings()
     # A file's name says whose history it holds, so it is kept, but never a folder that comes with it.
     names = [re.sub(r"[^\w .()-]", "_", PureWindowsPath(file.filename or "").name)[-100:].lstrip(".") for file in files]
     with _one_at_a_time, tempfile.TemporaryDirectory() as folder:
@@ -85,10 +84,11 @@ def scan(visit: Visiting, files: list[UploadFile]) -> Response:
             with target.open("wb") as copy:
                 shutil.copyfileobj(file.file, copy)
         try:
-            found = scan_paths([Path(folder)], home, load_context(home), skip_bad=True)
+            found = scan_paths([Path(folder)], home, standings.for_detectors(home.chain), skip_bad=True)
         except PhishError as error:
             raise type(error)(str(error).replace(f"{folder}/", "").replace(folder, "The upload")) from error
-    approvals = judged_approvals(home, conform(found.open_approvals, GRANTS), found.tokens, found.findings, None)
+    granted = conform(found.open_approvals, GRANTS)
+    approvals = judged_approvals(granted, found.tokens, standings.with_findings(found.findings), home.chain)
     return visit.page(
         "scan",
         limit_mb=desk.settings.desk_upload_mb,

@@ -14,6 +14,7 @@ from phish_assets.review.feedback import STATEMENTS, land_labels
 from phish_assets.review.links import Links
 from phish_assets.review.pages import render
 from phish_assets.review.settings import ReviewSettings
+from phish_assets.review.standings import Standings
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.home import Home
 
@@ -43,6 +44,11 @@ class Desk:
     @property
     def patient_home(self) -> Home:
         return replace(self.home, lock_timeout_seconds=PATIENCE_SECONDS)
+
+    def current_standings(self) -> Standings:
+        """Return the standings with every list that the store has by now, as a decision needs them."""
+        self.cache.sync(self.patient_home)
+        return self.cache.standings()
 
     @property
     def links(self) -> Links:
@@ -74,7 +80,7 @@ class Visit:
         """Land statements, within `Cache.labelling`, and return what `land_labels` does."""
         if (header := self.desk.settings.desk_user_header) and not self.author:
             raise HTTPException(403, f"Labels are signed by the proxy's {header} header, and this request has none.")
-        standings = self.desk.cache.standings(statements["address"].to_list())
+        standings = self.desk.cache.standings().about(statements["address"])
         return land_labels(self.desk.home, statements, standings, self.author, confirmed)
 
     def page(self, template: str, status: int = 200, **values: Any) -> HTMLResponse:

@@ -6,6 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
 
+import pytest
+
+from phish_assets.detectors.stored import load_context
+from phish_assets.investigation.standings import load_standings
 from phish_assets.review.queue import Queue
 from phish_assets.review.report import write_report
 from phish_assets.review.settings import ReviewSettings
@@ -100,6 +104,7 @@ def test_a_label_takes_an_alert_or_a_campaign_off_the_queue_and_undo_restores_wh
     assert desk.get("/labels").text.count('<td data-label="by">ana') == 7
 
 
+@pytest.mark.slow
 def test_a_review_leads_from_account_to_account(reviewed, open_desk):
     desk = open_desk()
     first, second, third = (alert["address"] for alert in desk.get("/api/alerts").json())
@@ -112,11 +117,13 @@ def test_a_review_leads_from_account_to_account(reviewed, open_desk):
     assert undo(desk, page).url.path == f"/accounts/{third}"
 
 
+@pytest.mark.slow
 def test_the_json_agrees_with_the_commands_and_a_label_decides_at_once(reviewed, open_desk):
     desk, path = open_desk(), f"/api/labels/{address(1)}"
     assert [desk.get(f"/api/accounts/{address(1)}").json()] == rows_of("score", address(1))
     assert desk.put(path, json={"label": "normal", "note": "ours"}).json()["author"] == "ana"
     assert desk.get(f"/api/accounts/{address(1)}").json()["decision"] == "allow"
+    desk.app.state.desk.cache.load_labels()
     assert [(row["label"], row["note"]) for row in rows_of("label")] == [("normal", "ours")]
     assert desk.delete(path).json()["previous"] == "normal"
     assert desk.get(f"/api/accounts/{address(1)}").json()["decision"] == "review"
@@ -141,6 +148,7 @@ def test_a_known_service_is_labelled_phishing_only_on_second_thoughts(home, open
     assert desk.app.state.desk.cache.history()["address", "note"].rows() == [(address(1), 'say "why"')]
 
 
+@pytest.mark.slow
 def test_the_desks_memory_agrees_with_the_store_under_any_labels(home, open_desk):
     flag(home, DAY1, {n: 1 - n / 100 for n in range(1, 17)})
     land_list(home, DAY1, "darklist", "phishing", *range(1, 17, 4))
@@ -159,7 +167,11 @@ def test_the_desks_memory_agrees_with_the_store_under_any_labels(home, open_desk
             )
     cache = desk.app.state.desk.cache
     remembered = cache.queue().alerts
-    assert cache.load_labels()
+    standings = cache.standings()
+    cache.load_labels()
+    assert standings.for_detectors(home.chain) == load_context(home)
+    said = standings.for_decisions().join(load_standings(home), "address", "semi")
+    assert sorted(said.rows()) == sorted(load_standings(home).select(said.columns).rows())
     assert remembered.to_dicts() == Queue.of(home).alerts.to_dicts()
 
 

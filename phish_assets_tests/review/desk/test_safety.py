@@ -85,6 +85,7 @@ def test_mistakes_get_a_page_that_says_what_to_do(open_desk):
         assert (reply.status_code, said in reply.text) == (status, True), path
 
 
+@pytest.mark.slow
 def test_no_link_changes_anything_or_is_dead_and_hostile_text_stays_text(robbed, open_desk):
     awkward = " ".join(AWKWARD)
     land_names(robbed, DAY1, {900 + 1: awkward})

@@ -119,5 +119,5 @@ for (const slot of all("[data-load]")) {
 
 // While the store is busy, try again, but never throw away a note that is being written.
 if (document.querySelector("[data-retry]")) {
-  setInterval(() => all("input[name=note], #search").every((input) => !input.value) && location.reload(), 4000);
+  setInterval(() => all("input[name=note], #search").every((input) => !input.value) && location.reload(), 2500);
 }
