@@ -1,6 +1,6 @@
 """All detectors' findings, and a verdict on each account. The CLI, Python, Dagster and the served model end up here."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -47,12 +47,21 @@ class Assessment:
         )
         return cls(scores, NO_FINDINGS, facts, replace(context, predictions=predicted))
 
-    def detected(self) -> "Assessment":
-        """Return this with what every detector finds in its facts. No account's own label counts against it."""
-        context = self.context
+    def detected(self, parts: Iterable[Facts] | None = None) -> "Assessment":
+        """Return this with what every detector finds in its facts, or in `parts` that each hold some whole histories.
+
+        No account's own label counts against it.
+        """
+        context, predicted = self.context, self.context.predictions
         if context.listed:
             context = replace(context, listed=context.listed - set(self.scores["address"]))
-        return self.with_findings(detect_all(self.facts, context))
+        if parts is None or predicted is None:
+            return self.with_findings(detect_all(self.facts, context))
+        found = (
+            detect_all(part, replace(context, predictions=predicted.join(part["coverage"], "address", "semi")))
+            for part in parts
+        )
+        return self.with_findings(combine(found))
 
     def with_findings(self, more: pl.DataFrame) -> "Assessment":
         """Return this with more findings. Any finding makes the verdict `phishing`, and gives the reasons."""

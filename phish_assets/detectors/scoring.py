@@ -8,6 +8,7 @@ import polars as pl
 
 from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
+from phish_assets.detectors import large
 from phish_assets.detectors.assessment import Assessment
 from phish_assets.detectors.finding import Context
 from phish_assets.detectors.payment_scam import predictions
@@ -30,7 +31,8 @@ def score_dataset(dataset: Dataset, history_until: pl.Series, model: Model) -> p
 
 def assess_reading(reading: Reading, addresses: Sequence[str] | None, model: Model, context: Context) -> Assessment:
     """Assess the given addresses, or else every account whose history was read."""
-    accounts, facts = _accounts_of_reading(reading, addresses), reading.facts
+    accounts, is_large = _accounts_of_reading(reading, addresses), reading.transactions.height > large.MOST_ROWS
+    facts = large.merged(reading.copies) if is_large else reading.facts
     judged, idle, transactions = [], accounts, reading.transactions
     for rows in in_parts(transactions, pl.col("account"), ROWS_AT_ONCE):
         members = idle.filter(among("address", rows["account"].unique()))
@@ -39,7 +41,8 @@ def assess_reading(reading: Reading, addresses: Sequence[str] | None, model: Mod
             idle = idle.remove(among("address", members["address"]))
     if idle.height or not judged:
         judged.append(predicted(*_with_histories(idle, transactions.clear(), facts), model))
-    return Assessment.of(only(pl.concat(judged), accounts["address"].to_list()), facts, context).detected()
+    unfound = Assessment.of(only(pl.concat(judged), accounts["address"].to_list()), facts, context)
+    return unfound.detected(large.by_accounts(facts) if is_large and reading.coverage.height else None)
 
 
 def predicted(dataset: Dataset, history_until: pl.Series, model: Model) -> pl.DataFrame:

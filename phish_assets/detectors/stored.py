@@ -1,6 +1,6 @@
 """Assesses the accounts in the store."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from functools import partial
@@ -9,10 +9,9 @@ import polars as pl
 
 from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
-from phish_assets.detectors import payment_scam
+from phish_assets.detectors import large, payment_scam
 from phish_assets.detectors.assessment import Assessment
 from phish_assets.detectors.finding import FINDINGS, NO_FINDINGS, Context, combine
-from phish_assets.detectors.registry import detect_all
 from phish_assets.detectors.scoring import chosen_model, only, predicted
 from phish_assets.detectors.screening.kept import kept_findings
 from phish_assets.errors import PhishError
@@ -25,7 +24,6 @@ from phish_assets.store.snapshots import Map, Snapshot, take_snapshot
 from phish_assets.store.warehouse import query, reading
 
 ACCOUNTS_AT_ONCE = 5_000
-ROWS_AT_ONCE = 2_500_000  # transactions whose other facts are read together
 
 _LISTS = """
 SELECT address, true AS service FROM known_accounts_on($day) WHERE service
@@ -79,14 +77,11 @@ def assess_store(
 def find_all(snapshot: Snapshot, day: date, model: Model, map: Map = map) -> pl.DataFrame:
     """Return every finding that stands on a date: in the held accounts' histories, and in screened blocks."""
     home, context = snapshot.home, load_context(snapshot.home, day)
-    kept = kept_findings(home, day, None, context)
-    context = replace(context, listed=context.listed - set(snapshot.accounts["address"]))  # no own label counts
-    found = (
-        detect_all(facts, Assessment.of(part, facts, context).context)
-        for part in _in_parts(_snapshot_predictions(snapshot, model, map))
-        for facts in [read_facts(home, day, part["address"].to_list())]
-    )
-    return combine([*found, kept])
+    judged = _snapshot_predictions(snapshot, model, map)
+    batches = judged.group_by(pl.col("transactions").cum_sum() // large.MOST_ROWS, maintain_order=True).agg("address")
+    parts = (read_facts(home, day, addresses) for addresses in batches["address"].to_list())
+    found = Assessment.of(judged, Facts(), context).detected(parts).findings
+    return combine([found, kept_findings(home, day, None, context)])
 
 
 def assess_snapshot(snapshot: Snapshot, model: Model, findings: pl.DataFrame, map: Map = map) -> Assessment:
@@ -150,8 +145,3 @@ def with_known_labels(home: Home, assessment: Assessment) -> Assessment:
 def _snapshot_predictions(snapshot: Snapshot, model: Model, map: Map) -> pl.DataFrame:
     """Only the histories that this model has not scored before are read."""
     return snapshot.accounts.with_columns(snapshot.table(partial(payment_scam.predictions, model=model), map))
-
-
-def _in_parts(accounts: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    part = (pl.col("transactions").cum_sum() // ROWS_AT_ONCE).alias("part")
-    yield from accounts.with_columns(part).partition_by("part", include_key=False)

@@ -12,7 +12,7 @@ import phish_assets
 from phish_assets import detectors
 from phish_assets.cli import app
 from phish_assets.clock import today
-from phish_assets.detectors import stored
+from phish_assets.detectors import large, stored
 from phish_assets.detectors.registry import detector_modules
 from phish_assets.detectors.scoring import chosen_model, dataset_of_reading, score_dataset
 from phish_assets.models.package import BUNDLED, Model
@@ -183,7 +183,8 @@ def test_the_store_agrees_with_files_in_any_parts_and_recalls_what_the_night_saw
     from_files = phish_assets.score(frames).select(columns)
     assert from_files["kinds"].to_list() == [["payment_scam"], ["approval_theft"], ["approval_theft"]]
     whole = stored.assess_store(home, today(), None, model)
-    monkeypatch.setattr(stored, "ROWS_AT_ONCE", 1)
+    monkeypatch.setattr(large, "MOST_ROWS", 15)
+    assert phish_assets.score(frames).select(columns).equals(from_files)
     for assessment in (whole, stored.assess_store(home, today(), None, model)):
         assert assessment.scores.select(columns).equals(from_files)
     assert scored(address(8))[0]["kinds"] == []  # its own rows do not show that the caller is a serial one
