@@ -149,7 +149,7 @@ def _recall(phishing: np.ndarray, normal: list[np.ndarray]) -> float:
 
 def unseen(dataset: Dataset) -> None:
     """Leave each normal population wholly out of training, and count its false alarms."""
-    for audit in unseen_population(dataset, BUNDLED_RECIPE):
+    for audit in unseen_population(dataset, BUNDLED_RECIPE, RECIPES[BUNDLED_RECIPE].new()):
         print(audit.finding)
 
 

@@ -11,7 +11,6 @@ from phish_assets.store.derived_files import cached_on_disk, memoize
 DUST = 0.01
 LEAST_PAYMENTS = 5  # to say that an account looks ordinary
 LEAST_PAYMENTS_TO_FLAG = 3  # two victims and a cash-out can already look like a scam
-LEAST_TRANSACTIONS = LEAST_PAYMENTS
 
 
 def is_payment() -> pl.Expr:
@@ -26,11 +25,10 @@ def activity(dataset: Dataset) -> pl.DataFrame:
     counted = dataset.histories.group_by("owner").agg(
         transactions=pl.len(),
         payments=is_payment().sum(),
-        of_value=is_payment().sum(),
         first=pl.col("time").min(),
         last=pl.col("time").max(),
     )
-    return dataset.per_account(counted).with_columns(pl.col("transactions", "payments", "of_value").fill_null(0))
+    return dataset.per_account(counted).with_columns(pl.col("transactions", "payments").fill_null(0))
 
 
 def has_enough_history(dataset: Dataset) -> NDArray[np.bool_]:

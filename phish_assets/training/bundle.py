@@ -14,7 +14,6 @@ from phish_assets.features.flows import Floats, Indices
 from phish_assets.models.package import Model
 from phish_assets.models.populations import populations
 from phish_assets.models.registry import RECIPES
-from phish_assets.settings import Settings
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import take_snapshot
@@ -27,11 +26,11 @@ BUNDLED_RECIPE = "blend"
 BUNDLED_BUDGET = 0.007
 
 
-def build_bundle(home: Home, folder: Path, most_rows: int | None = None) -> pl.DataFrame:
+def build_bundle(home: Home, folder: Path, most_rows: int) -> pl.DataFrame:
     """Train as a night would, write the model, and return the share that it flags of each held-out group."""
     if home.is_simulated:
         raise PhishError("The bundled model is never built from simulated data.")
-    dataset = take_snapshot(home, today()).sample(most_rows or Settings().training_rows).dataset()
+    dataset = take_snapshot(home, today()).sample(most_rows).dataset()
     if reason := shortfall(dataset):
         raise PhishError(reason)
     model, test = train_bundled(dataset), held_out(dataset).test
