@@ -31,7 +31,8 @@ def score(
         None if accounts is None else [*map(parse_address, [accounts] if isinstance(accounts, str) else accounts)]
     )
     home = configured_home()
-    return score_frames(transactions, addresses, chosen_model(home, model), **{"chain": home.chain, **options})
+    options.setdefault("chain", home.chain)
+    return score_frames(transactions, addresses, chosen_model(home, model), **options)
 
 
 def scan(
@@ -43,7 +44,7 @@ def scan(
     from phish_assets.detectors.screening.scan import scan_paths
 
     home = configured_home()
-    sources = [source] if isinstance(source, Path | str | pl.DataFrame) else source
+    sources = [source] if isinstance(source, Path | str) else source
     return scan_paths(sources, home, Context(home.chain), accounts=accounts, **options).findings
 
 

@@ -58,8 +58,8 @@ def open_approvals(facts: Facts, owners: Sequence[str] | None = None) -> pl.Data
     if owners is not None:
         given = given.filter(col("owner").is_in(owners))
     # An NFT has one approved spender at a time, and loses it when it changes hands.
-    slot = ["owner", "token", "kind", pl.coalesce("token_id", "spender")]
-    newest = given.filter(pl.struct(*slot).is_last_distinct(), col("amount") != "0", col("spender") != ZERO_ADDRESS)
+    slot = pl.struct("owner", "token", "kind", pl.coalesce("token_id", "spender"))
+    newest = given.filter(slot.is_last_distinct(), col("amount") != "0", col("spender") != ZERO_ADDRESS)
     known_until = max((rows["block_time"].max() for rows in _timed(facts)), default=None)  # type: ignore[type-var]
     newest = newest.remove(col("expires") < pl.lit(known_until, TIME)).with_row_index()
     outflows = facts["token_transfers"].join(

@@ -42,7 +42,7 @@ def detect(facts: Facts, context: Context) -> pl.DataFrame:
         evidence.list.eval(pl.element().struct[field]).list.drop_nulls().list.unique(maintain_order=True)
         for field in ("victim", "hash")
     )
-    constants = {"kind": pl.lit(KIND), "role": pl.lit("receiver"), "urgent": False}
+    constants = {"kind": pl.lit(KIND), "role": pl.lit("receiver"), "urgent": pl.lit(False)}
     found = flagged.with_columns(evidence, victims=victims, transactions=hashes, **constants)
     return pl.concat([found.select(FINDINGS.names()), laundering])
 
@@ -99,7 +99,9 @@ def predictions(dataset: Dataset, model: Model) -> pl.DataFrame:
         "themes",
         "evidence",
         score=pl.Series(scores, nan_to_null=True),
-        verdict=pl.Series(np.select([~enough, flagged], ["too_little_history", "phishing"], "not_flagged"), dtype=str),
+        verdict=pl.Series(np.select([~enough, flagged], ["too_little_history", "phishing"], "not_flagged")).cast(
+            pl.String
+        ),
         transactions=pl.col("transactions").cast(pl.Int64),
         model=pl.lit(model.version),
         reasons=pl.coalesce("reasons", unexplained),
