@@ -72,7 +72,7 @@ def running(*command: object) -> Iterator[subprocess.Popen]:
             process.terminate()
 
 
-def review(desk: httpx.Client, when: str, rounds: int = ROUNDS) -> None:
+def review(desk: httpx.Client, when: str, rounds: int) -> None:
     """Open an alert, label it and look at the queue, with a short pause for reading in between."""
     seconds: dict[str, list[float]] = {"queue": [], "label": [], "account page": []}
     partial = 0
@@ -108,13 +108,13 @@ def main(export: Path, times: int, alerts: int, home: Home, with_night: bool) ->
     ):
         desk.get("/")
         print("\n| Milliseconds | Median | 95th percentile |\n|---|---|---|")
-        review(desk, "idle")
+        review(desk, "idle", ROUNDS)
         with writing(home):
-            review(desk, "store being written", rounds=10)
+            review(desk, "store being written", ROUNDS // 3)
         if with_night:
             with running(PHISH, "run") as night:
                 while night.poll() is None:
-                    review(desk, "night running")
+                    review(desk, "night running", ROUNDS)
             print(f"\nThe night ended with status {night.returncode}.")
 
 

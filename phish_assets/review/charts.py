@@ -49,9 +49,10 @@ def timeline(paid: pl.DataFrame, coin: str) -> Chart:
         return format(paid["at"][0] + timedelta(seconds=period * width), form)
 
     bars = [
-        Bar(period / slots, (period + 0.9) / slots, *sorted((0.5, 0.5 + amount / top / 2)), colour, title)
+        Bar(period / slots, (period + 0.9) / slots, min(0.5, end), max(0.5, end), colour, title)
         for period, received, sent in periods.sort("period").iter_rows()
         for amount, colour in ((received, "in"), (-sent, "out"))
+        for end in [0.5 + amount / top / 2]
         if amount and (title := f"{when(period)}: {eth(abs(amount), coin)} {colour}")
     ]
     legend = {"in": f"{coin} in", "out": f"{coin} out"}

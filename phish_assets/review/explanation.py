@@ -48,6 +48,7 @@ _CAMPAIGN_LINKS = """
 SELECT CASE WHEN address = $address THEN peer ELSE address END AS other, link, via, worth, transactions
 FROM campaign_links_on($night)
 WHERE $address IN (address, peer, via)
+QUALIFY row_number() OVER (PARTITION BY other, link, via ORDER BY address <> $address, worth DESC) = 1
 ORDER BY worth DESC NULLS LAST, other, link
 """
 
@@ -125,7 +126,7 @@ class Explanation:
         standing, standings = standings.about([address])[_STANDING].row(0, named=True), standings.with_findings(found)
         labels, campaign, reported = _from_store(home, address, night)
         paid, predicted = named_payments(dataset, standings), predictions(dataset, model).row(0, named=True)
-        reasons, weights = _payment_reasons(dataset, model, predicted["verdict"] == "phishing", chain.coin)
+        reasons, weights = _payment_reasons(dataset, model, predicted["verdict"], chain.coin)
         themes = pl.DataFrame({"address": address, "themes": [[one.theme for one in reasons]]})
         attacks = pl.concat(steps_of(rows.remove(address=address)) for rows in (found, *reported))
         attacks = attacks.filter(victim=address).unique(["address", "kind", "hash", "asset"], maintain_order=True)
@@ -141,7 +142,7 @@ class Explanation:
             reasons=reasons,
             evidence=evidence(paid, themes.cast({"themes": pl.List(pl.String)}), links).get(address, []),
             weights=weights,
-            growth=score_growth(dataset, model) if reasons else pl.DataFrame(),
+            growth=score_growth(dataset, model) if has_enough_history(dataset)[0] else pl.DataFrame(),
             payments=paid,
             named=name_remarks(paid, chain.coin).get(address, []),
             flagged_counterparties=flagged_counterparties(paid, links).get(address, []),
@@ -223,13 +224,13 @@ def score_growth(dataset: Dataset, model: Model) -> pl.DataFrame:
     return counted.with_columns(score=scores, verdict=verdict)
 
 
-def _payment_reasons(dataset: Dataset, model: Model, flagged: bool, coin: str) -> tuple[list[Reason], dict[str, float]]:
+def _payment_reasons(dataset: Dataset, model: Model, verdict: str, coin: str) -> tuple[list[Reason], dict[str, float]]:
     """Return the leading reasons for the payment model's verdict, and how far each theme moved its score."""
-    shares = model.detector.contributions(dataset, np.arange(1)) if has_enough_history(dataset)[0] else None
+    shares = model.detector.contributions(dataset, np.arange(1)) if verdict != "too_little_history" else None
     if shares is None:
         return [], {}
     (pushes,), features = theme_weights(shares), behaviour_features(dataset).row(0, named=True)
-    themes = {name: THEMES_BY_NAME[name] for name in leading_themes(pushes, flagged)}
+    themes = {name: THEMES_BY_NAME[name] for name in leading_themes(pushes, verdict == "phishing")}
     reasons = [
         Reason(name, one.sentence(features, coin), one.against_usual(features, model.usual))
         for name, one in themes.items()

@@ -66,7 +66,8 @@ def shown_findings(
         pl.int_range(pl.len()).over("address", "kind") < most
     )
     grouped: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for step in shown_steps(steps, chain, links, tokens):
+    alike = steps.with_row_index().sort(col("index").min().over("address", "kind", "shows"), "index")
+    for step in shown_steps(alike, chain, links, tokens):
         grouped.setdefault((step["address"], step["kind"]), []).append(step)
     rows = findings.select(pl.exclude("evidence", "victims", "transactions"), step_count=col("evidence").list.len())
     return [row | {"steps": grouped.get((row["address"], row["kind"]), [])} for row in rows.iter_rows(named=True)]

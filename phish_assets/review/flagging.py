@@ -95,8 +95,8 @@ def takings(dataset: Dataset) -> pl.DataFrame:
     Dust and failed transfers do not count: anyone can send those to an account that is long dead.
     """
     is_paid = is_payment() & col("received")
-    totals = dataset.histories.lazy().group_by("owner")
-    totals = totals.agg(
+    by_account = dataset.histories.lazy().group_by("owner")
+    totals = by_account.agg(
         eth_received=value.filter(is_paid).sum().round(6),
         senders=col("sender").filter(is_paid).n_unique(),
         last_active=pl.from_epoch(col("time").filter(is_paid | col("sent")).max()).cast(TIME),

@@ -1,7 +1,8 @@
 """Diagrams of money that flows from left to right: an account between its counterparties, and a trace."""
 
 import math
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -16,7 +17,7 @@ MOST_PEERS = 14  # on each side
 MOST_PER_PEER = 5
 MOST_PER_HOP = 7
 WIDTH = 1080  # of a card on a wide screen
-_STOPS = {"not_held": "history not held", "hop_limit": "last hop", "too_small": "not followed", "kept": "kept some"}
+_STOPS = {"not_held": "not held", "hop_limit": "last hop", "too_small": "not followed", "kept": "kept some"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Stream:
     thickness: float
     colour: str
     title: str
-    marks: list[tuple[float, float, float, str]] = field(default_factory=list)
+    marks: Sequence[tuple[float, float, float, str]] = ()
 
 
 @dataclass(frozen=True)

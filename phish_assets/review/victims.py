@@ -47,8 +47,8 @@ def calls_to_suspects(facts: Facts, address: str, standings: Standings) -> pl.Da
         f"is {suspicion}, and was called without value" + (f' ("{show_symbol(method)}")' if method else "")
         for suspicion, method in calls["suspicion", "method"].iter_rows()
     ]
-    named = {"address": "to_address", "victim": "from_address", "kind": pl.lit("call")}
-    return conform(calls.with_columns(**named, shows=pl.Series(shows, dtype=pl.String)), STEPS)
+    steps = calls.with_columns(address="to_address", victim="from_address", kind=pl.lit("call"))
+    return conform(steps.with_columns(shows=pl.Series(shows, dtype=pl.String)), STEPS)
 
 
 def judged_approvals(approvals: pl.DataFrame, tokens: pl.DataFrame, standings: Standings, chain: Chain) -> pl.DataFrame:

@@ -25,11 +25,14 @@ def ago(moment: datetime) -> str:
 
 
 def score(value: float | None, beside: float | None = None) -> str:
-    """Return a score to three places, or to as many as tell it from the one that it stands `beside`."""
+    """Return a score to three places, or to as many as tell it from the one that it stands `beside`.
+
+    It is never rounded up to certainty.
+    """
     if value is None:
         return "none"
     places = next((n for n in range(3, 10) if beside is None or round(value, n) != round(beside, n)), 3)
-    return f"{value:.{places}f}"
+    return ">0.999" if value < 1 == round(value, places) else f"{value:.{places}f}"
 
 
 def verdict(account: Row, threshold: float) -> tuple[str, str]:

@@ -76,7 +76,7 @@ def test_no_score_gets_a_green_badge(score, verdict, told):
 
 def test_a_score_is_not_rounded_onto_its_threshold():
     assert (wording.score(0.85581, 0.85584), wording.score(0.85584, 0.85581)) == ("0.85581", "0.85584")
-    assert wording.score(0.2, 0.85584) == "0.200"
+    assert [wording.score(score, 0.85584) for score in (0.2, 0.9996, 1)] == ["0.200", ">0.999", "1.000"]
 
 
 def test_evidence_keeps_the_decimals_that_it_is_cited_for(home):

@@ -57,7 +57,14 @@ def warm_up(desk: Desk) -> None:
 def _place_in_review(queue: Queue | None, chosen: Selection, address: str) -> dict[str, Any]:
     """Return the account's alert, its neighbours among the chosen ones, and where a label leads."""
     here = chosen.account_url(address)
-    alone = {"alert": None, "place": None, "siblings": [], "here": here, "onward": here, "past_campaign": here}
+    alone: dict[str, Any] = {
+        "alert": None,
+        "place": None,
+        "siblings": [],
+        "here": here,
+        "onward": here,
+        "past_campaign": here,
+    }
     if queue is None or (own := queue.alerts.filter(address=address)).is_empty():
         return alone
     alert, alerts = own.row(0, named=True), chosen.alerts(queue).select("address", piece=PIECE)

@@ -67,8 +67,9 @@ def search(visit: Visiting, q: str = "") -> Response:
     if CAMPAIGN_ID.fullmatch(text):
         return redirect(Selection(status="all", campaign=f"C-{text[2:].lower()}").url())
     if ALERT_ID.fullmatch(text):
-        newest = cache.queue().alerts.filter(id=f"A-{text[2:].lower()}")["address"] if cache.copy.nights else []
-        return redirect(f"/accounts/{newest[0] if len(newest) else addresses_of_alerts(visit.desk.home, [text])[text]}")
+        for address in cache.queue().alerts.filter(id=f"A-{text[2:].lower()}")["address"] if cache.copy.nights else ():
+            return redirect(f"/accounts/{address}")  # from memory, also while the store is busy
+        return redirect(f"/accounts/{addresses_of_alerts(visit.desk.home, [text])[text]}")
     if not text.lower().startswith("0x"):
         forms = "an address (`0x` and 40 digits), an alert's id (`A-3f9c01d7e2`) or a campaign's (`C-…`)"
         raise HTTPException(400, f'"{text[:80]}" is not {forms}.')

@@ -56,7 +56,7 @@ def screen(visit: Visiting, addresses: Annotated[str, Form()]) -> Response:
 
 def _pasted(text: str) -> tuple[list[str], list[str]]:
     """Return the addresses in pasted text, each once, and the lines that hold none or a broken one."""
-    addresses, unread = {}, []
+    addresses, unread = dict[str, None](), []
     for number, line in enumerate(text.splitlines(), 1):
         meant = _MEANT_AS_ADDRESS.findall(line)
         whole = [word.lower() for word in meant if _ADDRESS.fullmatch(word)]

@@ -83,7 +83,7 @@ class Visit:
         standings = self.desk.cache.standings().about(statements["address"])
         return land_labels(self.desk.home, statements, standings, self.author, confirmed)
 
-    def page(self, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    def page(self, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
         desk, asked = self.desk, self.request.query_params
         common = {
             "path": self.request.url.path,
