@@ -150,7 +150,7 @@ _SENT = {
 }
 
 # Aggregates of all its payments.
-_BOTH = {
+_BOTH: dict[str, dict[str, pl.Expr]] = {
     "senders": {
         "incoming_share": inward.mean(),
         "senders_before_first_send": (_new & (outward.cum_sum() == 0)).sum(),

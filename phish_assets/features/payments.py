@@ -20,8 +20,8 @@ def payments(dataset: Dataset) -> pl.DataFrame:
     address can reach a feature. `balance` is what the account held after the payment, or null if that is unknown.
     """
     paid = _plain(dataset)
-    paid = paid.hstack(_balances(dataset, paid)).lazy().with_columns(time=time - time.min().over("owner"))
-    return _with_gaps(_with_peers(paid)).collect()
+    rows = paid.hstack(_balances(dataset, paid)).lazy().with_columns(time=time - time.min().over("owner"))
+    return _with_gaps(_with_peers(rows)).collect()
 
 
 def _plain(dataset: Dataset) -> pl.DataFrame:
