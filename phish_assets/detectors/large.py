@@ -18,7 +18,7 @@ def merged(copies: Facts) -> Facts:
     facts = Facts(copies)
     for name, rows in copies.items():
         if (kind := KINDS[name]).group:
-            parts = in_parts(rows, pl.col(kind.parties[0]) if kind.parties else pl.first(), MOST_ROWS)
+            parts = in_parts(rows, pl.col([*kind.parties, *kind.schema][0]), MOST_ROWS)
             facts[name] = collected((merge_rows(name, part) for part in parts), kind.schema)
     return facts
 

@@ -240,3 +240,14 @@ def test_a_new_detector_is_one_file(tmp_path, monkeypatch, request):
     (row,) = phish_assets.score(transactions([tx(5, 6, 1001, 0)]), address(6)).to_dicts()
     assert row["kinds"] == ["large_gift"]
     assert row["reasons"] == "it was paid over 1,000 ETH at once (1 transaction, 1 victim)"
+
+
+@pytest.mark.slow
+def test_a_real_export_read_in_parts_loses_no_verdict(real_data, monkeypatch):
+    frames = [pl.read_parquet(path) for path in sorted((real_data / "early-2022").glob("*.parquet"))]
+    whole = phish_assets.score(frames)
+    monkeypatch.setattr(large, "MOST_ROWS", 20_000)
+    in_parts = phish_assets.score(frames)
+    assert whole["kinds"].explode().n_unique() == 4
+    assert in_parts.filter(whole["verdict"] == "phishing")["verdict"].unique().to_list() == ["phishing"]
+    assert (in_parts["verdict"] != whole["verdict"]).mean() < 0.01
