@@ -25,6 +25,7 @@ def node():
     anvil.close()
 
 
+@pytest.mark.slow
 def test_thefts_are_found_and_their_honest_twins_are_not(node):
     def send(sender, receiver, data=b"", wei=0):
         node.call("anvil_setBalance", address(sender), hex(100 * ETHER))

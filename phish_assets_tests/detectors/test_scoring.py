@@ -247,6 +247,7 @@ def test_a_real_export_read_in_parts_loses_no_verdict(real_data, monkeypatch):
     frames = [pl.read_parquet(path) for path in sorted((real_data / "early-2022").glob("*.parquet"))]
     whole = phish_assets.score(frames)
     monkeypatch.setattr(large, "MOST_ROWS", 20_000)
+    monkeypatch.setattr("phish_assets.parts.PART_ROWS", 10_000)  # so that the merged rows lie on disk
     in_parts = phish_assets.score(frames)
     assert whole["kinds"].explode().n_unique() == 4
     assert in_parts.filter(whole["verdict"] == "phishing")["verdict"].unique().to_list() == ["phishing"]
