@@ -70,7 +70,7 @@ def materialize(
         if models:
             job = job.get_subset(
                 asset_selection=_night_with(models).resolve(job.asset_layer.asset_graph)
-                & job.asset_layer.executable_asset_keys
+                & {*job.asset_layer.executable_asset_keys}
             )
     else:
         whole = definitions.resolve_implicit_global_asset_job_def()

@@ -116,7 +116,7 @@ def _log(tracker: Tracker, table: pl.DataFrame, curves: bytes, runs: Mapping[str
     summary = "; ".join(f"{name}: {verdict}" for name, verdict in table.remove(model=ALIAS)["model", "verdict"].rows())
     lines = [f"**{outcome}** {summary}.\n", "| Model | Verdict | AUPRC | Recall | Precision |", "|:--" * 5 + "|"]
     reasons = ["\nThe curves are under Artifacts."]
-    metrics = {}
+    metrics: dict[str, float] = {}
     for row in table.iter_rows(named=True):
         name = row["model"]
         title = f"[{name}]({tracker.path(runs[name].info.run_id)})" if name in runs else name
@@ -124,9 +124,10 @@ def _log(tracker: Tracker, table: pl.DataFrame, curves: bytes, runs: Mapping[str
         lines.append(f"| {title} | **{row['verdict']}** | {figures} |")
         reasons.append(f"\n**{name}.** {row['why']}")
         metrics |= {f"{name}.{metric}": row[metric] for metric in METRICS}
+    description = "\n".join(lines + reasons).replace(" | ", "\N{EM SPACE}| ")  # MLflow pads no cell
     with (
         tracker.exclusive("comparison"),
-        tracker.run("comparison", tags, "\n".join(lines + reasons), resume=True) as run_id,
+        tracker.run("comparison", tags, description, resume=True) as run_id,
     ):
         mlflow.set_tag("outcome", outcome)
         mlflow.log_metrics({name: round(value, 4) for name, value in metrics.items()})

@@ -87,7 +87,7 @@ class Tracker:
         origin = f"Made by [this Dagster run]({tags['dagster_run_url']})." if "dagster_run_url" in tags else ""
         note = f"{description}\n\n{origin}".strip()
         tags = {**tags, "phish.name": name, "phish.home": str(self.home.root), "mlflow.note.content": note}
-        title = " ".join(filter(None, [name, tags.get("crawl_date"), self.home.is_simulated and "(simulated)"]))
+        title = " ".join(filter(None, [name, tags.get("crawl_date"), "(simulated)" * self.home.is_simulated]))
         earlier = self.night_run(name, tags["crawl_date"]) if resume else None
         with mlflow.start_run(earlier, self.experiment_id, title, tags=tags) as active:
             yield active.info.run_id
