@@ -56,7 +56,7 @@ def audit_checks(audited: pl.DataFrame) -> list[dg.AssetCheckResult]:
 @nightly_asset(
     "selection",
     {"duckdb", "scikitlearn"},
-    deps=[f"{name}_model" for name in _PROMOTABLE],
+    deps=["training_split", *(f"{name}_model" for name in _PROMOTABLE)],
     check_specs=check_specs("audits", AUDITS),
 )
 def audits(context: dg.AssetExecutionContext, store: Store) -> Result:

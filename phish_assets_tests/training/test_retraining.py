@@ -1,7 +1,10 @@
 from datetime import timedelta
 
+import polars as pl
 import pytest
 
+from phish_assets.clock import today
+from phish_assets.review.feedback import state_labels
 from phish_assets.settings import Settings
 from phish_assets.store.derived_files import (
     dataset_digest,
@@ -57,3 +60,11 @@ def test_labelled_accounts_that_behave_otherwise_call_for_training(home):
     land_histories(home, DAY2, {n: scam(n, victims=90) for n in range(1, 101)})
     trigger = chosen(home, DAY2)[1]
     assert trigger.crawl_date == DAY2 and "drift" in trigger.why
+
+
+def test_dismissing_accounts_that_a_sample_calls_normal_changes_no_model(home):
+    land(home, "export", DAY1, simulated_facts())
+    before, _ = chosen(home, DAY1)
+    state_labels(home, before.accounts.filter(label="normal").head(20).select("address", "label", note=pl.lit("seen")))
+    after, trigger = chosen(home, today())
+    assert "analyst" in trigger.why and dataset_digest(after) == dataset_digest(before)
