@@ -65,6 +65,8 @@ def test_labelled_accounts_that_behave_otherwise_call_for_training(home):
 def test_dismissing_accounts_that_a_sample_calls_normal_changes_no_model(home):
     land(home, "export", DAY1, simulated_facts())
     before, _ = chosen(home, DAY1)
-    state_labels(home, before.accounts.filter(label="normal").head(20).select("address", "label", note=pl.lit("seen")))
+    state_labels(
+        home, before.accounts.filter(label="normal").head(20).select("address", "label", note=pl.lit("seen")), "ann"
+    )
     after, trigger = chosen(home, today())
     assert "analyst" in trigger.why and dataset_digest(after) == dataset_digest(before)
