@@ -22,7 +22,8 @@ def held_accounts(home: Home, crawl_date: date, addresses: Sequence[str] | None 
 def read_transactions(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> pl.DataFrame:
     """Their transactions, each with the `account` in whose history it stands."""
     schema = pl.Schema({"account": pl.String(), **TRANSACTIONS})
-    asked = _of_addresses(named_query("histories"), addresses) | {"schema": schema, "crawl_date": crawl_date}
+    asked = _of_addresses(named_query("histories"), addresses)
+    asked.update(schema=schema, crawl_date=crawl_date)
     if addresses is None:
         return large_query(home, **asked)
     wanted = pl.Series(addresses, dtype=pl.String)

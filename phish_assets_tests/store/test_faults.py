@@ -1,4 +1,7 @@
-"""Whatever dies, the next run finishes the job. PHISH_TEST_KILLS sets how many moments are tried."""
+"""Whatever dies, the next run finishes the job.
+
+PHISH_TEST_KILLS sets how many moments are tried, and has each night train every model in place of one.
+"""
 
 import os
 import random
@@ -13,6 +16,7 @@ from dataclasses import dataclass
 import pytest
 
 from phish_assets.cli.materialize import dagster_instance
+from phish_assets.models.registry import RECIPES
 from phish_assets.store.home import Home
 from phish_assets.store.locks import is_free
 from phish_assets.training.tracking import Tracker
@@ -20,6 +24,7 @@ from phish_assets_tests.helpers import DAY1, PHISH, all_tables, assert_same_tabl
 
 pytestmark = pytest.mark.slow
 KILLS = int(os.environ.get("PHISH_TEST_KILLS", 2))
+MODELS = list(RECIPES) if "PHISH_TEST_KILLS" in os.environ else ["behaviour"]
 
 
 @dataclass
@@ -45,12 +50,13 @@ def undisturbed(tmp_path_factory):
     facts["labels"].select("address", "label").write_csv(folder / "labels.csv")
     home, seconds = Home(tmp_path_factory.mktemp("undisturbed")), []
     commands = [["import", str(folder), "--date", str(DAY1)], ["run", "--date", str(DAY1)]]
+    commands[1] += [f"--model={name}" for name in MODELS]
     for command in commands:
         started = time.monotonic()
         phish(*command, PHISH_HOME=str(home.root))
         seconds.append(time.monotonic() - started)
     tables = all_tables(home)
-    assert tables["model_comparison"].height == 5
+    assert set(tables["model_comparison"]["model"]) - {"champion"} == set(MODELS)
     return Undisturbed(home, commands, seconds, tables)
 
 
@@ -106,4 +112,4 @@ def test_a_backup_restores_the_whole_home_to_another_path(undisturbed, home, tmp
     undisturbed.assert_like(home)
     phish(*undisturbed.commands[1])
     undisturbed.assert_like(home)
-    assert len(Tracker(home).find("blend")) == 1 and not root.exists()
+    assert len(Tracker(home).find("behaviour")) == 1 and not root.exists()

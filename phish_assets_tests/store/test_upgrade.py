@@ -13,7 +13,10 @@ import polars as pl
 import pytest
 
 from phish_assets.clock import today
+from phish_assets.detectors.scoring import chosen_model
+from phish_assets.detectors.stored import score_snapshot
 from phish_assets.store.home import Home
+from phish_assets.store.snapshots import take_snapshot
 from phish_assets.store.warehouse import query, reading
 from phish_assets_tests.crawl.servers import KEY, LocalExplorer, TinyChain
 from phish_assets_tests.helpers import address, phish, phish_rows
@@ -81,8 +84,9 @@ def test_an_old_home_opens_whole_and_when_restored_elsewhere_serves_and_runs(hom
 
     scores = pl.DataFrame(phish_rows("score"), infer_schema_length=None).join(before["scores"], on="address")
     assert scores.height == before["scores"].height and set(scores["model"]) == {champion}
-    modelled = scores.filter(pl.col("kinds").list.set_difference(["payment_scam"]).list.len() == 0)
-    assert modelled.height > 0.9 * scores.height  # the rest have a finding of a new detector, and its score
+    # The command shows the highest of all detectors' scores, and this the champion's own.
+    modelled = score_snapshot(take_snapshot(moved, today()), chosen_model(moved)).join(before["scores"], on="address")
+    assert modelled.height == scores.height
     assert modelled["score"].to_list() == pytest.approx(modelled["score_right"].to_list(), abs=1e-6)
 
     chain.finalized += 100
