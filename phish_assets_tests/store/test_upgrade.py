@@ -87,7 +87,8 @@ def test_an_old_home_opens_whole_and_when_restored_elsewhere_serves_and_runs(hom
     # The command shows the highest of all detectors' scores, and this the champion's own.
     modelled = score_snapshot(take_snapshot(moved, today()), chosen_model(moved)).join(before["scores"], on="address")
     assert modelled.height == scores.height
-    assert modelled["score"].to_list() == pytest.approx(modelled["score_right"].to_list(), abs=1e-6)
+    # Not equal: an old model reads today's features, in which dust is no payment and a balance may be unknown.
+    assert modelled.select(pl.corr("score", "score_right")).item() > 0.99
 
     chain.finalized += 100
     chain.pay(20, 1, chain.finalized - 1)
