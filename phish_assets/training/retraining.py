@@ -6,7 +6,7 @@ The answer depends on the facts alone, and not on which nights were run, so that
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Any
+from typing import Any, Protocol
 
 import polars as pl
 
@@ -14,13 +14,19 @@ from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.profile import Profile, drift
 from phish_assets.files import atomic_file
 from phish_assets.graphs.graph_set import GraphSet
-from phish_assets.settings import Settings
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import UNREADABLE, StoredDataset, derived_file, write_derived
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import Snapshot, missing, open_dataset, open_snapshot, take_snapshot
 from phish_assets.store.warehouse import named_query, query
 from phish_assets.training.splits import shortfall
+
+
+class RetrainingSettings(Protocol):
+    retrain_days: int
+    retrain_labels: float
+    retrain_drift: float
+    training_rows: int
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ class Trigger:
     why: str
 
 
-def planned_trigger(arrivals: Mapping[date, tuple[int, int]], night: date, settings: Settings) -> Trigger:
+def planned_trigger(arrivals: Mapping[date, tuple[int, int]], night: date, settings: RetrainingSettings) -> Trigger:
     """The last date that called for training. `arrivals` has each date's new labels, and how many are the analyst's."""
     day = min([night, *arrivals])
     trigger, known, fresh = Trigger(day, "the first labels"), arrivals.get(day, (0, 0))[0], 0
@@ -49,7 +55,7 @@ def planned_trigger(arrivals: Mapping[date, tuple[int, int]], night: date, setti
 
 
 def choose_training_set(
-    home: Home, night: date, settings: Settings, inputs: Iterable[Callable[[Dataset], Any]] = ()
+    home: Home, night: date, settings: RetrainingSettings, inputs: Iterable[Callable[[Dataset], Any]] = ()
 ) -> tuple[StoredDataset, Trigger]:
     """Pool a night's training histories, with the per-account `inputs` that their shards hold.
 

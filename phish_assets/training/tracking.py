@@ -15,7 +15,8 @@ import mlflow
 from mlflow.entities import Run
 from mlflow.models import ModelSignature
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.types import ColSpec, Schema
+from mlflow.types import ColSpec, DataType, Schema
+from mlflow.types.schema import Array
 
 from phish_assets.code_version import PACKAGE
 from phish_assets.errors import PhishError
@@ -28,7 +29,7 @@ from phish_assets.training.relocation import relocate
 
 _SERVED_MODEL = PACKAGE / "served.py"
 _REQUIREMENTS = ["mlflow", "numpy", "polars", "pyarrow", "pydantic-settings", "lightgbm", "scipy", "duckdb"]
-_REQUIREMENTS += ["filelock", "pyyaml"]
+_REQUIREMENTS += ["filelock", "pyyaml", "coincurve", "eth-hash", "pycryptodome", "rlp"]
 _RESEARCH_REQUIREMENTS = ["torch", "dgl", "scikit-learn", "skops"]
 _OUTPUTS = [
     ColSpec("string", "address"),
@@ -38,6 +39,9 @@ _OUTPUTS = [
     ColSpec("string", "history_until", required=False),
     ColSpec("boolean", "complete"),
     ColSpec("string", "known_label", required=False),
+    ColSpec(Array(DataType.string), "kinds"),
+    ColSpec("string", "decision"),
+    ColSpec("string", "decision_reason", required=False),
     ColSpec("string", "reasons"),
     ColSpec("string", "model"),
 ]
