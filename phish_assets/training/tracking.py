@@ -18,7 +18,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from mlflow.types import ColSpec, DataType, Schema
 from mlflow.types.schema import Array
 
-from phish_assets.code_version import PACKAGE
+from phish_assets.code_version import PACKAGE, SQL
 from phish_assets.errors import PhishError
 from phish_assets.files import atomic_file
 from phish_assets.models.package import Model
@@ -150,11 +150,13 @@ class Tracker:
             model.save(Path(scratch, "model"))
             # The model carries our source: the package is in no registry from which it could be installed.
             unneeded = shutil.ignore_patterns("__pycache__", "bundled", "cli", "defs")
+            source = shutil.copytree(PACKAGE, Path(scratch, PACKAGE.name), ignore=unneeded)
+            shutil.copytree(SQL, source / "sql", dirs_exist_ok=True)  # where a wheel has it
             logged = mlflow.pyfunc.log_model(
                 name=model.name,
                 python_model=str(_SERVED_MODEL),
                 artifacts={"model": str(Path(scratch, "model"))},
-                code_paths=[str(shutil.copytree(PACKAGE, Path(scratch, PACKAGE.name), ignore=unneeded))],
+                code_paths=[str(source)],
                 pip_requirements=[f"{name}=={installed_version(name).partition('+')[0]}" for name in needed],
                 # No input schema: the model reads every format that `phish score` does.
                 signature=ModelSignature(inputs=None, outputs=Schema(list(_OUTPUTS))),
