@@ -101,5 +101,6 @@ def test_an_old_home_opens_whole_and_when_restored_elsewhere_serves_and_runs(hom
     rows = pl.read_csv("transactions.csv", infer_schema=False).filter(account=account["address"]).to_dicts()
     with served_model(moved) as post:
         (served,) = post(rows).json()["predictions"]
-    assert (served["model"], served["score"]) == (champion, pytest.approx(account["score"]))
+    # A logged model carries the code that made it, so it serves the old score exactly.
+    assert (served["model"], served["score"]) == (champion, pytest.approx(account["score_right"]))
     assert not home.root.exists()
