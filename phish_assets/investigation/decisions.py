@@ -7,10 +7,11 @@ from datetime import date
 import polars as pl
 
 from phish_assets.detectors.assessment import Assessment
+from phish_assets.detectors.signs import among
 from phish_assets.investigation.campaigns import night_findings
 from phish_assets.investigation.ledger import Ledger
 from phish_assets.investigation.links import KIND, firm_links, linked_findings
-from phish_assets.investigation.network import SUBSTANCE, Network, among
+from phish_assets.investigation.network import SUBSTANCE, Network
 from phish_assets.investigation.standings import is_blocked, load_standings
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import reading
@@ -30,7 +31,7 @@ _RULES: list[tuple[pl.Expr, str, pl.Expr | str]] = [
     (_listed, "block", pl.format("it is on a phishing list ({})", "listed_by")),
     (col("analyst") == "unsure", "review", "an analyst was unsure of it"),
     (col("service"), "allow", pl.format("it is {}", _named)),
-    (_has_findings, "review", pl.format("it is flagged ({})", col("kinds").list.join(", "))),
+    (_has_findings, "review", pl.format("it is flagged ({})", col("kinds").list.join(", ").str.replace_all("_", " "))),
     (col("exposure").is_not_null(), "review", col("exposure")),
     (col("unchecked").is_not_null(), "review", pl.format("it could not be checked: {}", "unchecked")),
     (~col("complete") & (col("transactions") == 0), "review", "it could not be checked: its history is not held"),

@@ -9,7 +9,8 @@ import polars as pl
 
 from phish_assets.chain.facts import TIME, conform
 from phish_assets.detectors.finding import findings_of
-from phish_assets.investigation.network import SUBSTANCE, Network, among
+from phish_assets.detectors.signs import among
+from phish_assets.investigation.network import SUBSTANCE, Network
 
 KIND = "linked"
 LINKS = pl.Schema(

@@ -3,6 +3,7 @@
 import polars as pl
 
 from phish_assets.chain.facts import GENESIS, ZERO_ADDRESS
+from phish_assets.detectors.signs import among
 from phish_assets.investigation.ledger import PAIRS, Ledger
 from phish_assets.investigation.standings import is_cleared, suspects_among
 
@@ -12,10 +13,6 @@ SUBSTANCE = 6.25  # anyone can send less than this to anyone, so it proves nothi
 MOST_PAYEES = 40  # an account that pays more is a hub
 
 col = pl.col
-
-
-def among(column: str, addresses: pl.Series) -> pl.Expr:
-    return col(column).is_in(addresses.implode())
 
 
 class Network:

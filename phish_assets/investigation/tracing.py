@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from phish_assets.chain.tokens import known_asset, show_asset
+from phish_assets.detectors.signs import among
 from phish_assets.investigation.attribution import Attribution
 from phish_assets.investigation.ledger import Ledger
-from phish_assets.investigation.network import among
 
 HOPS = 4
 MOST_ACCOUNTS = 50  # followed on one hop, the largest first

@@ -94,7 +94,7 @@ def test_a_flag_calls_for_review_and_a_failed_fetch_is_never_allowed(home):
     found = findings_of("payable_lure", pl.DataFrame([{"address": address(CUSTOMER), "score": 0.9, "shows": "lured"}]))
     assessment = replace(assessed([CUSTOMER, VICTIM]).with_findings(found), unchecked={address(VICTIM): "HTTP 502."})
     assert decisions(assessment, store(home, FACTS)) == {
-        CUSTOMER: ("review", "it is flagged (payable_lure)"),
+        CUSTOMER: ("review", "it is flagged (payable lure)"),
         VICTIM: ("review", "it could not be checked: HTTP 502."),
     }
 
