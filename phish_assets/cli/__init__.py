@@ -1,6 +1,7 @@
 """The `phish` command. Commands import what they need when they run, so that `--help` is instant."""
 
 import os
+import shutil
 import sys
 
 import typer
@@ -27,9 +28,18 @@ def main() -> None:
         if os.environ.get("PHISH_DEBUG"):
             raise
         cause = str(error) if isinstance(error, PhishError | OSError) else f"{type(error).__name__}: {error}"
-        if "No space left on device" in cause or "disk is full" in cause:  # each library says so in its own way
+        if _is_full_disk(cause):
             cause = (
                 "The disk is full, under PHISH_HOME or TMPDIR. Nothing is lost: free some space, and run this again."
             )
         say(f"Error: {cause}")
         sys.exit(1)
+
+
+def _is_full_disk(cause: str) -> bool:
+    """Each library says so in its own way, and SQLite at times not at all."""
+    if "disk I/O error" in cause:
+        from phish_assets.settings import Settings
+
+        return shutil.disk_usage(Settings().home).free < 2**20
+    return "No space left on device" in cause or "disk is full" in cause
