@@ -205,7 +205,7 @@ def test_runs_hold_their_evidence_and_link_to_dagster_both_ways(nights):
 @pytest.mark.slow
 def test_the_asset_the_cli_python_and_the_served_model_agree(nights, tmp_path):
     home, _ = nights
-    columns = ["address", "score", "verdict", "transactions", "reasons", "model"]
+    columns = ["address", "score", "verdict", "transactions", "reasons", "model", "kinds"]
     stored = query(home, "FROM scores WHERE crawl_date = $day ORDER BY address", day=DAY3).select(columns)
     rows = read_transactions(home, DAY3)
     rows.write_parquet(tmp_path / "rows.parquet")
@@ -221,8 +221,14 @@ def test_the_asset_the_cli_python_and_the_served_model_agree(nights, tmp_path):
         "served": pl.DataFrame(served.json()["predictions"]),
     }
     assert stored["verdict"].n_unique() == 3
-    for name, scores in others.items():
-        assert scores.select(columns).sort("address").equals(stored), name
+    scored = {name: scores.select(columns).sort("address") for name, scores in others.items()}
+    assert scored["store"].equals(stored)
+    assert scored["python"].equals(scored["file"]) and scored["served"].equals(scored["file"])
+    # Only the store also knows tokens, calls and lists, and so the other kinds of phishing.
+    stored, alone = stored.filter(pl.col("transactions") > 0), scored["file"]
+    assert alone["address", "transactions", "model"].equals(stored["address", "transactions", "model"])
+    plain = (stored["kinds"].list.concat(alone["kinds"])).list.set_difference(["payment_scam"]).list.len() == 0
+    assert alone.filter(plain)["verdict"].n_unique() == 3 and alone.filter(plain).equals(stored.filter(plain))
 
 
 @pytest.mark.slow

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import dgl
 import numpy as np
 import polars as pl
@@ -59,6 +61,7 @@ def test_a_bad_combination_fails_at_construction():
 def test_the_centred_network_is_the_same_on_dgl_and_on_numpy(layers):
     rows = [tx(2, 1, 1, 0), tx(3, 1, 2, 60), tx(1, 2, 2.5, 999), tx(7, 8, 1, 0)]
     graphs = centred_graphs(dataset([5, 1, 6, 7, 9], rows))  # 5, 6 and 9 have no payment
+    graphs = replace(graphs, transaction_features=np.nan_to_num(graphs.transaction_features))  # as scaling does
     network = CentredNetwork(weight_shapes(graphs, layers, 8), layers, dropout=0, seed=0)
     weights = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
     on_dgl = network(network.prepare(graphs)).detach().numpy()
