@@ -48,7 +48,7 @@ def _as_list(authorizations: str | list[Any]) -> list[Any]:
 def _recover(authorization: Any) -> tuple[str, str, int, int] | None:
     """Return an authorization's signer, delegate, chain id and nonce, or None if it is invalid."""
     import coincurve
-    import rlp  # type: ignore[import-untyped]
+    import rlp
     from eth_hash.auto import keccak
 
     try:

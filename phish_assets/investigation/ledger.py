@@ -19,13 +19,15 @@ from phish_assets.store.warehouse import Connection, named_query
 
 Addresses = pl.Series | Sequence[str]
 MOST_TRANSACTIONS = 5  # that are cited for one pair of accounts
-PAIRS = pl.Schema({"payer": str, "payee": str, "size": float, "plain_size": float, "since": TIME})
+PAIRS = pl.Schema(
+    {"payer": pl.String(), "payee": pl.String(), "size": pl.Float64(), "plain_size": pl.Float64(), "since": TIME}
+)
 
 _STEP = {"hash": pl.String(), "block_time": TIME}
-_EVIDENCE = pl.Schema({"payer": str, "payee": str, **_STEP})
+_EVIDENCE = pl.Schema({"payer": pl.String(), "payee": pl.String(), **_STEP})
 _TRANSFERS = pl.Schema(
-    {**_STEP, "payer": str, "payee": str, "asset": str, "token_id": str}
-    | {"amount": float, "size": float, "plain": bool, "step": pl.Int32}
+    {**_STEP, "payer": pl.String(), "payee": pl.String(), "asset": pl.String(), "token_id": pl.String()}
+    | {"amount": pl.Float64(), "size": pl.Float64(), "plain": pl.Boolean(), "step": pl.Int32()}
 )
 _READ = ("transactions", "internal_transfers", "token_transfers", "calls", "creations", "tokens")
 # A scan for each side is several times as quick as one for either.
@@ -108,7 +110,7 @@ class Ledger:
 
     def creations(self, addresses: Addresses) -> pl.DataFrame:
         """Return every contract made by one of the addresses, or by whoever made one of them."""
-        schema = pl.Schema({"address": str, "creator": str, **_STEP})
+        schema = pl.Schema({"address": pl.String(), "creator": pl.String(), **_STEP})
         creators = self._ask(_CREATIONS_SQL, schema, addresses, "transactions")["creator"].unique()
         made = self._ask(_CREATIONS_SQL, schema, creators, "transactions")
         return made.filter(pl.col("creator").is_in(creators.implode()))
