@@ -4,7 +4,7 @@ python benchmarks/desk_speed.py FOLDER [--times 10] [--alerts 5000] [--home KEPT
 
 FOLDER is as for scale.py. Its copies are imported with their labels, except those of the accounts that become alerts.
 The night's tables are made up, with campaigns of five among a fifth of the alerts; the account pages are computed in
-full. `--home` keeps the store for the next time, and `--night` also measures beside a real `phish run`.
+full. `--home` keeps the store for the next time, and `--night` also measures beside the start of a real `phish run`.
 """
 
 import argparse
@@ -113,9 +113,9 @@ def main(export: Path, times: int, alerts: int, home: Home, with_night: bool) ->
             review(desk, "store being written", ROUNDS // 3)
         if with_night:
             with running(PHISH, "run") as night:
-                while night.poll() is None:
-                    review(desk, "night running", ROUNDS)
-            print(f"\nThe night ended with status {night.returncode}.")
+                time.sleep(10)
+                review(desk, "night running", ROUNDS)
+                assert night.poll() in (None, 0), "The night failed."
 
 
 if __name__ == "__main__":

@@ -1,21 +1,21 @@
 """What links find on real accounts, and how long campaigns, decisions and traces take.
 
 python benchmarks/investigation.py links DATA
-python benchmarks/investigation.py speed DATA [--times 1 10]
+python benchmarks/investigation.py speed HOME...
 
-DATA is the folder of real data. `links` pools all sets, and withholds the labels of early-2022.
+DATA is the folder of real data. `links` pools all sets, and withholds the labels of early-2022. Each HOME is
+one that `scale.py --keep` left.
 """
 
 import argparse
 import json
+import os
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import polars as pl
-from scale import write_copies
 from timing import PHISH, empty_home, heading, measure
 
 from phish_assets.clock import today
@@ -75,10 +75,9 @@ def timed(what: str, work: Callable[[], object]) -> None:
     print(f"| {what} | {time.perf_counter() - started:.2f} | |", flush=True)
 
 
-def speed(data: Path, times: int, folder: Path, home: Home) -> None:
-    write_copies(data / "crawl-2022", times, folder)
-    phish("import", folder / "first")
-    heading(f"{times} x crawl-2022")
+def speed(home: Home) -> None:
+    os.environ["PHISH_HOME"] = str(home.root)
+    heading(home.root.name)
     timed("campaigns", lambda: find_campaigns(home))
     accounts = query(home, "SELECT address FROM coverage ORDER BY hash(address) LIMIT 10000")["address"].to_list()
     for some in (accounts, accounts[:1]):
@@ -99,12 +98,11 @@ def speed(data: Path, times: int, folder: Path, home: Home) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["links", "speed"])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--times", type=int, nargs="+", default=[1, 10])
+    parser.add_argument("folders", type=Path, nargs="+")
     arguments = parser.parse_args()
-    for times in arguments.times if arguments.what == "speed" else [1]:
-        with tempfile.TemporaryDirectory() as scratch, empty_home() as root:
-            if arguments.what == "links":
-                links(arguments.data, Home(root))
-            else:
-                speed(arguments.data, times, Path(scratch), Home(root))
+    for folder in arguments.folders:
+        if arguments.what == "speed":
+            speed(Home(folder.resolve()))
+        else:
+            with empty_home() as root:
+                links(folder, Home(root))

@@ -1,12 +1,15 @@
 """A full build, and a night with 1% new rows, on copies of an export whose addresses and hashes are renamed.
 
-python benchmarks/scale.py FOLDER [--extras FOLDER] [--times 1 10]
+python benchmarks/scale.py FOLDER [--extras FOLDER] [--times 1 10] [--model NAME] [--keep FOLDER]
 
 FOLDER has transactions.parquet, in txlist's columns with `account`, and labels.csv. The 1% are the newest tenth of
-the rows of one account in ten. The extras are Parquet files of the same accounts' calls and token transfers.
+the rows of one account in ten.
+`--model` trains only that model, and `--keep` leaves a copy of each size's store in a folder.
+The extras are Parquet files of the same accounts' calls and token transfers.
 """
 
 import argparse
+import shutil
 import statistics
 import tempfile
 import time
@@ -54,7 +57,9 @@ def one_account_seconds(home: Home) -> float:
     return statistics.median(seconds)
 
 
-def main(export: Path, extras: Path | None, times: int, folder: Path, home: Path) -> dict[str, float]:
+def main(
+    export: Path, extras: Path | None, times: int, folder: Path, home: Path, models: list[str]
+) -> dict[str, float]:
     """Print the times at one size, and return those of the full build."""
     write_copies(export, times, folder)
     if extras:
@@ -62,10 +67,10 @@ def main(export: Path, extras: Path | None, times: int, folder: Path, home: Path
     yesterday = today() - timedelta(days=1)
     heading(f"{times} x {export.name}")
     full = {"import": measure("import", PHISH, "import", folder / "first", "--date", yesterday)}
-    full["first night"] = measure("first night", PHISH, "run", "--date", yesterday)
+    full["first night"] = measure("first night", PHISH, "run", "--date", yesterday, *models)
     steps = {"first night": step_seconds(home)}
     night = measure("import 1% more", PHISH, "import", folder / "later")
-    night += measure("second night", PHISH, "run")
+    night += measure("second night", PHISH, "run", *models)
     steps["second night"] = step_seconds(home)
     scoring = measure("score --transactions", PHISH, "score", "--transactions", folder / "first", "--format", "csv")
     print(f"| one account's facts | {one_account_seconds(Home(home)):.2f} | |")
@@ -89,8 +94,13 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--extras", type=Path)
     parser.add_argument("--times", type=int, nargs="+", default=[1, 10])
+    parser.add_argument("--model")
+    parser.add_argument("--keep", type=Path)
     arguments, results = parser.parse_args(), []
+    models = ["--model", arguments.model] if arguments.model else []
     for times in sorted(arguments.times):
         with tempfile.TemporaryDirectory() as scratch, empty_home() as home:
-            results.append(main(arguments.folder, arguments.extras, times, Path(scratch), home))
+            results.append(main(arguments.folder, arguments.extras, times, Path(scratch), home, models))
+            if arguments.keep:
+                shutil.copytree(home, arguments.keep / str(times), ignore=shutil.ignore_patterns("datasets", "landing"))
     print_ratios(results[0], results[-1])
