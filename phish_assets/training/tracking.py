@@ -30,7 +30,6 @@ from phish_assets.training.relocation import relocate
 _SERVED_MODEL = PACKAGE / "served.py"
 _REQUIREMENTS = ["mlflow", "numpy", "polars", "pyarrow", "pydantic-settings", "lightgbm", "scipy", "duckdb"]
 _REQUIREMENTS += ["filelock", "pyyaml", "coincurve", "eth-hash", "pycryptodome", "rlp"]
-_RESEARCH_REQUIREMENTS = ["torch", "dgl", "scikit-learn", "skops"]
 _OUTPUTS = [
     ColSpec("string", "address"),
     ColSpec("double", "score", required=False),
@@ -145,7 +144,7 @@ class Tracker:
 
     def log_model(self, model: Model) -> str:
         """Log a model to the active run, so that `mlflow models serve` can load it. Returns its id."""
-        needed = _REQUIREMENTS + ([] if recipe(model.name).promotable else _RESEARCH_REQUIREMENTS)
+        needed = requirements(model.name)
         with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore", category=UserWarning):
             model.save(Path(scratch, "model"))
             # The model carries our source: the package is in no registry from which it could be installed.
@@ -206,3 +205,10 @@ def _create_database(target: Path) -> None:
     """Create it elsewhere first: MLflow cannot open a database whose creation was interrupted."""
     with atomic_file(target) as draft:
         mlflow.MlflowClient(f"sqlite:///{draft}").search_experiments()
+
+
+def requirements(name: str) -> list[str]:
+    """Return the packages that serving a model needs. One that may be champion scores without its training's."""
+    if recipe(name).promotable:
+        return _REQUIREMENTS
+    return [*_REQUIREMENTS, "scikit-learn", "skops", *(["torch", "dgl"] if "dgl" in recipe(name).kinds else [])]
