@@ -83,7 +83,7 @@ def campaigns(
     is_id = bool(address and address.upper().startswith("C-"))
     wanted = address and (f"C-{address[2:].lower()}" if is_id else parse_address(address))
     found = find_campaigns(working_home())
-    members = found.members.drop("anchor")
+    members = found.members
     if not wanted:
         print_rows(members, output)
         say(f"{members['campaign'].n_unique():,} campaign(s) of {members.height:,} accounts.")

@@ -18,20 +18,14 @@ from phish_assets.store.warehouse import query, replace_date, writing
 _FINDINGS = """
 SELECT * EXCLUDE (crawl_date) FROM findings WHERE kind <> $linked AND crawl_date = coalesce($day, newest_night())
 """
-_SENIORITY = """
-SELECT address, min(named) AS named, min(held) AS held FROM (
-    SELECT address, crawl_date AS named FROM campaigns WHERE anchor AND crawl_date <= $day
-    UNION ALL BY NAME
-    SELECT address, crawl_date AS held FROM coverage_on($day)
-) GROUP BY address
-"""
+_HELD_SINCE = "SELECT address, min(crawl_date) AS held FROM coverage_facts WHERE crawl_date <= $day GROUP BY address"
 col = pl.col
 
 
 @dataclass(frozen=True)
 class Campaigns:
-    """`members` has each `address` with its `campaign` and its kinds of `link`; the `anchor` gives the campaign its
-    id. `links` has each tie with its transactions, and `findings` the `linked` findings that follow from them."""
+    """`members` has each `address` with its `campaign` and its kinds of `link`. `links` has each tie with its
+    transactions, and `findings` the `linked` findings that follow from them."""
 
     members: pl.DataFrame
     links: pl.DataFrame
@@ -50,7 +44,7 @@ def find_campaigns(home: Home, day: date | None = None) -> Campaigns:
     network = Network(ledger, load_standings(home, day), findings["address"])
     firm = firm_links(network, network.suspects["address"], findings)
     links = pl.concat([firm, gas_funders(network), shared_transactions(network, findings)])
-    members = _grouped(links, query(home, _SENIORITY, day=ledger.day))
+    members = _grouped(links, query(home, _HELD_SINCE, day=ledger.day))
     described = links.join(members, "address", suffix="_of_member").select(
         "campaign",
         "address",
@@ -72,11 +66,11 @@ def store_campaigns(home: Home, day: date, campaigns: Campaigns) -> None:
         connection.execute("INSERT INTO findings BY NAME FROM linked")
 
 
-def _grouped(links: pl.DataFrame, seniority: pl.DataFrame) -> pl.DataFrame:
+def _grouped(links: pl.DataFrame, held_since: pl.DataFrame) -> pl.DataFrame:
     """Return the members of each connected group.
 
-    A campaign is named after the member that named one before, or else the one whose history we have held longest.
-    So it keeps its id as it grows, and two that merge keep the older id.
+    A campaign is named after the link that could be known first. So it keeps its id as it grows, two that merge keep
+    the older id, and the id does not depend on which nights were run.
     """
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
@@ -85,13 +79,17 @@ def _grouped(links: pl.DataFrame, seniority: pl.DataFrame) -> pl.DataFrame:
     members = ends.group_by("address").agg(col("link").unique().sort().str.join(", ")).sort("address")
     first, second = (members["address"].search_sorted(links[end]).to_numpy() for end in ("address", "peer"))
     _, groups = connected_components(coo_array((np.ones(len(first)), (first, second)), (members.height,) * 2), False)
-    ranked = members.with_columns(group=groups).join(seniority, "address", "left")
-    ranked = ranked.sort("named", "held", "address", nulls_last=True).with_columns(
-        anchor=col("group").is_first_distinct()
+    held = [col(end).replace_strict(*held_since, default=None, return_dtype=pl.Date) for end in ("address", "peer")]
+    # A shared address outlasts any one pair of its users.
+    origin = pl.coalesce("via", pl.when(link="payment").then("address"), pl.min_horizontal("address", "peer"))
+    dated = links.select(
+        "since", known=pl.max_horizontal(*held, col("since").dt.date()), origin=origin, group=pl.Series(groups[first])
     )
-    anchors = ranked.filter("anchor")
-    ids = [f"C-{hashlib.sha256(address.encode()).hexdigest()[:8]}" for address in anchors["address"]]
-    named = ranked.join(anchors.select("group", campaign=pl.Series(ids, dtype=pl.String)), "group")
-    return named.select("campaign", "address", "link", "anchor").sort(
-        -pl.len().over("campaign").cast(int), "campaign", "address"
+    founding = (
+        dated.sort("known", "since", "origin", nulls_last=True).unique("group", keep="first").sort("origin", "group")
     )
+    # One address can be the origin of two campaigns, as the funder of one and the cash-out of the other.
+    names = founding.select(pl.format("{} {}", "origin", pl.int_range(pl.len()).over("origin"))).to_series()
+    ids = pl.Series([f"C-{hashlib.sha256(name.encode()).hexdigest()[:8]}" for name in names], dtype=pl.String)
+    named = members.with_columns(group=pl.Series(groups)).join(founding.select("group", campaign=ids), "group")
+    return named.select("campaign", "address", "link").sort(-pl.len().over("campaign").cast(int), "campaign", "address")

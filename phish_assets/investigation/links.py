@@ -20,6 +20,7 @@ LINKS = pl.Schema(
         "link": pl.String(),  # payment, cash_out, creator, gas_funder, drainer_split or same_transaction
         "via": pl.String(),  # the cash-out address, creator or funder that both share
         "size": pl.Float64(),
+        "since": TIME,  # when the chain first showed all of it
         "firm": pl.Boolean(),  # enough to accuse `address`, whose history is held; any other link only groups accounts
         "steps": pl.List(pl.Struct({"hash": pl.String(), "block_time": TIME})),
     }
@@ -80,7 +81,12 @@ def shared_transactions(network: Network, findings: pl.DataFrame) -> pl.DataFram
     )
     link = pl.when(kind="approval_theft").then(pl.lit("drainer_split")).otherwise(pl.lit("same_transaction"))
     joined = steps.sort("block_time", "hash").group_by("address", "peer", link=link)
-    return conform(joined.agg(steps=pl.struct("hash", "block_time").head(5)).with_columns(firm=False), LINKS)
+    return conform(
+        joined.agg(steps=pl.struct("hash", "block_time").head(5), since=col("block_time").min()).with_columns(
+            firm=False
+        ),
+        LINKS,
+    )
 
 
 def linked_findings(network: Network, links: pl.DataFrame) -> pl.DataFrame:
@@ -164,7 +170,9 @@ def _creators(network: Network, focus: pl.Series) -> pl.DataFrame:
     sides = made.remove(network.is_suspect("creator")).select("address", "steps", via="creator", size=0.0)
     siblings = _through_shared_address(network, sides).drop("size")
     links = pl.concat([by_suspects, of_suspects, siblings], how="diagonal")
-    return conform(links.with_columns(link=pl.lit("creator")), LINKS)
+    return conform(
+        links.with_columns(link=pl.lit("creator"), since=col("steps").list.first().struct["block_time"]), LINKS
+    )
 
 
 def _through_shared_address(network: Network, sides: pl.DataFrame) -> pl.DataFrame:
@@ -178,7 +186,7 @@ def _with_evidence(network: Network, links: pl.DataFrame) -> pl.DataFrame:
     """Return the links with the largest transfers that make each of them."""
     if links.is_empty():
         return links
-    numbered, is_funding = links.drop("steps").with_row_index(), col("link") == "gas_funder"
+    numbered, is_funding = links.drop("steps", "since").with_row_index(), col("link") == "gas_funder"
     direct = numbered.filter(link="payment").select("index", payer="peer", payee="address")
     shared = numbered.drop_nulls("via").unpivot(["address", "peer"], index=["index", "link", "via"], value_name="end")
     legs = shared.select(
@@ -189,4 +197,5 @@ def _with_evidence(network: Network, links: pl.DataFrame) -> pl.DataFrame:
     legs = pl.concat([direct, legs])
     shown = legs.join(network.ledger.evidence(legs), ["payer", "payee"]).sort("block_time", "hash")
     steps = shown.group_by("index").agg(steps=pl.struct("hash", "block_time"))
-    return conform(numbered.join(steps, "index", "left"), LINKS)
+    begun = legs.join(network.pairs, ["payer", "payee"]).group_by("index").agg(col("since").max())
+    return conform(numbered.join(steps, "index", "left").join(begun, "index", "left"), LINKS)

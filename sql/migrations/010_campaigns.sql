@@ -2,8 +2,7 @@ CREATE TABLE campaigns (
     crawl_date DATE NOT NULL,
     campaign VARCHAR NOT NULL,
     address VARCHAR NOT NULL,
-    link VARCHAR NOT NULL,
-    anchor BOOLEAN NOT NULL -- the member that gives the campaign its id
+    link VARCHAR NOT NULL
 );
 
 -- `peer` is the listed, confirmed or flagged account at which the link starts.
