@@ -64,6 +64,7 @@ def test_the_daemon_launches_tonights_run(ui):
 
 
 def test_dagster_shows_the_asset_graph(page, ui):
+    page.set_viewport_size({"width": 3400, "height": 6000})  # Dagster draws only the assets that are in view
     page.goto(f"{ui[2]}/asset-groups")
     page.get_by_text("embeddings").first.wait_for()
     page.keyboard.press("Alt+e")  # expands every group
