@@ -54,8 +54,8 @@ def decide(
             store.enter_context(reading(home))
             findings = pl.concat([findings, night_findings(home, day).remove(among("address", asked))])
         network = _network(assessment, home, day, findings["address"], standings)
-        suspects = network.suspects["address"]
-        if len(suspects) and pl.concat([suspects, asked]).n_unique() > 1:
+        is_alone = pl.concat([asked, findings["address"], network.standings["address"]]).n_unique() <= 1
+        if not is_alone and len(suspects := network.suspects["address"]):
             links = firm_links(network, min(asked, suspects, key=len), findings).filter(among("address", asked))
             assessment = assessment.with_findings(linked_findings(network, links))
         return _decided(assessment, network)
@@ -71,12 +71,15 @@ def exposures(network: Network, addresses: pl.Series) -> pl.DataFrame:
 
     What it had paid such an account is set against that, so that a refunded victim is not exposed.
     """
+    nobody = pl.DataFrame(schema={"address": pl.String, "exposure": pl.String})
+    if network.standings.is_empty():
+        return nobody
     blocked = network.standings.filter(is_blocked)["address"]
     addresses = addresses.filter(~addresses.is_in(blocked.implode()))
     network.load(min(addresses, blocked, key=len))
     paid = network.pairs.filter(among("payer", blocked), among("payee", addresses))
     if paid.is_empty():
-        return pl.DataFrame(schema={"address": pl.String, "exposure": pl.String})
+        return nobody
     back = network.pairs.select(payer="payee", payee="payer", returned="size")
     net = (col("size") - col("returned").fill_null(0)).clip(0)
     tainted = (

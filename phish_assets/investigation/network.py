@@ -1,5 +1,7 @@
 """The payments around some accounts, read from a ledger as they are needed."""
 
+from functools import cached_property
+
 import polars as pl
 
 from phish_assets.chain.facts import GENESIS, ZERO_ADDRESS
@@ -19,10 +21,17 @@ class Network:
     """`pairs` has every dealing above dust of the accounts loaded so far."""
 
     def __init__(self, ledger: Ledger, standings: pl.DataFrame, flagged: pl.Series) -> None:
-        self.ledger, self.standings, self.suspects = ledger, standings, suspects_among(standings, flagged)
-        self.cleared = standings.filter(is_cleared)["address"].append(pl.Series([ZERO_ADDRESS, GENESIS]))
+        self.ledger, self.standings, self._flagged = ledger, standings, flagged
         self.pairs = PAIRS.to_frame()
         self._loaded = pl.Series(dtype=pl.String)
+
+    @cached_property
+    def suspects(self) -> pl.DataFrame:
+        return suspects_among(self.standings, self._flagged)
+
+    @cached_property
+    def cleared(self) -> pl.Series:
+        return self.standings.filter(is_cleared)["address"].append(pl.Series([ZERO_ADDRESS, GENESIS]))
 
     def is_suspect(self, column: str) -> pl.Expr:
         return among(column, self.suspects["address"])

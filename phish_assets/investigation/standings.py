@@ -40,6 +40,8 @@ def load_standings(home: Home | None, day: date | None = None, facts: Facts | No
         said.append(facts["labels"].filter(label="phishing").select("address", listed_by=pl.lit("in the files given")))
     if facts and facts["names"].height:
         said.append(facts["names"].with_columns(sanctioned=pl.col("name") == SANCTION))
+    if len(said) == 1:
+        return said[0]
     rows = pl.concat(conform(part, STANDINGS) for part in said)
     flags = pl.col("service", "sanctioned").any()
     return rows.group_by("address").agg(pl.col("name", "listed_by", "analyst").first(ignore_nulls=True), flags)

@@ -26,9 +26,9 @@ def raise_alerts(snapshot: Snapshot, crawl_date: date, model: Model) -> None:
     home = snapshot.home
     scores = query(home, "SELECT address, verdict, complete, model FROM scores WHERE crawl_date = $day", day=crawl_date)
     held = snapshot.accounts.select("address").hstack(snapshot.table(takings))
-    held = held.with_columns(snapshot.table(partial(predictions, model=model))["themes"]).join(
-        scores, "address", "left"
-    )
+    # The model's themes are no evidence for an account that only the rule on mixers flags.
+    themes = snapshot.table(partial(predictions, model=model)).select(pl.when(verdict="phishing").then("themes"))
+    held = held.hstack(themes).join(scores, "address", "left")
     findings = findings_on(home, crawl_date)
     unfounded = scores.filter(verdict="phishing").join(findings, on="address", how="anti")  # as release 0.1.0 left them
     if held.height != scores.height or not held["model"].eq_missing(model.version).all() or unfounded.height:
@@ -45,7 +45,7 @@ def raise_alerts(snapshot: Snapshot, crawl_date: date, model: Model) -> None:
     hits_watched, no_themes = col("address").is_in(hits["address"].implode()), pl.lit([], pl.List(pl.String))
     alerts = alerts.with_columns(
         listing=col("listing").fill_null("find"),
-        themes=pl.when(col("kinds").list.contains(PAYMENT_SCAM)).then("themes").otherwise(no_themes),
+        themes=col("themes").fill_null(no_themes),
         hits_watched=hits_watched,
         planted=col("planted") & ~hits_watched,
         last_active=pl.max_horizontal("last_active", "last_step"),
