@@ -1,0 +1,16 @@
+import polars as pl
+
+from phish_assets.detectors.protocols import MIXER_DEPOSITS
+from phish_assets.review.queue import Queue
+from phish_assets.store.landing import land
+from phish_assets_tests.helpers import DAY1, address, transactions, tx
+from phish_assets_tests.review.nights import hash_of, land_histories, run_night
+
+
+def test_an_account_that_only_the_rule_on_mixers_flags_is_an_alert_without_the_models_themes(home):
+    deposit = tx(1, 77, 10, 60, kind="call")  # far too short a history for the model
+    call = transactions([deposit | {"hash": hash_of(1, 0)}]).with_columns(selector=pl.lit(MIXER_DEPOSITS[0]))
+    land(home, "calls", DAY1, {"calls": call})
+    land_histories(home, DAY1, {1: [deposit]})
+    run_night(home, DAY1)
+    assert Queue.of(home).alerts.select("address", "kinds", "themes").rows() == [(address(1), ["payment_scam"], [])]
