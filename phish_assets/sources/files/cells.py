@@ -33,6 +33,7 @@ class Parsed:
 
     rows: pl.DataFrame
     layout: Layout
+    unit: str | None  # as the user gave it, or else as the format fixes it
 
 
 def parse_cells(cells: pl.DataFrame, layout: Layout, options: Options) -> Parsed:
@@ -68,7 +69,7 @@ def parse_cells(cells: pl.DataFrame, layout: Layout, options: Options) -> Parsed
         cause=pl.coalesce(*causes, pl.lit(None, pl.String)),
         unrounded=pl.all_horizontal(True, *exact),
     )
-    return Parsed(about.hstack(values), layout)
+    return Parsed(about.hstack(values), layout, unit)
 
 
 def _prepared(name: str, field: Field, dtype: pl.DataType) -> pl.Expr:

@@ -21,7 +21,8 @@ def token_transfer_rows(parsed: Parsed, chain: Chain) -> dict[str, pl.DataFrame]
     is_nft = _TOKEN_ID.is_not_null() | is_unnamed_nft
     required = dict.fromkeys(["sender", "receiver", "token"]) | {"quantity": ~is_nft & pl.col("whole_units").is_null()}
     rows = placed(parsed, chain, required | ({"token_id": None} if format.standard == "erc721" else {}))
-    unit = pl.lit(format.unit) if format.unit else pl.coalesce("unit", numbers.evident_unit(_QUANTITY))
+    stated = format.unit or (parsed.unit if parsed.unit != "gwei" else None)
+    unit = pl.lit(stated) if stated else pl.coalesce("unit", numbers.evident_unit(_QUANTITY))
     rows = rows.with_columns(unit=pl.when(is_nft).then(pl.lit("wei")).otherwise(unit))
     in_base_units, named = pl.col("unit") == "wei", pl.col("standard").str.extract("(20|721|1155)")
     is_counted = _QUANTITY.is_not_null() & (("tokenvalue" in headings.get("quantity", "").lower()) | (_QUANTITY != "1"))
@@ -39,7 +40,7 @@ def token_transfer_rows(parsed: Parsed, chain: Chain) -> dict[str, pl.DataFrame]
     unread = pl.format('{} "{}" {}', pl.lit(headings.get("quantity", "")), _QUANTITY, complaint)
     typed = rows.with_columns(
         cause=pl.coalesce("cause", unread),
-        unit=pl.when(~is_nft & (not format.unit)).then("unit"),
+        unit=pl.when(~is_nft & (not stated)).then("unit"),
         amount=pl.when(standard == "erc721").then(pl.lit("1")).when(in_base_units).then(_QUANTITY),
         whole_units=pl.when(in_base_units).then("whole_units").otherwise(_QUANTITY),
         amount_exact=pl.coalesce("exact", pl.when(in_base_units).then("unrounded").otherwise(is_pristine)),

@@ -72,7 +72,10 @@ def test_a_table_of_tokens_alone_needs_their_addresses():
     assert "not each token's contract address" in refusal(saved(as_csv([row])))
     facts = read_paths(saved(as_csv([row | {"contract_address": USDT}]))).facts
     assert (facts["transactions"].height, facts["token_transfers"]["amount"].to_list()) == (0, ["500000"])
-    assert "base units or whole tokens" in refusal(saved(as_csv([row | {"contract_address": USDT, "value": "5"}])))
+    unclear = saved(as_csv([row | {"contract_address": USDT, "value": "5"}]))
+    assert "base units or whole tokens" in refusal(unclear)
+    for unit, amount in (("wei", "5"), ("eth", "5000000")):
+        assert read_paths(unclear, unit=unit).facts["token_transfers"]["amount"].to_list() == [amount]
 
 
 @pytest.mark.parametrize("format", [txlist, etherscan, events.tokentx])
