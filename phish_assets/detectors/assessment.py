@@ -10,6 +10,7 @@ from phish_assets.chain.facts import TIME
 from phish_assets.chain.token_facts import Facts
 from phish_assets.detectors.finding import NO_FINDINGS, Context, combine
 from phish_assets.detectors.registry import detect_all
+from phish_assets.models.package import Model
 
 MAINNET_ONLY = "the bundled payment model was trained on Ethereum mainnet only"
 
@@ -26,7 +27,7 @@ class Assessment:
     unchecked: Mapping[str, str] = field(default_factory=dict)  # why an address's history may be out of date
 
     @classmethod
-    def of(cls, predicted: pl.DataFrame, facts: Facts, context: Context) -> "Assessment":
+    def of(cls, predicted: pl.DataFrame, facts: Facts, context: Context, model: Model) -> "Assessment":
         """Return one without findings. `predicted` has the accounts to score, each with the model's `predictions`."""
         if context.chain != MAINNET:
             reasons = pl.col("reasons").str.replace_all(f" {MAINNET.coin}", f" {context.chain.coin}", literal=True)
@@ -45,7 +46,7 @@ class Assessment:
             kinds=pl.lit([], pl.List(pl.String)),
             reasons="reasons",
         )
-        return cls(scores, NO_FINDINGS, facts, replace(context, predictions=predicted))
+        return cls(scores, NO_FINDINGS, facts, replace(context, model=model, predictions=predicted))
 
     def detected(self, parts: Iterable[Facts] | None = None) -> "Assessment":
         """Return this with what every detector finds in its facts, or in `parts` that each hold some whole histories.

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from phish_assets.chain.chains import MAINNET, Chain
 from phish_assets.chain.facts import TIME, conform
+
+if TYPE_CHECKING:
+    from phish_assets.models.package import Model
 
 MOST_REASONS = 3
 
@@ -54,7 +58,8 @@ class Context:
     chain: Chain = MAINNET
     services: Set[str] = frozenset()  # exchanges and other businesses that a list names
     listed: Set[str] = frozenset()  # on a phishing list, or confirmed by the analyst
-    predictions: pl.DataFrame | None = None  # the payment model's, by `address`; whole blocks have none
+    model: "Model | None" = None  # the payment model; whole blocks have none
+    predictions: pl.DataFrame | None = None  # that model's, by `address`
 
 
 def findings_of(kind: str, steps: pl.DataFrame) -> pl.DataFrame:

@@ -4,12 +4,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import relative_size
-from phish_assets.detectors.finding import EVIDENCE, FINDINGS, MOST_REASONS, NO_FINDINGS, Context, findings_of
+from phish_assets.detectors.finding import EVIDENCE, FINDINGS, MOST_REASONS, NO_FINDINGS, STEPS, Context, findings_of
 from phish_assets.detectors.protocols import MIXER_DEPOSITS
 from phish_assets.detectors.signs import among
 from phish_assets.detectors.themes import THEMES_BY_NAME
+from phish_assets.detectors.token_takings import token_steps
 from phish_assets.features.activity import DUST, LEAST_PAYMENTS, activity, can_be_flagged, has_enough_history
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.features.flows import Floats, Indices
@@ -30,13 +32,16 @@ _EXPLAINED = pl.Schema({"owner": pl.UInt32(), "themes": pl.List(pl.String), "rea
 
 
 def detect(facts: Facts, context: Context) -> pl.DataFrame:
-    """Return a finding for each account that the model flags, and for each other one that launders its takings."""
+    """Return a finding for each account that the model flags, by its coin or else by its tokens, and for each other
+    one that launders its takings."""
     if context.predictions is None:
         return NO_FINDINGS
-    flagged = context.predictions.filter(context.predictions["verdict"] == "phishing")
-    laundering = _laundering(facts, context, flagged["address"])
+    is_flagged = context.predictions["verdict"] == "phishing"
+    flagged, others = context.predictions.filter(is_flagged), context.predictions.filter(~is_flagged)
+    steps = token_steps(facts, context, others), _laundering(facts, context, flagged["address"])
+    by_other_signs = findings_of(KIND, pl.concat(steps))
     if flagged.is_empty():
-        return laundering
+        return by_other_signs
     evidence = pl.col("evidence").fill_null([])
     victims, hashes = (
         evidence.list.eval(pl.element().struct[field]).list.drop_nulls().list.unique(maintain_order=True)
@@ -44,13 +49,13 @@ def detect(facts: Facts, context: Context) -> pl.DataFrame:
     )
     constants = {"kind": pl.lit(KIND), "role": pl.lit("receiver"), "urgent": pl.lit(False)}
     found = flagged.with_columns(evidence, victims=victims, transactions=hashes, **constants)
-    return pl.concat([found.select(FINDINGS.names()), laundering])
+    return pl.concat([found.select(FINDINGS.names()), by_other_signs])
 
 
 def _laundering(facts: Facts, context: Context, flagged: pl.Series) -> pl.DataFrame:
     """Someone who wants privacy mixes their own money. These mix what many others, or sales, brought in."""
     if not facts["calls"]["selector"].is_in(MIXER_DEPOSITS).any():
-        return NO_FINDINGS
+        return STEPS.to_frame()
     sender, receiver = pl.col("from_address"), pl.col("to_address")
     size = relative_size(pl.lit(None, pl.String), pl.col("value_wei"), context.chain)
     moved = (size >= LEAST_PAYMENT) & pl.col("failed").ne_missing(True)
@@ -70,7 +75,7 @@ def _laundering(facts: Facts, context: Context, flagged: pl.Series) -> pl.DataFr
     steps = laundered.with_columns(
         address=sender, counterparty=receiver, shows=shows, score=0.6, role=pl.lit("launderer")
     )
-    return findings_of(KIND, steps)
+    return conform(steps, STEPS)
 
 
 @cached_on_disk

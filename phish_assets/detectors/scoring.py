@@ -26,7 +26,7 @@ ROWS_AT_ONCE = 250_000
 
 def score_dataset(dataset: Dataset, history_until: pl.Series, model: Model) -> pl.DataFrame:
     """Return the payment model's verdict alone on each account, in the dataset's order."""
-    return Assessment.of(predicted(dataset, history_until, model), Facts(), Context()).detected().scores
+    return Assessment.of(predicted(dataset, history_until, model), Facts(), Context(), model).detected().scores
 
 
 def assess_reading(reading: Reading, addresses: Sequence[str] | None, model: Model, context: Context) -> Assessment:
@@ -41,7 +41,7 @@ def assess_reading(reading: Reading, addresses: Sequence[str] | None, model: Mod
             idle = idle.remove(among("address", members["address"]))
     if idle.height or not judged:
         judged.append(predicted(*_with_histories(idle, transactions.clear(), facts), model))
-    unfound = Assessment.of(only(pl.concat(judged), accounts["address"].to_list()), facts, context)
+    unfound = Assessment.of(only(pl.concat(judged), accounts["address"].to_list()), facts, context, model)
     return unfound.detected(large.by_accounts(facts) if is_large and reading.coverage.height else None)
 
 

@@ -69,7 +69,7 @@ def assess_store(
         kept = kept_findings(home, day, wanted, context)
         # The last night also saw what other accounts' histories show of these.
         earlier = conform(query(home, _NEWEST_FINDINGS, day=day, addresses=wanted), FINDINGS)
-        unfound = with_known_labels(home, Assessment.of(judged, facts, context))
+        unfound = with_known_labels(home, Assessment.of(judged, facts, context, model))
     found = unfound.detected().with_findings(kept)
     return replace(found.with_findings(earlier.join(found.findings, ["address", "kind"], "anti")), from_store=True)
 
@@ -80,13 +80,13 @@ def find_all(snapshot: Snapshot, day: date, model: Model, map: Map = map) -> pl.
     judged = _snapshot_predictions(snapshot, model, map)
     batches = judged.group_by(pl.col("transactions").cum_sum() // large.MOST_ROWS, maintain_order=True).agg("address")
     parts = (read_facts(home, day, addresses) for addresses in batches["address"].to_list())
-    found = Assessment.of(judged, Facts(), context).detected(parts).findings
+    found = Assessment.of(judged, Facts(), context, model).detected(parts).findings
     return combine([found, kept_findings(home, day, None, context)])
 
 
 def assess_snapshot(snapshot: Snapshot, model: Model, findings: pl.DataFrame, map: Map = map) -> Assessment:
     """Return the held accounts' assessment by findings that were made before."""
-    unfound = Assessment.of(_snapshot_predictions(snapshot, model, map), Facts(), Context(snapshot.home.chain))
+    unfound = Assessment.of(_snapshot_predictions(snapshot, model, map), Facts(), Context(snapshot.home.chain), model)
     return replace(unfound.with_findings(findings), from_store=True)
 
 

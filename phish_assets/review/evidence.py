@@ -12,7 +12,7 @@ from phish_assets.detectors.themes import THEMES_BY_NAME, with_peak
 from phish_assets.detectors.words import counted, eth
 from phish_assets.features.payments import inward, outward, payments, value
 from phish_assets.investigation.tracing import MIXER
-from phish_assets.review.findings import PAYMENT_SCAM, findings_on, shown_findings, stored_tokens
+from phish_assets.review.findings import findings_on, is_by_themes, shown_findings, stored_tokens
 from phish_assets.review.links import Links
 from phish_assets.review.queue import Queue
 from phish_assets.review.standings import Standings
@@ -35,7 +35,7 @@ def with_evidence(home: Home, queue: Queue, alerts: pl.DataFrame, links: Links) 
     with reading(home):
         dataset = read_dataset(home, queue.night, addresses)
         paid = named_payments(dataset, Standings.of(home, queue.lists_as_of))
-        findings = findings_on(home, queue.night, addresses).remove(kind=PAYMENT_SCAM)
+        findings = findings_on(home, queue.night, addresses).remove(is_by_themes)
         tokens = stored_tokens(home, findings)
     shown = evidence(paid, alerts.select("address", "themes"), links)
     suspects, named, steps = (

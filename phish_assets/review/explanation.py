@@ -26,7 +26,7 @@ from phish_assets.models.package import Model
 from phish_assets.review import charts
 from phish_assets.review.evidence import evidence, flagged_counterparties, name_remarks, named_payments
 from phish_assets.review.feedback import label_history
-from phish_assets.review.findings import PAYMENT_SCAM, STEPS, findings_on, gravest_first, shown_findings, shown_steps
+from phish_assets.review.findings import STEPS, findings_on, gravest_first, is_by_themes, shown_findings, shown_steps
 from phish_assets.review.flagging import takings
 from phish_assets.review.flows import counterparty_graph
 from phish_assets.review.links import Links
@@ -74,6 +74,7 @@ class Explanation:
     night: date | None
     threshold: float
     payment_score: float | None
+    payment_verdict: str
     reasons: list[Reason]
     evidence: Rows
     weights: dict[str, float]
@@ -133,12 +134,13 @@ class Explanation:
         calls = calls_to_suspects(facts, address, standings).join(attacks, on="hash", how="anti")
         suffered = gravest_first(pl.concat([conform(attacks, STEPS), calls]), chain).head(MOST_SUFFERED)
         approvals = judged_approvals(open_approvals(facts, [address]), facts["tokens"], standings, chain)
-        own = found.filter(address=address).remove(kind=PAYMENT_SCAM).sort("urgent", "score", descending=True)
+        own = found.filter(address=address).remove(is_by_themes).sort("urgent", "score", descending=True)
         return cls(
             account=account | standing,
             night=night,
             threshold=model.threshold,
             payment_score=predicted["score"],
+            payment_verdict=predicted["verdict"],
             reasons=reasons,
             evidence=evidence(paid, themes.cast({"themes": pl.List(pl.String)}), links).get(address, []),
             weights=weights,

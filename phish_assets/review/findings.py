@@ -22,6 +22,8 @@ MOST_STEPS = 20  # of one finding, on a page
 
 _COUNTERPARTY_IS = {POISONING: "imitated", LINKED: "tied to"}
 col = pl.col
+# Such a finding is shown by the model's themes and the payments behind them. Any other is shown by its steps.
+is_by_themes = (col("kind") == PAYMENT_SCAM) & (col("role").fill_null("receiver") == "receiver")
 
 
 def findings_on(home: Home, night: date, addresses: list[str] | None = None, victim: str | None = None) -> pl.DataFrame:

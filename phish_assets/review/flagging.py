@@ -12,7 +12,7 @@ from phish_assets.detectors.payment_scam import predictions
 from phish_assets.errors import PhishError
 from phish_assets.features.payments import is_payment, value
 from phish_assets.models.package import Model
-from phish_assets.review.findings import LINKED, PAYMENT_SCAM, POISONING, findings_on, losses
+from phish_assets.review.findings import LINKED, POISONING, findings_on, is_by_themes, losses
 from phish_assets.review.victims import find_watch_hits
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import cached_on_disk
@@ -26,7 +26,7 @@ def raise_alerts(snapshot: Snapshot, crawl_date: date, model: Model) -> None:
     home = snapshot.home
     scores = query(home, "SELECT address, verdict, complete, model FROM scores WHERE crawl_date = $day", day=crawl_date)
     held = snapshot.accounts.select("address").hstack(snapshot.table(takings))
-    # The model's themes are no evidence for an account that only the rule on mixers flags.
+    # The model's themes are no evidence for an account that only its tokens or the rule on mixers flag.
     themes = snapshot.table(partial(predictions, model=model)).select(pl.when(verdict="phishing").then("themes"))
     held = held.hstack(themes).join(scores, "address", "left")
     findings = findings_on(home, crawl_date)
@@ -66,7 +66,7 @@ def raise_alerts(snapshot: Snapshot, crawl_date: date, model: Model) -> None:
 
 def _by_address(findings: pl.DataFrame, chain: Chain) -> pl.DataFrame:
     """Return each address's findings as one row, the strongest first."""
-    kind, steps = col("kind"), steps_of(findings.remove(kind=PAYMENT_SCAM))
+    kind, steps = col("kind"), steps_of(findings.remove(is_by_themes))
     alerts = (
         findings.sort(-col("score"), "kind")
         .group_by("address")

@@ -167,6 +167,47 @@ def test_python_takes_token_transfers_beside_transactions():
     assert phish_assets.score([own, tokens], address(7))["kinds"].to_list() == [["approval_theft"]]
 
 
+def paid_in(token, unit, rows, signed=True):
+    """The payments as transfers of a token, and the account's own calls that sent it on."""
+    listed = transactions(rows).with_columns(account=pl.lit(address(1)))
+    amounts = pl.Series([str(int(wei) * unit // 10**18) for wei in listed["value_wei"]])
+    moved = listed.select(
+        "account",
+        "from_address",
+        "to_address",
+        transaction_hash="hash",
+        block_timestamp="block_time",
+        token_address=pl.lit(token),
+        value=amounts,
+    )
+    calls = listed.filter(from_address=address(1)).with_columns(to_address=pl.lit(token), value_wei=0)
+    return [calls if signed else calls.clear(), moved]
+
+
+@pytest.mark.parametrize(
+    ("token", "unit", "signed", "kinds"),
+    [
+        (USDT, 1000 * DOLLAR, True, ["payment_scam"]),
+        (USDT, 2 * DOLLAR, True, []),  # the largest payment is 20 dollars
+        (address(77), 10**21, True, ["payment_scam"]),
+        (address(77), 10**21, False, []),  # a token that the account never touched can tell any story
+    ],
+)
+def test_a_giveaway_in_tokens_is_a_payment_scam_unless_anyone_could_have_staged_it(token, unit, signed, kinds):
+    (row,) = phish_assets.score(paid_in(token, unit, GIVEAWAY, signed), address(1), unit="wei").to_dicts()
+    assert row["kinds"] == kinds
+    assert ("it was paid tokens in the pattern of a payment scam (" in row["reasons"]) == bool(kinds)
+
+
+def test_wages_in_tokens_from_two_employers_are_no_scam():
+    wages = [
+        row
+        for month in range(12)
+        for row in (tx(50 + month // 6, 1, 2.345 + month / 97, month * 30 * DAY), tx(1, 60, 2, (month * 30 + 9) * DAY))
+    ]
+    assert phish_assets.score(paid_in(USDT, 1000 * DOLLAR, wages), address(1), unit="wei")["kinds"].to_list() == [[]]
+
+
 @pytest.mark.parametrize(("senders", "kinds"), [(1, []), (3, ["payment_scam"])])
 def test_mixing_other_peoples_money_is_flagged_and_ones_own_is_not(senders, kinds):
     rows = [tx(20 + n % senders, 7, 4, n * 40 * DAY) for n in range(3)] + [tx(7, 9, 10, 200 * DAY)]

@@ -1,6 +1,8 @@
 import polars as pl
 
 from phish_assets.detectors.protocols import MIXER_DEPOSITS
+from phish_assets.review.evidence import with_evidence
+from phish_assets.review.links import Links
 from phish_assets.review.queue import Queue
 from phish_assets.store.landing import land
 from phish_assets_tests.helpers import DAY1, address, transactions, tx
@@ -13,4 +15,7 @@ def test_an_account_that_only_the_rule_on_mixers_flags_is_an_alert_without_the_m
     land(home, "calls", DAY1, {"calls": call})
     land_histories(home, DAY1, {1: [deposit]})
     run_night(home, DAY1)
-    assert Queue.of(home).alerts.select("address", "kinds", "themes").rows() == [(address(1), ["payment_scam"], [])]
+    queue = Queue.of(home)
+    assert queue.alerts.select("address", "kinds", "themes").rows() == [(address(1), ["payment_scam"], [])]
+    (alert,) = with_evidence(home, queue, queue.alerts, Links(None))
+    assert [step["hash"] for step in alert["steps"]] == [hash_of(1, 0)]

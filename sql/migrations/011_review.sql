@@ -95,7 +95,7 @@ ALTER TABLE flagged_accounts ALTER complete DROP NOT NULL;
 ALTER TABLE flagged_accounts ADD kinds VARCHAR[] DEFAULT ['payment_scam'];
 ALTER TABLE flagged_accounts ADD urgent BOOLEAN DEFAULT false;
 ALTER TABLE flagged_accounts ADD planted BOOLEAN DEFAULT false; -- a look-alike that nobody has paid
-ALTER TABLE flagged_accounts ADD victims BIGINT; -- of kinds other than payment_scam, as are the losses
+ALTER TABLE flagged_accounts ADD victims BIGINT; -- as the losses, of findings other than the payment model's on the coin
 ALTER TABLE flagged_accounts ADD losses VARCHAR;
 ALTER TABLE flagged_accounts ADD stake DOUBLE; -- roughly, in the chain's coin; it only orders alerts
 ALTER TABLE flagged_accounts ADD last_active TIMESTAMP;
