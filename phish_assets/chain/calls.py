@@ -233,4 +233,4 @@ def _wrapped_targets(actions: pl.DataFrame) -> pl.Series:
     # Packed: Safe's multiSend has operation, target, value and length; ERC-7579 has target and value.
     multi_send = pl.when(has_length, word(2) == zero, pl.col("operation") == "00", is_contract(tail(3))).then(tail(3))
     single = pl.when(word(1) == zero, is_contract(tail(2))).then(tail(2))
-    return near.select("0x" + pl.coalesce(*in_a_tuple, multi_send, single)).collect().to_series()
+    return near.select("0x" + pl.coalesce(*in_a_tuple, multi_send, single)).collect(engine="in-memory").to_series()

@@ -18,7 +18,7 @@ def merge_rows(name: str, copies: pl.DataFrame, within: Sequence[str] = ()) -> p
     """Return one row for each fact of a kind. Copies that differ in the `within` columns are kept apart."""
     kind = KINDS[name]
     copies = conform(copies, pl.Schema({**{column: copies.schema[column] for column in within}, **kind.schema}))
-    if not (repeated := needs_merge(kind, copies.lazy(), within)).any():
+    if not (repeated := needs_merge(kind, copies, within)).any():
         return copies
     merged = versions(kind, copies.filter(repeated).with_columns(crawl_date=date.min), within)
     return pl.concat([copies.filter(~repeated), merged.select(copies.columns)])
@@ -29,15 +29,20 @@ def key_digest(kind: Kind, within: Sequence[str] = ()) -> pl.Expr:
     return pl.when(_has_key(kind)).then(_together(*kind.key, *within).hash()).alias("key")
 
 
-def needs_merge(kind: Kind, copies: pl.LazyFrame, within: Sequence[str] = ()) -> pl.Series:
+def needs_merge(kind: Kind, copies: pl.DataFrame | pl.LazyFrame, within: Sequence[str] = ()) -> pl.Series:
     """Return which rows may be copies of another. Most facts come once, and need no merge."""
-    keys = copies.select(key_digest(kind, within)).collect().to_series()
+    keys = _computed(copies, key_digest(kind, within))
     if not keys.has_nulls():
         return keys.is_duplicated()
-    alike = copies.select(alike=_look(kind, within).hash()).collect().with_columns(keys)
+    alike = pl.DataFrame({"alike": _computed(copies, _look(kind, within).hash()), "key": keys})
     unkeyed = pl.col("key").is_null()
     may_pair = pl.col("alike").is_duplicated() & unkeyed.any().over("alike")
     return alike.select(may_pair | (~unkeyed & pl.col("key").is_duplicated())).to_series()
+
+
+def _computed(rows: pl.DataFrame | pl.LazyFrame, column: pl.Expr) -> pl.Series:
+    selected = rows.select(column)
+    return (selected.collect() if isinstance(selected, pl.LazyFrame) else selected).to_series()
 
 
 def versions(kind: Kind, copies: pl.DataFrame, within: Sequence[str] = ()) -> pl.DataFrame:

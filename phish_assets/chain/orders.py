@@ -24,13 +24,15 @@ def free_sales(calls: pl.DataFrame) -> pl.DataFrame:
         calls.lazy().with_row_index("row").filter(col("selector").is_in([*_ONE_ORDER, *_MANY_ORDERS, _BLUR_EXECUTE]))
     )
     orders = orders.select("row", "selector", "from_address", arguments=col("input").cast(pl.Binary).bin.slice(10))
-    found = orders.collect()
+    found = orders.collect(engine="in-memory")
     if found.is_empty():
         return pl.DataFrame()
     is_blur = col("selector") == _BLUR_EXECUTE
     sales = pl.concat([_seaport(found.lazy().remove(is_blur)), _blur(found.lazy().filter(is_blur))])
     whole = sales.drop_nulls(["token", "owner", "receiver", "amount"])
-    return whole.with_columns(entry=pl.int_range(pl.len()).over("row"), action=pl.lit("free_sale")).collect()
+    return whole.with_columns(entry=pl.int_range(pl.len()).over("row"), action=pl.lit("free_sale")).collect(
+        engine="in-memory"
+    )
 
 
 def _word(index: int | pl.Expr) -> pl.Expr:

@@ -78,4 +78,4 @@ class Assessment:
             score=pl.max_horizontal("score", "highest"),
             **{name: pl.coalesce(f"{name}_right", name) for name in ("verdict", "kinds", "reasons")},
         )
-        return replace(self, scores=scores.select(self.scores.columns).collect(), findings=findings)
+        return replace(self, scores=scores.select(self.scores.columns).collect(engine="in-memory"), findings=findings)

@@ -101,7 +101,7 @@ def summarised(steps: pl.DataFrame) -> pl.DataFrame:
         transactions=col("hash").drop_nulls().unique(maintain_order=True),
         evidence=pl.struct(fields).unique(maintain_order=True),
     )
-    return conform(findings.join(reasons, on=key, maintain_order="left"), FINDINGS).collect()
+    return conform(findings.join(reasons, on=key, maintain_order="left"), FINDINGS).collect(engine="in-memory")
 
 
 def _counted(column: str, noun: str) -> pl.Expr:

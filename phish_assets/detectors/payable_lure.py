@@ -60,7 +60,7 @@ def detect(facts: Facts, context: Context) -> pl.DataFrame:
     paid = facts["calls"].lazy().filter(_is_paid_call).with_columns(name=_name)
     receiver = "to_address"
     notable = col("name").is_not_null() | is_vanity(receiver) | among(receiver, facts["coverage"]["address"])
-    suspects = paid.filter(notable, ~among(receiver, context.services)).collect()
+    suspects = paid.filter(notable, ~among(receiver, context.services)).collect(engine="in-memory")
     return findings_of(KIND, _steps(_described(suspects, facts, context), context) if suspects.height else suspects)
 
 

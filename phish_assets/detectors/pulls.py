@@ -114,7 +114,7 @@ def _hidden(facts: Facts, transfers: pl.DataFrame) -> pl.DataFrame:
         owner != col("contract"),
         col("token") != col("contract"),  # a token may tell any story about a call to itself
     )
-    return _as_pulls(moved, "event").with_columns(nested=True).collect()
+    return _as_pulls(moved, "event").with_columns(nested=True).collect(engine="in-memory")
 
 
 def _suffered(facts: Facts, transfers: pl.DataFrame) -> pl.DataFrame:
@@ -131,7 +131,7 @@ def _suffered(facts: Facts, transfers: pl.DataFrame) -> pl.DataFrame:
     for returns in (transfers, facts["internal_transfers"]):
         left = left.join(returns.select("hash", from_address="to_address"), ["hash", "from_address"], "anti")
     details = facts["calls"].filter(among("hash", left["hash"])).select("hash", caller="from_address")
-    return _as_pulls(left.lazy().join(details.lazy(), "hash", "left"), "history").collect()
+    return _as_pulls(left.lazy().join(details.lazy(), "hash", "left"), "history").collect(engine="in-memory")
 
 
 def _as_pulls(transfers: pl.LazyFrame, seen_in: str) -> pl.LazyFrame:

@@ -7,6 +7,7 @@ that needs a balance which cannot be known.
 
 import math
 
+import numpy as np
 import polars as pl
 
 from phish_assets.features.payments import MAX_DIGITS, inward, outward, payments, time, value
@@ -207,8 +208,10 @@ def behaviour_features(dataset: Dataset) -> pl.DataFrame:
     )
     table = pl.concat([dataset.per_account(part) for part in parts], how="horizontal").with_columns(named(_RATIOS))
     # Rounding drops the noise that the order of a sum leaves, which could tip a value over a tree's split.
-    rounded = table.select(pl.all().cast(pl.Float64).round(6).cast(pl.Float32).fill_nan(None))
-    return rounded.with_columns(col(_TOTALS).fill_null(0))
+    values = table.to_numpy(order="fortran").astype(np.float64).round(6).astype(np.float32)
+    totals = [table.get_column_index(name) for name in _TOTALS]
+    values[:, totals] = np.nan_to_num(values[:, totals])
+    return pl.DataFrame(values, table.columns, orient="row", nan_to_null=True)
 
 
 def _one_side(rows: pl.LazyFrame) -> pl.LazyFrame:

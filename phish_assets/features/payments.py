@@ -21,7 +21,7 @@ def payments(dataset: Dataset) -> pl.DataFrame:
     """
     paid = _plain(dataset)
     rows = paid.hstack(_balances(dataset, paid)).lazy().with_columns(time=time - time.min().over("owner"))
-    return _with_gaps(_with_peers(rows)).collect()
+    return _with_gaps(_with_peers(rows)).collect(engine="in-memory")
 
 
 def _plain(dataset: Dataset) -> pl.DataFrame:
@@ -47,7 +47,7 @@ def _plain(dataset: Dataset) -> pl.DataFrame:
         .sort("owner", "time", outward, "value", "dealings", "peer")
         .drop("dealings", "age")
         .with_columns(typed=_has_at_most_decimals(_rounded, 3), digits=_significant_digits())
-        .collect()
+        .collect(engine="in-memory")
     )
 
 
@@ -100,7 +100,7 @@ def _balances(dataset: Dataset, paid: pl.DataFrame) -> pl.DataFrame:
         .with_columns(final_balance=pl.col("balance").last().over("owner"))
         .filter("paid")
         .select("balance", "final_balance", "income", "unseen_income")
-        .collect()
+        .collect(engine="in-memory")
     )
 
 
@@ -109,7 +109,7 @@ def _partly_seen(dataset: Dataset) -> pl.Series:
     created = dataset.histories.lazy().filter("received", ~pl.col("sent"), pl.col("created_address").is_not_null())
     contracts = created.join(dataset.internal.lazy(), on="owner", how="anti")
     cut_short = dataset.accounts.lazy().with_row_index("owner").filter(~pl.col("complete"))
-    return pl.concat(rows.select("owner") for rows in (contracts, cut_short)).collect().to_series()
+    return pl.concat(rows.select("owner") for rows in (contracts, cut_short)).collect(engine="in-memory").to_series()
 
 
 def _with_peers(rows: pl.LazyFrame) -> pl.LazyFrame:

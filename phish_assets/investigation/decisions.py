@@ -125,4 +125,4 @@ def _decided(assessment: Assessment, network: Network) -> Assessment:
         ),
         reasons="reasons",
     )
-    return replace(assessment, scores=decided.collect())
+    return replace(assessment, scores=decided.collect(engine="in-memory"))

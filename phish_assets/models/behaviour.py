@@ -44,7 +44,7 @@ class BehaviourDetector(Detector):
     max_bin: int = 31
 
     def inputs(self, dataset: Dataset) -> pl.DataFrame:
-        return behaviour_features(dataset).select(FEATURES)
+        return behaviour_features(dataset)[FEATURES]
 
     def examples(self, dataset: Dataset, rows: Indices) -> Examples:
         return training_examples(dataset, rows, self.young_weight)
@@ -76,7 +76,7 @@ class BehaviourDetector(Detector):
     def _predict(self, dataset: Dataset, rows: Indices, **kind: bool) -> Floats:
         if not len(rows):
             return np.empty(0)
-        inputs = self.inputs(dataset)[rows].select(self._booster.feature_name())
+        inputs = self.inputs(dataset)[self._booster.feature_name()][rows]
         return np.asarray(self._booster.predict(inputs.to_numpy(), **kind))
 
     def save(self, folder: Path) -> None:

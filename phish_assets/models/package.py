@@ -1,7 +1,7 @@
 """A trained model with all that scoring needs, as a folder without pickles."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ class Model:
     version: str
     detector: Detector
     threshold: float
-    usual: Profile
+    usual: Profile = field(compare=False)
 
     def save(self, folder: Path) -> None:
         save_detector(self.detector, folder)

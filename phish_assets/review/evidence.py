@@ -89,7 +89,7 @@ def evidence(paid: pl.DataFrame, themes: pl.DataFrame, links: Links) -> dict[str
         for rule in [*THEMES_BY_NAME[name].shown_by, _FALLBACK]
         for shows, eligible, fit in [rule]
     ).filter(col("spare") == col("spare").all().over("owner", "theme"))
-    chosen = wanted.join(picks.collect(), on=["address", "theme"], maintain_order="left_right")
+    chosen = wanted.join(picks.collect(engine="in-memory"), on=["address", "theme"], maintain_order="left_right")
     merged = chosen.with_columns(
         themes=col("theme").unique(maintain_order=True).over("row", mapping_strategy="join"),
         shows=col("shows").unique(maintain_order=True).str.join(", ").over("row"),

@@ -101,4 +101,6 @@ def takings(dataset: Dataset) -> pl.DataFrame:
         senders=col("sender").filter(is_paid).n_unique(),
         last_active=pl.from_epoch(col("time").filter(is_paid | col("sent")).max()).cast(TIME),
     )
-    return dataset.per_account(totals.collect()).with_columns(col("eth_received", "senders").fill_null(0))
+    return dataset.per_account(totals.collect(engine="in-memory")).with_columns(
+        col("eth_received", "senders").fill_null(0)
+    )

@@ -65,8 +65,10 @@ class Dataset:
             )
             .sort("owner", "time", "sent", "value", "sender", "receiver", "hash", "occurrence")
         )
-        internal = INTERNAL.to_frame() if internal_transfers is None else _internal(owners, internal_transfers)
-        return Dataset(accounts, histories.collect(), internal)
+        dataset = Dataset(accounts, histories.collect(engine="in-memory"))
+        if internal_transfers is not None and internal_transfers.height:
+            dataset.internal = _internal(owners, internal_transfers)
+        return dataset
 
     @classmethod
     def of_copies(
@@ -84,8 +86,14 @@ class Dataset:
 
     def per_account(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Line up a frame that has at most one row per `owner` with `accounts`; absent accounts get nulls."""
-        owners = pl.DataFrame({"owner": pl.int_range(len(self), dtype=pl.UInt32, eager=True)})
-        return owners.join(rows, on="owner", how="left", maintain_order="left").drop("owner")
+        positions = np.full(len(self), -1)
+        positions[rows["owner"].to_numpy()] = np.arange(rows.height)
+        values = rows[[name for name in rows.columns if name != "owner"]]
+        if np.array_equal(positions, np.arange(len(self))):
+            return values
+        if not rows.height:
+            return values.clear(len(self))
+        return values[pl.Series(positions.clip(0), dtype=pl.UInt32).scatter(np.flatnonzero(positions < 0), None)]
 
 
 def _internal(owners: pl.LazyFrame, transfers: pl.DataFrame) -> pl.DataFrame:
@@ -99,4 +107,4 @@ def _internal(owners: pl.LazyFrame, transfers: pl.DataFrame) -> pl.DataFrame:
         )
         for party, value in (("to_address", eth), ("from_address", -eth))
     )
-    return pl.concat(sides).sort(INTERNAL.names()).collect()
+    return pl.concat(sides).sort(INTERNAL.names()).collect(engine="in-memory")

@@ -152,6 +152,8 @@ def _returns(derive: Callable[..., Any]) -> Any:
 
 
 def _arguments(derive: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+    if not kwargs:
+        return args
     return tuple(signature(derive).bind(None, *args, **kwargs).arguments.values())[1:]
 
 
