@@ -1,6 +1,7 @@
 """Groups of accounts that links join. A campaign is one piece of work, however many accounts it has."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -16,7 +17,7 @@ from phish_assets.store.home import Home
 from phish_assets.store.warehouse import query, replace_date, writing
 
 _FINDINGS = """
-SELECT * EXCLUDE (crawl_date) FROM findings WHERE kind <> $linked AND crawl_date = coalesce($day, newest_night())
+SELECT {columns} FROM findings WHERE kind <> $linked AND crawl_date = coalesce($day, newest_night())
 """
 _HELD_SINCE = "SELECT address, min(crawl_date) AS held FROM coverage_facts WHERE crawl_date <= $day GROUP BY address"
 col = pl.col
@@ -32,9 +33,10 @@ class Campaigns:
     findings: pl.DataFrame
 
 
-def night_findings(home: Home, day: date | None = None) -> pl.DataFrame:
+def night_findings(home: Home, day: date | None = None, columns: Sequence[str] = tuple(FINDINGS)) -> pl.DataFrame:
     """Return the detectors' own findings of a night, by default of the newest."""
-    return query(home, _FINDINGS, day=day, linked=KIND).cast(FINDINGS)
+    found = query(home, _FINDINGS.format(columns=", ".join(columns)), day=day, linked=KIND)
+    return found.cast({name: FINDINGS[name] for name in columns})
 
 
 def find_campaigns(home: Home, day: date | None = None) -> Campaigns:

@@ -48,11 +48,13 @@ def decide(
 
     A home adds the accounts that its last night flagged and, unless `standings` has them, its lists and labels.
     """
-    asked, findings = assessment.scores["address"], assessment.findings.remove(kind=KIND)
+    asked, findings = assessment.scores["address"], assessment.findings["address", "kind", "victims"].remove(kind=KIND)
     with ExitStack() as store:
         if home and home.warehouse.exists():
             store.enter_context(reading(home))
-            findings = pl.concat([findings, night_findings(home, day).remove(among("address", asked))])
+            findings = pl.concat(
+                [findings, night_findings(home, day, findings.columns).remove(among("address", asked))]
+            )
         network = _network(assessment, home, day, findings["address"], standings)
         is_alone = pl.concat([asked, findings["address"], network.standings["address"]]).n_unique() <= 1
         if not is_alone and len(suspects := network.suspects["address"]):

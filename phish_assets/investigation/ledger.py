@@ -30,6 +30,7 @@ _TRANSFERS = pl.Schema(
     | {"amount": pl.Float64(), "size": pl.Float64(), "plain": pl.Boolean(), "step": pl.Int32()}
 )
 _READ = ("transactions", "internal_transfers", "token_transfers", "calls", "creations", "tokens")
+_MAKERS = ("from_address", "created_address")
 # A scan for each side is several times as quick as one for either.
 _DEALINGS = """
 FROM transfers WHERE payer IN (FROM wanted) AND payer <> payee
@@ -111,8 +112,8 @@ class Ledger:
     def creations(self, addresses: Addresses) -> pl.DataFrame:
         """Return every contract made by one of the addresses, or by whoever made one of them."""
         schema = pl.Schema({"address": pl.String(), "creator": pl.String(), **_STEP})
-        creators = self._ask(_CREATIONS_SQL, schema, addresses, "transactions")["creator"].unique()
-        made = self._ask(_CREATIONS_SQL, schema, creators, "transactions")
+        creators = self._ask(_CREATIONS_SQL, schema, addresses, "transactions", _MAKERS)["creator"].unique()
+        made = self._ask(_CREATIONS_SQL, schema, creators, "transactions", _MAKERS[:1])
         return made.filter(pl.col("creator").is_in(creators.implode()))
 
     def held(self) -> pl.Series:
@@ -135,10 +136,16 @@ class Ledger:
         return self._ask(whole, schema, addresses, "transactions", tokens=[*tokens, ""], **sizes, **values)
 
     def _ask(
-        self, sql: str, schema: pl.Schema, addresses: Addresses, kind: str = "coverage", **values: Any
+        self,
+        sql: str,
+        schema: pl.Schema,
+        addresses: Addresses,
+        kind: str = "coverage",
+        sides: Sequence[str] = (),
+        **values: Any,
     ) -> pl.DataFrame:
         wanted = pl.Series(addresses, dtype=pl.String)
-        return self.look_up(sql, schema, kind, KINDS[kind].parties, wanted, day=self.day, **values)
+        return self.look_up(sql, schema, kind, sides or KINDS[kind].parties, wanted, day=self.day, **values)
 
     def _base_units(self, asset: str | None) -> float:
         known = known_asset(asset, self.chain)

@@ -39,7 +39,12 @@ def firm_links(network: Network, focus: pl.Series, findings: pl.DataFrame) -> pl
     """Return the links by payment, cash-out and creator that have an end among the `focus` accounts."""
     network.load(focus)
     held = network.ledger.held()
-    paid = pl.concat([_payments(network, focus, held), _cash_outs(network, focus, held)])
+    handed_on, cash_outs = (
+        _handed_on(network, focus, held),
+        _sends(network, held).filter(among("address", focus))["via"],
+    )
+    network.load(handed_on["payer"], handed_on["payee"], cash_outs)  # each visit to a large store is a scan of it
+    paid = pl.concat([_payments(network, handed_on), _cash_outs(network, focus, held, cash_outs)])
     links = pl.concat([_with_evidence(network, paid), _creators(network, focus)])
     # A victim is never accused: its money went the same way as the thief's.
     victims = findings.remove(kind="payment_scam")["victims"].explode().drop_nulls()
@@ -115,16 +120,20 @@ def linked_findings(network: Network, links: pl.DataFrame) -> pl.DataFrame:
     return findings_of(KIND, steps.explode("steps").unnest("steps"))
 
 
-def _payments(network: Network, focus: pl.Series, held: pl.Series) -> pl.DataFrame:
-    """A suspect paid another, or suspects supplied most of an account's money. Paying one is a victim's part."""
+def _handed_on(network: Network, focus: pl.Series, held: pl.Series) -> pl.DataFrame:
+    """Return the pairs in which a suspect paid something of substance. Paying one is a victim's part."""
     back = network.pairs.select(payer="payee", payee="payer", returned="size")
-    paid = (
+    return (
         network.pairs.filter(network.is_suspect("payer"), among("payer", focus) | among("payee", focus))
         .filter(col("size") >= SUBSTANCE, network.is_suspect("payee") | among("payee", held))
         .join(back, ["payer", "payee"], "left")
         # A refund, or a winner's prize that lures the next victim, is not the scam's own money moving on.
         .remove(~network.is_suspect("payee") & (4 * col("returned") >= col("size")))
     )
+
+
+def _payments(network: Network, paid: pl.DataFrame) -> pl.DataFrame:
+    """A suspect paid another, or suspects supplied most of an account's money."""
     profiles = network.profiles(paid["payer"], paid["payee"]).remove("hub")
     paid = paid.filter(among("payer", profiles["address"])).join(profiles, left_on="payee", right_on="address")
     share = (col("size") / col("received")).sum().over("payee")
@@ -132,23 +141,24 @@ def _payments(network: Network, focus: pl.Series, held: pl.Series) -> pl.DataFra
     return conform(kept.select("size", address="payee", peer="payer", link=pl.lit("payment")), LINKS)
 
 
-def _cash_outs(network: Network, focus: pl.Series, held: pl.Series) -> pl.DataFrame:
+def _sends(network: Network, held: pl.Series) -> pl.DataFrame:
+    """Return what suspects and held accounts paid to possible cash-out addresses. Those who pay a suspect are its
+    victims."""
+    plain = network.pairs.filter(col("plain_size") >= 1, ~network.is_suspect("payee"))
+    users = plain.filter(network.is_suspect("payer") | among("payer", held), ~among("payee", network.cleared))
+    return users.select(address="payer", via="payee", size="plain_size")
+
+
+def _cash_outs(network: Network, focus: pl.Series, held: pl.Series, candidates: pl.Series) -> pl.DataFrame:
     """An account and a suspect both sent much of their money to one address that few others use."""
-
-    def sends() -> pl.DataFrame:
-        # Those who pay a suspect are its victims.
-        plain = network.pairs.filter(col("plain_size") >= 1, ~network.is_suspect("payee"))
-        users = plain.filter(network.is_suspect("payer") | among("payer", held), ~among("payee", network.cleared))
-        return users.select(address="payer", via="payee", size="plain_size")
-
-    shared = network.profiles(sends().filter(among("address", focus))["via"]).remove("hub")
+    shared = network.profiles(candidates).remove("hub")
     # An exchange's wallet is paid by honest accounts too, is in use for years, and pays accounts all over the chain.
     shared = shared.filter(
         2 * col("suspect_payers") >= col("other_payers").clip(1),
         col("used_for") <= LONGEST_USE,
         among("address", held) | (col("payees") <= MOST_STRANGERS),
     )
-    sides = sends().join(shared.select("received", via="address"), "via").filter(pl.len().over("via") > 1)
+    sides = _sends(network, held).join(shared.select("received", via="address"), "via").filter(pl.len().over("via") > 1)
     users = network.profiles(sides["address"]).remove("hub").select("address", "paid")
     sides = sides.join(users, "address").filter(col("size") >= LEAST_SHARE * col("paid"))
     # A suspect must have put real money into the address, or it could frame the users of anyone's deposit address.

@@ -11,13 +11,16 @@ from phish_assets.chain.token_facts import KINDS, MERGED, Facts
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import large_query, query, reading, versions_table
 
+_ONE_ROW_EACH = ("transactions", "calls")  # for a transaction, found by the same parties
+
 
 def read_facts(
     home: Home, day: date, addresses: Sequence[str] | None = None, kinds: Collection[str] | None = None
 ) -> Facts:
     """Return all facts of these kinds, or those that the addresses take part in.
 
-    With the latter come the other rows of the same transactions, and the `tokens` that any of the rows name.
+    With the latter come the other rows of the same transactions, plain payments aside, and the `tokens` that any of
+    the rows name.
     """
     kinds = [*MERGED, "coverage", "fact_coverage"] if kinds is None else kinds
     facts = Facts({name: Facts()[name] for name in kinds})
@@ -27,13 +30,17 @@ def read_facts(
             return Facts(facts | {name: _rows(home, day, name) for name in held})
         for name in {*held} - {"tokens"}:
             facts[name] = _rows(home, day, name, KINDS[name].parties, pl.Series(addresses, dtype=pl.String))
-        hashed = [name for name in held if "hash" in KINDS[name].schema]
-        hashes = _distinct(facts[name]["hash"] for name in hashed)
-        for name in hashed:
-            # A transaction has only one row in the first two.
-            known = facts[name] if name in ("transactions", "calls") else facts[name].filter(pl.col("hash").is_null())
-            others = hashes.filter(~hashes.is_in(known["hash"].implode()))
-            facts[name] = pl.concat([known, _rows(home, day, name, ["hash"], others)], rechunk=False)
+        details = [name for name in held if "hash" in KINDS[name].schema and name not in _ONE_ROW_EACH]
+        detailed = _distinct(facts[name]["hash"] for name in details)
+        for name in {*held} & {*_ONE_ROW_EACH}:
+            found = facts[name]["hash"].filter(facts[name]["hash"].is_in(detailed.implode()))
+            others = _rows(home, day, name, ["hash"], detailed.filter(~detailed.is_in(found.implode())))
+            facts[name] = pl.concat([facts[name], others], rechunk=False)
+        ran_code = facts["transactions"].filter(pl.col("kind").ne_missing("transfer"))
+        hashes = _distinct([detailed, ran_code["hash"], facts["calls"]["hash"]]) if details else detailed
+        for name in details:
+            unhashed = facts[name].filter(pl.col("hash").is_null())
+            facts[name] = pl.concat([unhashed, _rows(home, day, name, ["hash"], hashes)], rechunk=False)
         if "tokens" in held:
             named = _distinct(facts[name]["token"] for name in held if "token" in KINDS[name].schema)
             facts["tokens"] = _rows(home, day, "tokens", ["token"], named)
