@@ -5,22 +5,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from phish_assets.chain.merge import merge_rows
 from phish_assets.chain.token_facts import KINDS, Facts
 from phish_assets.detectors.signs import among
-from phish_assets.parts import collected, in_parts, release_pages
+from phish_assets.parts import release_pages
 
 MOST_ROWS = 1_500_000  # of transactions that the detectors read at once
-
-
-def merged(copies: Facts) -> Facts:
-    """Return one row for each fact. All copies of one share their first party, so they are merged in parts by it."""
-    facts = Facts(copies)
-    for name, rows in copies.items():
-        if (kind := KINDS[name]).group:
-            parts = in_parts(rows, pl.col([*kind.parties, *kind.schema][0]), MOST_ROWS)
-            facts[name] = collected((merge_rows(name, part) for part in parts), kind.schema)
-    return facts
 
 
 def by_accounts(facts: Facts) -> Iterator[Facts]:

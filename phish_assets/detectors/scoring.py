@@ -32,8 +32,7 @@ def score_dataset(dataset: Dataset, history_until: pl.Series, model: Model) -> p
 def assess_reading(reading: Reading, addresses: Sequence[str] | None, model: Model, context: Context) -> Assessment:
     """Assess the given addresses, or else every account whose history was read."""
     accounts, is_large = _accounts_of_reading(reading, addresses), reading.transactions.height > large.MOST_ROWS
-    facts = large.merged(reading.copies) if is_large else reading.facts
-    judged, idle, transactions = [], accounts, reading.transactions
+    judged, idle, transactions, facts = [], accounts, reading.transactions, reading.facts
     for rows in in_parts(transactions, pl.col("account"), ROWS_AT_ONCE):
         members = idle.filter(among("address", rows["account"].unique()))
         if members.height:
