@@ -1,6 +1,6 @@
 """Our speed and F1 beside other implementations', in one run, on the accounts in PHISH_HOME.
 
-python benchmarks/against_peers.py PEERS [--only walks|graphsage|atgraphs|whole_graphs]
+python benchmarks/against_peers.py PEERS [--only atgraphs|graphsage|walks|graph2vec|sf]
 
 PEERS is a folder for the peers' own environments, which are installed on first use. "Literal" is our
 implementation without the shortcuts that docs/studies.md lists.
@@ -133,7 +133,7 @@ def spectra_afresh(graphs: Any) -> np.ndarray:
     return spectral.spectra(graphs, 128)
 
 
-def whole_graphs(data: Dataset, peers: Path, folder: Path) -> None:
+def whole_graphs(method: str, data: Dataset, peers: Path, folder: Path) -> None:
     graphs = atgraphs(data)
     offsets = {"node_offsets": graphs.node_offsets, "edge_offsets": 2 * graphs.transaction_offsets}
     np.savez(folder / "graphs.npz", edges=np.column_stack(graphs.edges), **offsets)
@@ -141,14 +141,14 @@ def whole_graphs(data: Dataset, peers: Path, folder: Path) -> None:
         "graph2vec": [partial(graph2vec.embed, graphs, 128, literal) for literal in (False, True)],
         "sf": [partial(spectra_afresh, graphs)],
     }
-    for method, actions in methods.items():
-        ours = [timed(action) for action in actions]
-        vectors, seconds = zip(*ours, run_peer(peers, "karateclub", len(data), folder, method), strict=True)
-        report(method, "karateclub", seconds, f1_of(data, CLASSIFIERS[method], *vectors))
+    ours = [timed(action) for action in methods[method]]
+    vectors, seconds = zip(*ours, run_peer(peers, "karateclub", len(data), folder, method), strict=True)
+    report(method, "karateclub", seconds, f1_of(data, CLASSIFIERS[method], *vectors))
 
 
 def main() -> None:
-    contests = {"atgraphs": building, "graphsage": graphsage, "walks": walks, "whole_graphs": whole_graphs}
+    contests = {"atgraphs": building, "graphsage": graphsage, "walks": walks}
+    contests |= {method: partial(whole_graphs, method) for method in ("graph2vec", "sf")}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peers", type=Path)
     parser.add_argument("--only", choices=contests, action="append")

@@ -33,7 +33,8 @@ def needs_merge(kind: Kind, copies: pl.DataFrame | pl.LazyFrame, within: Sequenc
     """Return which rows may be copies of another. Most facts come once, and need no merge."""
     keys = _computed(copies, key_digest(kind, within))
     if not keys.has_nulls():
-        return keys.is_duplicated()
+        are_distinct = keys.n_unique() == len(keys)  # several times as quick as finding which are not
+        return pl.repeat(False, len(keys), eager=True) if are_distinct else keys.is_duplicated()
     alike = pl.DataFrame({"alike": _computed(copies, _look(kind, within).hash()), "key": keys})
     unkeyed = pl.col("key").is_null()
     may_pair = pl.col("alike").is_duplicated() & unkeyed.any().over("alike")

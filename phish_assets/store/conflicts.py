@@ -45,7 +45,7 @@ def _conflicts(home: Home, source: str, transactions: pl.DataFrame) -> pl.DataFr
     if not new.height:
         return _CONFLICTS.to_frame()
     with_landed = _disagreeing(new, _landed_copies(home, new))
-    repeated = new.filter(needs_merge(KINDS["transactions"], new.lazy()))
+    repeated = new.filter(needs_merge(KINDS["transactions"], new))
     among_new = _disagreeing(repeated, repeated)
     if with_landed.height:
         with_landed = with_landed.join(_origins(home, with_landed["hash"]), on="hash", how="left")

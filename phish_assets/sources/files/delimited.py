@@ -20,9 +20,9 @@ _TOO_WIDE = "it has more cells than the header has names. Look for an unquoted s
 _CUT_OFF = "the file ends in the middle of this row."
 
 
-def delimited_tables(blocks: Iterator[bytes]) -> Iterator[Table]:
+def delimited_tables(blocks: Iterator[bytes | memoryview]) -> Iterator[Table]:
     """Yield a table for each block. A later one is read as a file of its own, below the first one's header."""
-    block = next(blocks)
+    block = bytes(next(blocks))
     yield (table := delimited_table(block))
     above = table.cells["line"][0] - 1 if table.cells.height else 1
     header, lines = b"".join(block[:65_536].splitlines(keepends=True)[:above]), 0

@@ -56,13 +56,13 @@ def whole(file: IO[bytes] | gzip.GzipFile, limit: int | None = None) -> bytes:
     return content.getvalue()
 
 
-def text_blocks(file: IO[bytes] | gzip.GzipFile) -> Iterator[bytes]:
+def text_blocks(file: IO[bytes] | gzip.GzipFile) -> Iterator[bytes | memoryview]:
     """Yield delimited text in at least one block. A block ends where a row does."""
     block = _of_plausible_lines(file.read(BLOCK_BYTES))
     while len(ahead := _of_plausible_lines(file.read(BLOCK_BYTES))) == BLOCK_BYTES:
         check_size(len(block))
         if end := _end_of_rows(block):
-            yield block[:end]
+            yield memoryview(block)[:end]
         block = block[end:] + ahead
     # A short rest stays with its block: alone, it might not show its unit or the order of its dates.
     check_size(len(block))
