@@ -15,7 +15,7 @@ from timing import PHISH, empty_home
 
 from phish_assets.clock import today
 from phish_assets.detectors.scoring import chosen_model
-from phish_assets.detectors.stored import score_snapshot
+from phish_assets.detectors.stored import snapshot_predictions
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.papers import account_features
 from phish_assets.graphs.first_order import atgraphs
@@ -35,7 +35,7 @@ def build(home: Home, each: Map) -> tuple[pl.DataFrame, float]:
         tables = [
             snapshot.table(derive, each).select(pl.struct(pl.all()).alias(f"{n}")) for n, derive in enumerate(derived)
         ]
-        tables.append(score_snapshot(snapshot, chosen_model(home), each))
+        tables.append(snapshot_predictions(snapshot, chosen_model(home), each))
         seconds.append(time.perf_counter() - started)
     return pl.concat(tables, how="horizontal"), min(seconds)
 

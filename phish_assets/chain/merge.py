@@ -1,6 +1,6 @@
 """One row per fact, however many accounts, sources and dates brought a copy of it. `Kind` declares how."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 
 import polars as pl
@@ -8,19 +8,26 @@ import polars as pl
 from phish_assets.chain.facts import Kind, conform
 from phish_assets.chain.token_facts import KINDS, Facts
 
+Check = Callable[[str, pl.DataFrame], None]  # given a kind's name, and those of its rows that are to be merged
 
-def merge_facts(facts: Mapping[str, pl.DataFrame]) -> Facts:
+
+def merge_facts(facts: Mapping[str, pl.DataFrame], check: Check | None = None) -> Facts:
     """Return the facts with one row for each. Statements, such as labels and coverage, stay as they are."""
-    return Facts({name: merge_rows(name, rows) if KINDS[name].group else rows for name, rows in facts.items()})
+    return Facts(
+        {name: merge_rows(name, rows, check=check) if KINDS[name].group else rows for name, rows in facts.items()}
+    )
 
 
-def merge_rows(name: str, copies: pl.DataFrame, within: Sequence[str] = ()) -> pl.DataFrame:
+def merge_rows(name: str, copies: pl.DataFrame, within: Sequence[str] = (), check: Check | None = None) -> pl.DataFrame:
     """Return one row for each fact of a kind. Copies that differ in the `within` columns are kept apart."""
     kind = KINDS[name]
     copies = conform(copies, pl.Schema({**{column: copies.schema[column] for column in within}, **kind.schema}))
     if not (repeated := needs_merge(kind, copies, within)).any():
         return copies
-    merged = versions(kind, copies.filter(repeated).with_columns(crawl_date=date.min), within)
+    alike = copies.filter(repeated)
+    if check:
+        check(name, alike)
+    merged = versions(kind, alike.with_columns(crawl_date=date.min), within)
     return pl.concat([copies.filter(~repeated), merged.select(copies.columns)])
 
 

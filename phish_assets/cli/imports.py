@@ -1,38 +1,31 @@
 """`phish import`, `imports` and `withdraw`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, Unpack
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from phish_assets.cli.options import DateOption, Format, FormatOption, chosen_date
-from phish_assets.cli.output import print_rows, progress_bar, say
+from phish_assets.cli.output import print_rows, say
+from phish_assets.cli.reading import (
+    DateOrderOption,
+    DecimalOption,
+    SkipBadOption,
+    UnitOption,
+    chosen_accounts,
+    read_with_progress,
+    reading_options,
+)
 from phish_assets.errors import PhishError
 
 if TYPE_CHECKING:
-    from phish_assets.sources.files import Options, Reading
+    from phish_assets.sources.files import Reading
     from phish_assets.store.home import Home
     from phish_assets.store.landing import Batch
 
 app = typer.Typer()
 _COUNTED_AS: dict[str | None, str] = {"logs": "token_transfers", "receipts": "transactions"}
-
-# For every command that reads exports.
-UnitOption = Annotated[
-    Literal["wei", "gwei", "eth"] | None,
-    typer.Option(case_sensitive=False, help="The unit of a `value` or `amount` column."),
-]
-DateOrderOption = Annotated[
-    Literal["dmy", "mdy"] | None, typer.Option(case_sensitive=False, help="How to read a date like 01/02/2024.")
-]
-DecimalOption = Annotated[
-    Literal["point", "comma"] | None,
-    typer.Option(case_sensitive=False, help="The decimal mark in a number like 1,234."),
-]
-SkipBadOption = Annotated[bool, typer.Option("--skip-bad", help="Report bad rows and files, and read the rest.")]
 
 
 @app.command("import")
@@ -67,17 +60,8 @@ def import_files(
         raise PhishError("Name a file or a folder to import.")
     home, day = configured_home(), chosen_date(date)
     source = imports.checked_source(_folder_name(given[0]) if source is None else source)
-    reading = read_with_progress(
-        paths or [],
-        labels,
-        chosen_accounts(accounts, skip_bad),
-        label=label,
-        unit=unit,
-        date_order=date_order,
-        decimal=decimal,
-        skip_bad=skip_bad,
-        chain=home.chain,
-    )
+    options = reading_options(home, unit, date_order, decimal, skip_bad) | {"label": label}
+    reading = read_with_progress(paths or [], chosen_accounts(accounts, skip_bad), options, labels)
     for (format, holds), files in _by_format(reading).items():
         say(f"Read {files['rows']:,} rows of {holds} from {files['files']:,} file(s): {format}.")
     about = {
@@ -128,44 +112,6 @@ def withdraw_import(id: Annotated[str, typer.Argument(help="As `phish imports` l
         withdraw(home, batch)
         load(home, today())
     say(f"Withdrew {batch.id}. Models and scores that used it stay until their date is run again.")
-
-
-def read_with_progress(
-    paths: list[Path], labels: Path | None, accounts: list[str] | None, **options: "Unpack[Options]"
-) -> "Reading":
-    """Return what `read_paths` does, with a progress bar, and tell the user what was refused or assumed."""
-    from phish_assets.sources.files import read_paths
-
-    with reading_progress() as advance:
-        reading = read_paths(paths, labels=labels, accounts=accounts, on_file=advance, **options)
-    for message in reading.messages:
-        say(message)
-    return reading
-
-
-@contextmanager
-def reading_progress() -> Iterator[Callable[[int, int], None]]:
-    """Show a bar while files are read, and yield the reader's `on_file`. Bad input is answered with its remedy."""
-    from phish_assets.sources.files.errors import BadInput
-
-    with progress_bar() as bar:
-        task = bar.add_task("Reading files", total=None)
-        try:
-            yield lambda done, total: bar.update(task, completed=done, total=total)
-        except BadInput as error:
-            raise PhishError(
-                f"{error}\nNothing was loaded. Mend these, or pass --skip-bad to load the rest."
-            ) from error
-
-
-def chosen_accounts(given: str | None, skip_bad: bool = False) -> list[str] | None:
-    """Return the addresses that `--accounts` names: a typed one, or those in a file."""
-    from phish_assets.sources.files import parse_address, read_addresses
-
-    if given is None:
-        return None
-    is_typed = given.isalnum() and given[:2] == "0x"
-    return [parse_address(given)] if is_typed else read_addresses(given, on_bad=say if skip_bad else None)
 
 
 def _folder_name(path: Path) -> str:

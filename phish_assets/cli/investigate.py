@@ -3,13 +3,20 @@
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from phish_assets.cli.imports import DateOrderOption, DecimalOption, SkipBadOption, UnitOption, read_with_progress
 from phish_assets.cli.options import Format, FormatOption, working_home
 from phish_assets.cli.output import print_rows, say
+from phish_assets.cli.reading import (
+    DateOrderOption,
+    DecimalOption,
+    SkipBadOption,
+    UnitOption,
+    read_with_progress,
+    reading_options,
+)
 from phish_assets.errors import PhishError
 
 if TYPE_CHECKING:
@@ -50,8 +57,7 @@ def trace(
             say(f"{len(behind):,} account(s) could not be fetched. {next(iter(behind.values()))}")
 
     if transactions:
-        options: Any = {"unit": unit, "date_order": date_order, "decimal": decimal, "skip_bad": skip_bad}
-        facts = read_with_progress(transactions, None, None, **options).facts
+        facts = read_with_progress(transactions, None, reading_options(home, unit, date_order, decimal, skip_bad)).facts
         ledger, standings = Ledger.of_facts(facts, home.chain), load_standings(home, facts=facts)
     else:
         ledger, standings = Ledger.of_store(home), load_standings(home)

@@ -2,13 +2,20 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from phish_assets.cli.imports import DateOrderOption, DecimalOption, SkipBadOption, UnitOption, read_with_progress
 from phish_assets.cli.options import Format, FormatOption, chosen_date, working_home
 from phish_assets.cli.output import print_rows, say
+from phish_assets.cli.reading import (
+    DateOrderOption,
+    DecimalOption,
+    SkipBadOption,
+    UnitOption,
+    read_with_progress,
+    reading_options,
+)
 from phish_assets.errors import PhishError
 
 if TYPE_CHECKING:
@@ -178,8 +185,7 @@ def explain(
     wanted, settings = _addresses(home, [account]), ReviewSettings()
     model, links = night_model(home, night) if night else chosen_model(home), Links.of(home, settings)
     if transactions:
-        options: Any = {"unit": unit, "date_order": date_order, "decimal": decimal, "skip_bad": skip_bad}
-        reading = read_with_progress(transactions, None, wanted, chain=home.chain, **options)
+        reading = read_with_progress(transactions, wanted, reading_options(home, unit, date_order, decimal, skip_bad))
         standings, (dataset, _) = Standings.of(home, night), dataset_of_reading(reading, wanted)
         assessment = assess_reading(reading, wanted, model, standings.for_detectors(home.chain))
         explanation = Explanation.of(home, with_known_labels(home, assessment), dataset, model, night, standings, links)

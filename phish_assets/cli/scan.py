@@ -9,9 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from phish_assets.cli.imports import DateOrderOption, DecimalOption, SkipBadOption, UnitOption, chosen_accounts
 from phish_assets.cli.options import Format, FormatOption
 from phish_assets.cli.output import print_rows, progress_bar, say
+from phish_assets.cli.reading import (
+    DateOrderOption,
+    DecimalOption,
+    SkipBadOption,
+    UnitOption,
+    chosen_accounts,
+    reading_options,
+)
 from phish_assets.errors import PhishError
 
 if TYPE_CHECKING:
@@ -80,10 +87,7 @@ def scan(
                     keep_on=keep_on,
                     on_file=on_file,
                     on_piece=on_piece,
-                    unit=unit,
-                    date_order=date_order,
-                    decimal=decimal,
-                    skip_bad=skip_bad,
+                    **reading_options(home, unit, date_order, decimal, skip_bad),
                 )
             except BadInput as error:
                 raise PhishError(f"{error}\nMend these, or pass --skip-bad to scan the rest.") from error

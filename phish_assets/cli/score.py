@@ -6,9 +6,16 @@ from typing import Annotated
 
 import typer
 
-from phish_assets.cli.imports import DateOrderOption, DecimalOption, SkipBadOption, UnitOption, read_with_progress
 from phish_assets.cli.options import Format, FormatOption, working_home
 from phish_assets.cli.output import print_rows, say
+from phish_assets.cli.reading import (
+    DateOrderOption,
+    DecimalOption,
+    SkipBadOption,
+    UnitOption,
+    read_with_progress,
+    reading_options,
+)
 from phish_assets.errors import PhishError
 
 app = typer.Typer()
@@ -56,14 +63,7 @@ def score(
     home = configured_home() if transactions else working_home()
     scorer = chosen_model(home, model)
     if transactions:
-        options = {
-            "unit": unit,
-            "date_order": date_order,
-            "decimal": decimal,
-            "skip_bad": skip_bad,
-            "chain": home.chain,
-        }
-        reading = read_with_progress(transactions, None, wanted, **options)  # type: ignore[arg-type]
+        reading = read_with_progress(transactions, wanted, reading_options(home, unit, date_order, decimal, skip_bad))
         assessment = with_known_labels(home, assess_reading(reading, wanted, scorer, load_context(home)))
     else:
         unchecked = top_up(home, wanted, LiveSettings()) if wanted else {}

@@ -24,11 +24,6 @@ from phish_assets.store.home import Home
 ROWS_AT_ONCE = 250_000
 
 
-def score_dataset(dataset: Dataset, history_until: pl.Series, model: Model) -> pl.DataFrame:
-    """Return the payment model's verdict alone on each account, in the dataset's order."""
-    return Assessment.of(predicted(dataset, history_until, model), Facts(), Context(), model).detected().scores
-
-
 def assess_reading(reading: Reading, addresses: Sequence[str] | None, model: Model, context: Context) -> Assessment:
     """Assess the given addresses, or else every account whose history was read."""
     accounts, is_large = _accounts_of_reading(reading, addresses), reading.transactions.height > large.MOST_ROWS

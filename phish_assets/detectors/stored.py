@@ -11,7 +11,7 @@ from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
 from phish_assets.detectors import large, payment_scam
 from phish_assets.detectors.assessment import Assessment
-from phish_assets.detectors.finding import FINDINGS, NO_FINDINGS, Context, combine
+from phish_assets.detectors.finding import FINDINGS, Context, combine
 from phish_assets.detectors.scoring import chosen_model, only, predicted
 from phish_assets.detectors.screening.kept import kept_findings
 from phish_assets.errors import PhishError
@@ -77,7 +77,7 @@ def assess_store(
 def find_all(snapshot: Snapshot, day: date, model: Model, map: Map = map) -> pl.DataFrame:
     """Return every finding that stands on a date: in the held accounts' histories, and in screened blocks."""
     home, context = snapshot.home, load_context(snapshot.home, day)
-    judged = _snapshot_predictions(snapshot, model, map)
+    judged = snapshot_predictions(snapshot, model, map)
     batches = judged.group_by(pl.col("transactions").cum_sum() // large.MOST_ROWS, maintain_order=True).agg("address")
     parts = (read_facts(home, day, addresses) for addresses in batches["address"].to_list())
     found = Assessment.of(judged, Facts(), context, model).detected(parts).findings
@@ -86,13 +86,8 @@ def find_all(snapshot: Snapshot, day: date, model: Model, map: Map = map) -> pl.
 
 def assess_snapshot(snapshot: Snapshot, model: Model, findings: pl.DataFrame, map: Map = map) -> Assessment:
     """Return the held accounts' assessment by findings that were made before."""
-    unfound = Assessment.of(_snapshot_predictions(snapshot, model, map), Facts(), Context(snapshot.home.chain), model)
+    unfound = Assessment.of(snapshot_predictions(snapshot, model, map), Facts(), Context(snapshot.home.chain), model)
     return replace(unfound.with_findings(findings), from_store=True)
-
-
-def score_snapshot(snapshot: Snapshot, model: Model, map: Map = map) -> pl.DataFrame:
-    """Return the payment model's verdict alone on each held account."""
-    return assess_snapshot(snapshot, model, NO_FINDINGS, map).detected().scores
 
 
 def stored_findings(home: Home, day: date) -> pl.DataFrame:
@@ -142,6 +137,6 @@ def with_known_labels(home: Home, assessment: Assessment) -> Assessment:
     )
 
 
-def _snapshot_predictions(snapshot: Snapshot, model: Model, map: Map) -> pl.DataFrame:
-    """Only the histories that this model has not scored before are read."""
+def snapshot_predictions(snapshot: Snapshot, model: Model, map: Map = map) -> pl.DataFrame:
+    """Return each held account with the model's predictions. Histories that it has scored before are not read."""
     return snapshot.accounts.with_columns(snapshot.table(partial(payment_scam.predictions, model=model), map))

@@ -131,7 +131,10 @@ class Ledger:
 
     def _over_transfers(self, sql: str, schema: pl.Schema, addresses: Addresses, **values: Any) -> pl.DataFrame:
         tokens = list(major_tokens(self.chain))
-        sizes = {"coin_size": self._base_units(None), "token_sizes": [*map(self._base_units, tokens), 1.0]}
+        sizes: dict[str, Any] = {
+            "coin_size": self._base_units(None),
+            "token_sizes": [*map(self._base_units, tokens), 1.0],
+        }
         whole = f"WITH transfers AS NOT MATERIALIZED ({named_query('transfers')}) {sql}"
         return self._ask(whole, schema, addresses, "transactions", tokens=[*tokens, ""], **sizes, **values)
 

@@ -14,7 +14,7 @@ from phish_assets.cli import app
 from phish_assets.clock import today
 from phish_assets.detectors import large, stored
 from phish_assets.detectors.registry import detector_modules
-from phish_assets.detectors.scoring import chosen_model, dataset_of_reading, score_dataset
+from phish_assets.detectors.scoring import chosen_model, dataset_of_reading, predicted
 from phish_assets.models.package import BUNDLED, Model
 from phish_assets.sources.files import read_frame
 from phish_assets.store.load import load
@@ -107,7 +107,7 @@ def test_dates_addresses_order_and_company_change_no_payment_score():
     def by_payments(rows, accounts=None):
         reading = read_frame(rows, accounts=accounts)
         dataset, until = dataset_of_reading(reading, accounts or reading.coverage["address"].to_list())
-        return score_dataset(dataset, until, Model.load(BUNDLED))
+        return predicted(dataset, until, Model.load(BUNDLED))
 
     rows = simulated_facts()["transactions"].with_columns(pl.col("block_time") - timedelta(days=1500))
     scores = by_payments(rows)

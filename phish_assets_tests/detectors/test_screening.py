@@ -20,7 +20,7 @@ from phish_assets.detectors.registry import detect_all
 from phish_assets.detectors.screening import keeping, kept
 from phish_assets.detectors.screening.digest import digest
 from phish_assets.detectors.screening.keeping import keep
-from phish_assets.detectors.screening.kept import kept_findings, screened_on, watched_approvals_to
+from phish_assets.detectors.screening.kept import kept_findings, screened_on
 from phish_assets.store.warehouse import query, writing
 from phish_assets_tests.chain.encoding import address, call
 from phish_assets_tests.detectors.test_address_poisoning import FAKE, REAL, STRANGER, THOUSAND, USDT, VICTIM, like
@@ -121,8 +121,7 @@ def test_a_watched_accounts_approval_is_kept_for_when_its_spender_is_flagged(hom
     watch(home, VICTIM)
     approve = call("approve", [A, U], STRANGER, 2**256 - 1)
     keep(home, NIGHT, [piece((1, VICTIM, USDT, 0, approve), (2, REAL, USDT, 0, approve))])
-    assert watched_approvals_to(home, NIGHT, [STRANGER]).select("owner", "token").rows() == [(VICTIM, USDT)]
-    assert watched_approvals_to(home, NIGHT, [REAL]).is_empty()
+    assert query(home, "SELECT owner, spender, token FROM watched_approvals").rows() == [(VICTIM, STRANGER, USDT)]
 
 
 @pytest.mark.slow

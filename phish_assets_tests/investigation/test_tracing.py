@@ -134,3 +134,11 @@ def test_the_command_ends_with_whole_addresses_and_hashes(home):
     assert f"transaction {hash_of(2)}" in text
     assert [row["amount"] for row in phish_rows("trace", address(1), "--hops", 1)] == [10, 2]
     assert "No transaction" in phish("trace", address(5), succeeds=False).stderr
+
+
+def test_files_are_traced_on_the_homes_chain(tmp_path):
+    (export := tmp_path / f"{address(1)}.csv").write_text(
+        f"timestamp,from,to,value_bnb\n1700000000,{address(1)},{address(2)},1.5\n"
+    )
+    (hop,) = phish_rows("trace", address(1), "--transactions", export, PHISH_CHAIN_ID="56")
+    assert (hop["asset"], hop["amount"]) == ("BNB", 1.5)

@@ -110,3 +110,12 @@ def test_the_command_refuses_the_second_import_and_stores_nothing(home, change):
     refusal = CliRunner().invoke(app, ["import", "second"]).exception
     assert isinstance(refusal, PhishError) and re.search(f"{HASH} has .* in second, but .* in first", str(refusal))
     assert len(landed(home)) == 1 and query(home, "SELECT value_wei FROM transactions").item() == WEI
+
+
+@pytest.mark.parametrize("command", [["score", "--transactions"], ["scan"], ["trace", address(2), "--transactions"]])
+def test_files_that_disagree_give_no_result_either(command):
+    for folder, row in (("both/first", TRUE), ("both/second", TRUE | {"value_wei": 5})):
+        Path(folder).mkdir(parents=True)
+        transactions([row]).write_csv(f"{folder}/{address(2)}.csv")
+    refusal = CliRunner().invoke(app, [*command, "both"]).exception
+    assert isinstance(refusal, PhishError) and f"{HASH} has the amount in wei {WEI} in one row, but" in str(refusal)

@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 
-from phish_assets.detectors.scoring import score_dataset
-from phish_assets.detectors.stored import score_snapshot
+from phish_assets.detectors.scoring import predicted
+from phish_assets.detectors.stored import snapshot_predictions
 from phish_assets.errors import PhishError
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.papers import account_features
@@ -48,8 +48,8 @@ def assert_as_rebuilt(home, day, map=map):
     snapshot, whole = take_snapshot(home, day), read_dataset(home, day)
     for derive in (account_features, behaviour_features, partial(graph_sizes, build=atgraphs)):
         assert snapshot.table(derive, map).equals(derive(whole))
-    scores = score_dataset(whole, held_accounts(home, day)["history_until"], MODEL)
-    assert score_snapshot(snapshot, MODEL, map).equals(scores)
+    scores = predicted(whole, held_accounts(home, day)["history_until"], MODEL)
+    assert snapshot_predictions(snapshot, MODEL, map).select(scores.columns).equals(scores)
     assert snapshot.dataset().histories.equals(whole.histories)
     return snapshot
 
@@ -66,15 +66,15 @@ def test_each_night_equals_a_full_rebuild_in_any_order_and_after_a_withdrawal(ho
 
 def test_only_accounts_with_new_rows_are_computed_and_a_label_is_no_new_row(home, monkeypatch):
     land_histories(home, DAY1, {n: scam(n) for n in range(1, 21)})
-    score_snapshot(take_snapshot(home, DAY1), MODEL)
+    snapshot_predictions(take_snapshot(home, DAY1), MODEL)
     land_histories(home, DAY2, {3: scam(3, victims=50), 21: scam(21)})
     land_list(home, DAY2, "darklist", "phishing", 5)
     derived, read, read_rows = set(home.datasets.glob("*/*")), set(), shards.read_transactions
     monkeypatch.setattr(shards, "read_transactions", lambda *asked: read.update(asked[2]) or read_rows(*asked))
-    scores = score_snapshot(take_snapshot(home, DAY2), MODEL)
+    scores = snapshot_predictions(take_snapshot(home, DAY2), MODEL)
     (written,) = {path.parent for path in set(home.datasets.glob("*/*")) - derived}
     assert sorted(read) == StoredDataset(written).accounts["address"].to_list() == [address(3), address(21)]
-    assert scores.drop_nulls("known_label")["address"].to_list() == [address(5)]
+    assert scores.drop_nulls("label")["address"].to_list() == [address(5)]
 
 
 def test_accounts_without_a_transaction_have_a_row(home):

@@ -14,7 +14,7 @@ import pytest
 
 from phish_assets.clock import today
 from phish_assets.detectors.scoring import chosen_model
-from phish_assets.detectors.stored import score_snapshot
+from phish_assets.detectors.stored import snapshot_predictions
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import take_snapshot
 from phish_assets.store.warehouse import query, reading
@@ -85,7 +85,9 @@ def test_an_old_home_opens_whole_and_when_restored_elsewhere_serves_and_runs(hom
     scores = pl.DataFrame(phish_rows("score"), infer_schema_length=None).join(before["scores"], on="address")
     assert scores.height == before["scores"].height and set(scores["model"]) == {champion}
     # The command shows the highest of all detectors' scores, and this the champion's own.
-    modelled = score_snapshot(take_snapshot(moved, today()), chosen_model(moved)).join(before["scores"], on="address")
+    modelled = snapshot_predictions(take_snapshot(moved, today()), chosen_model(moved)).join(
+        before["scores"], on="address"
+    )
     assert modelled.height == scores.height
     # Not equal: an old model reads today's features, in which dust is no payment and a balance may be unknown.
     assert modelled.select(pl.corr("score", "score_right")).item() > 0.99

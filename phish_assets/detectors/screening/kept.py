@@ -110,10 +110,3 @@ def losses_by_asset(steps: pl.DataFrame) -> pl.DataFrame:
     )
     totals = [str(sum(map(int, amounts))) for amounts in by_asset["amount"].to_list()]
     return by_asset.with_columns(amount=pl.Series(totals, dtype=pl.String))
-
-
-def watched_approvals_to(home: Home, day: date, spenders: Sequence[str]) -> pl.DataFrame:
-    """Return the approvals that screened blocks show watched accounts giving to any of these spenders, newest first."""
-    sql = """SELECT owner, spender, token, amount, hash, block_time, crawl_date FROM watched_approvals
-        WHERE crawl_date <= $day AND owner IN (SELECT address FROM watchlist_on($day)) ORDER BY block_time DESC, hash"""
-    return query(home, sql, day=day).filter(col("spender").is_in(list(spenders)))

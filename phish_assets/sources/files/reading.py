@@ -6,8 +6,10 @@ from functools import cached_property
 
 import polars as pl
 
+from phish_assets.chain.conflicts import disagreeing
 from phish_assets.chain.merge import merge_facts
 from phish_assets.chain.token_facts import Facts
+from phish_assets.errors import PhishError
 from phish_assets.parts import in_parts
 from phish_assets.sources.files.label_lists import one_label_each, one_name_each
 from phish_assets.sources.files.report import FileReport, messages
@@ -37,8 +39,8 @@ class Reading:
 
     @cached_property
     def facts(self) -> Facts:
-        """Every kind that the files held, with one row for each fact."""
-        return merge_facts(self.copies)
+        """Every kind that the files held, with one row for each fact. Copies that disagree raise a PhishError."""
+        return merge_facts(self.copies, _refuse_conflicts)
 
     @property
     def transactions(self) -> pl.DataFrame:
@@ -73,3 +75,11 @@ class Reading:
     def messages(self) -> list[str]:
         """What the user should be told: refusals, files set aside, and what was assumed."""
         return messages(self.files, self.refused)
+
+
+def _refuse_conflicts(kind: str, copies: pl.DataFrame) -> None:
+    if kind == "transactions" and (found := disagreeing(copies, copies)).height:
+        hash, ours, theirs = found.row(0)
+        others = found["hash"].n_unique() - 1
+        more = f" The copies of {others:,} more transaction(s) disagree too." if others else ""
+        raise PhishError(f"{hash} has {ours} in one row, but {theirs} in another.{more} Leave out the wrong file.")

@@ -1,0 +1,65 @@
+"""What the commands that read exports share: their options, a progress bar, and the answer to bad input."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from phish_assets.cli.output import progress_bar, say
+from phish_assets.errors import PhishError
+
+if TYPE_CHECKING:
+    from phish_assets.sources.files import Options, Reading
+    from phish_assets.store.home import Home
+
+UnitOption = Annotated[
+    Literal["wei", "gwei", "eth"] | None,
+    typer.Option(case_sensitive=False, help="The unit of a `value` or `amount` column."),
+]
+DateOrderOption = Annotated[
+    Literal["dmy", "mdy"] | None, typer.Option(case_sensitive=False, help="How to read a date like 01/02/2024.")
+]
+DecimalOption = Annotated[
+    Literal["point", "comma"] | None,
+    typer.Option(case_sensitive=False, help="The decimal mark in a number like 1,234."),
+]
+SkipBadOption = Annotated[bool, typer.Option("--skip-bad", help="Report bad rows and files, and read the rest.")]
+
+
+def reading_options(
+    home: "Home", unit: UnitOption, date_order: DateOrderOption, decimal: DecimalOption, skip_bad: bool
+) -> "Options":
+    return {"chain": home.chain, "unit": unit, "date_order": date_order, "decimal": decimal, "skip_bad": skip_bad}
+
+
+def read_with_progress(
+    paths: list[Path], accounts: list[str] | None, options: "Options", labels: Path | None = None
+) -> "Reading":
+    """Return what `read_paths` does, with a progress bar, and tell the user what was refused or assumed."""
+    from phish_assets.sources.files import read_paths
+    from phish_assets.sources.files.errors import BadInput
+
+    with progress_bar() as bar:
+        task = bar.add_task("Reading files", total=None)
+
+        def advance(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total)
+
+        try:
+            reading = read_paths(paths, labels=labels, accounts=accounts, on_file=advance, **options)
+        except BadInput as error:
+            advice = "Nothing was loaded. Mend these, or pass --skip-bad to load the rest."
+            raise PhishError(f"{error}\n{advice}") from error
+    for message in reading.messages:
+        say(message)
+    return reading
+
+
+def chosen_accounts(given: str | None, skip_bad: bool = False) -> list[str] | None:
+    """Return the addresses that `--accounts` names: a typed one, or those in a file."""
+    from phish_assets.sources.files import parse_address, read_addresses
+
+    if given is None:
+        return None
+    is_typed = given.isalnum() and given[:2] == "0x"
+    return [parse_address(given)] if is_typed else read_addresses(given, on_bad=say if skip_bad else None)
