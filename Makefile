@@ -29,12 +29,14 @@ lint: install
 	$(BIN)/lint-imports
 
 benchmarks: install
-	@test -d "$(DATA)" || { echo "Set DATA to the folder with xblock.tar.xz, crawl-2022 and crawl-2025."; exit 1; }
+	@test -d "$(DATA)" || { echo "Set DATA to the folder of real data."; exit 1; }
 	$(BIN)/python benchmarks/commands.py
-	$(BIN)/python benchmarks/commands.py "$(DATA)/xblock.tar.xz"
 	$(BIN)/python benchmarks/commands.py "$(DATA)/xblock.tar.xz" "$(DATA)/crawl-2022" "$(DATA)/crawl-2025"
-	$(BIN)/python benchmarks/scoring_speed.py "$(DATA)/crawl-2022/transactions.parquet"
+	$(BIN)/python benchmarks/scoring_speed.py "$(DATA)"
 	$(BIN)/python benchmarks/import_speed.py
 	$(BIN)/python benchmarks/hub.py
 	$(BIN)/python benchmarks/cluster.py "$(DATA)/crawl-2022"
-	$(BIN)/python benchmarks/scale.py "$(DATA)/crawl-2022"
+	$(BIN)/python benchmarks/screening_speed.py "$(DATA)" 10
+	$(BIN)/python benchmarks/desk_speed.py "$(DATA)/crawl-2022" --night
+	kept=$$(mktemp -d) && $(BIN)/python benchmarks/scale.py "$(DATA)/crawl-2022" --model behaviour --keep $$kept \
+		&& $(BIN)/python benchmarks/investigation.py speed $$kept/1 $$kept/10 && rm -r $$kept

@@ -144,6 +144,15 @@ def test_pooled_sets(pooled_home, pooled, xblock):
         assert flagged[rows].mean() < 0.03, name
 
 
+def test_dismissing_the_top_scoring_normal_accounts_changes_nothing_that_a_model_learns_from(pooled_home, pooled, home):
+    shutil.copytree(pooled_home.root, home.root)
+    normal = np.flatnonzero(~pooled.is_phishing & has_enough_history(pooled))
+    top = normal[np.argsort(-Model.load(BUNDLED).detector.predict(pooled, normal))[:150]]
+    phish("label", *pooled.accounts["address"][top], "normal")
+    assert query(home, "SELECT count(*) FROM labeled_accounts WHERE source = 'analyst'").item() == 150
+    assert dataset_digest(read_dataset(home, today())) == dataset_digest(pooled)
+
+
 def test_verdicts_do_not_depend_on_the_collector(xblock_folder, crawl_2022):
     theirs = read_paths(xblock_folder).transactions
     time = pl.col("block_time")

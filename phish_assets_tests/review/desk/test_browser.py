@@ -1,10 +1,16 @@
+import os
 import signal
 import socket
 import subprocess
+from contextlib import contextmanager
+from itertools import cycle, product
 
 import httpx
+import polars as pl
 import pytest
 
+from phish_assets.cli.materialize import materialize
+from phish_assets.clock import today
 from phish_assets.store.warehouse import query
 from phish_assets_tests.detectors.scenes import VICTIM
 from phish_assets_tests.helpers import PHISH, address, phish
@@ -12,8 +18,8 @@ from phish_assets_tests.helpers import PHISH, address, phish
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture
-def served(robbed):
+@contextmanager
+def serving():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         assert "set PHISH_DESK_PORT" in phish("desk", "--port", port, succeeds=False).stderr
@@ -25,6 +31,12 @@ def served(robbed):
             yield url, desk
         finally:
             desk.kill()
+
+
+@pytest.fixture
+def served(robbed):
+    with serving() as desk:
+        yield desk
 
 
 def test_a_mornings_review_by_keyboard_and_every_page_on_a_phone(robbed, served, browser):
@@ -89,3 +101,42 @@ def test_a_mornings_review_by_keyboard_and_every_page_on_a_phone(robbed, served,
     desk.wait(60)
     assert set(query(robbed, "SELECT address FROM analyst_labels WHERE label = 'phishing'")["address"]) >= set(cards)
     assert query(robbed, "SELECT note FROM label_history WHERE label = 'unsure'").item() == "did a coup"
+
+
+def test_real_alerts_are_reviewed_to_the_last_by_keyboard_on_each_kind_of_screen(home, real_data, browser, tmp_path):
+    for name in ("transactions", "token_transfers"):
+        rows = pl.read_parquet(real_data / "early-2022" / f"{name}.parquet").filter(pl.col("account") < "0x14")
+        rows.write_parquet(tmp_path / f"{name}.parquet")
+    phish("import", *tmp_path.glob("*.parquet"))
+    materialize(home, today(), quiet=True, models=[])
+    screens = cycle(product([1280, 320], ["light", "dark"]))
+    keys, given = cycle({"c": "phishing", "d": "normal", "u": "unsure"}.items()), {}
+    page, errors = browser.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error.message))
+
+    def fits(name):
+        width, scheme = next(screens)
+        page.set_viewport_size({"width": width, "height": 900})
+        page.emulate_media(color_scheme=scheme)
+        if folder := os.environ.get("PHISH_TEST_SCREENSHOTS"):
+            page.screenshot(path=f"{folder}/desk-{name}-{width}-{scheme}.png", full_page=True)
+        return page.evaluate("document.documentElement.scrollWidth") <= width
+
+    with serving() as (url, desk):
+        waiting = {alert["address"] for alert in httpx.get(f"{url}/api/alerts", trust_env=False).json()}
+        page.goto(url)
+        assert all(fits("queue") for _ in range(4))
+        with page.expect_navigation():
+            page.keyboard.press("o")
+        while "/accounts/" in page.url.partition("?")[0]:
+            account, (key, label) = page.inner_text("h1"), next(keys)
+            assert fits(account[:8]), account
+            given[account] = label
+            with page.expect_navigation():
+                page.keyboard.press(key)
+        assert "Nothing is left to review" in page.inner_text("main")
+        desk.send_signal(signal.SIGINT)
+        desk.wait(60)
+    assert errors == [] and len(given) >= 20
+    assert given.keys() <= waiting
+    assert dict(query(home, "SELECT address, label FROM analyst_labels").rows()) == given
