@@ -118,7 +118,7 @@ def _senders(f: Features) -> str:
         ("longest_sender_days", "longest that one sender kept paying", _days),
     ],
     [
-        ("latest payment from a returning sender", inward & ~col("first_with_peer"), time),
+        ("latest repeat payment", inward & ~col("first_with_peer"), time),
         ("a sender who never came back", inward & (col("peer_payments") == 1), value),
     ],
 )
