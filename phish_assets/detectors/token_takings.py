@@ -10,12 +10,14 @@ from phish_assets.chain.facts import TRANSACTIONS, ZERO_ADDRESS, conform
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import known_asset, major_tokens, relative_size
 from phish_assets.detectors.finding import STEPS, Context
+from phish_assets.detectors.protocols import SHARED_CONTRACTS, selectors
 from phish_assets.detectors.signs import among
 from phish_assets.features.activity import DUST, can_be_flagged
 from phish_assets.store.dataset import ACCOUNTS, Dataset
 
 LEAST_SENDERS = 2
 LEAST_SIZE = 0.25  # of a substantial amount: what 0.01 ETH is
+(_TRANSFER,) = selectors("transfer(address,uint256)")
 _NO_STEPS = STEPS.to_frame()
 
 col = pl.col
@@ -27,11 +29,14 @@ def token_steps(facts: Facts, context: Context, accounts: pl.DataFrame) -> pl.Da
     model, transfers = context.model, facts["token_transfers"]
     if not model or not model.detector.scores_new_accounts or transfers.height < LEAST_SENDERS or not accounts.height:
         return _NO_STEPS
+    # Only an account's own transactions, with their hashes, tell what it bought from what it was paid.
+    accounts = accounts.filter("complete")
     arrived = transfers.filter(among("to_address", accounts["address"]), ~among("to_address", context.services))
     if (collectors := _paid_by_several(arrived)).is_empty():
         return _NO_STEPS
     own = _rows_of(facts["transactions"], collectors)
-    paid = _token_payments(_rows_of(transfers, collectors), own, context.chain)
+    collectors = collectors.filter(~collectors.is_in(own.filter(col("hash").is_null())["account"].implode()))
+    paid = _token_payments(_rows_of(transfers, collectors), own, facts["calls"], context.chain)
     if (collectors := _paid_by_several(paid.filter(_incoming))).is_empty():
         return _NO_STEPS
     rows = pl.concat([own, paid], how="diagonal_relaxed").select("account", *TRANSACTIONS)
@@ -65,18 +70,20 @@ def _rows_of(rows: pl.DataFrame, accounts: pl.Series) -> pl.DataFrame:
     return pl.concat([sent, received])
 
 
-def _token_payments(transfers: pl.DataFrame, own: pl.DataFrame, chain: Chain) -> pl.DataFrame:
+def _token_payments(transfers: pl.DataFrame, own: pl.DataFrame, calls: pl.DataFrame, chain: Chain) -> pl.DataFrame:
     """Return the transfers that are real payments, each with a `value_wei` that keeps its digits.
 
-    Anyone can forge a token. So one that is not a major one counts only if the account itself sent it on, and is
-    measured against the most that it sent.
+    Anyone can forge a token. So one that is not a major one counts only if the account meant to send it on, by
+    a plain transfer or a known exchange. It is measured against the most that the account sent in that way.
     """
     token, holding = col("token"), ["account", "token"]
-    signed = own.filter(col("from_address") == col("account")).select("account", "hash", signed=True).unique()
+    signed = own.filter(col("from_address") == col("account")).select("account", "hash", called="to_address")
+    signed = signed.unique(["account", "hash"]).join(calls.select("hash", "selector"), "hash", "left")
     moved = transfers.filter(_amount > 0, col("token_id").is_null(), col("from_address") != ZERO_ADDRESS)
     # What arrives in the account's own transaction was bought or claimed.
-    moved = moved.join(signed, ["account", "hash"], "left").remove(_incoming & col("signed").fill_null(False))
-    most_sent = _amount.filter("signed").max().over(holding)
+    moved = moved.join(signed, ["account", "hash"], "left").remove(_incoming & col("called").is_not_null())
+    is_transfer = (col("called") == token) & (col("selector").fill_null(_TRANSFER) == _TRANSFER)
+    most_sent = _amount.filter(is_transfer | among("called", SHARED_CONTRACTS)).max().over(holding)
     is_collected = col("from_address").filter(_incoming).n_unique().over(holding) >= LEAST_SENDERS
     guessed = pl.when(is_collected).then(10.0 ** (most_sent.log10() + 1e-9).floor())
     coins = _amount / token.replace_strict(_units(chain), default=None, return_dtype=pl.Float64).fill_null(guessed)

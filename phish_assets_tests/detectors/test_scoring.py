@@ -181,7 +181,8 @@ def paid_in(token, unit, rows, signed=True):
         value=amounts,
     )
     calls = listed.filter(from_address=address(1)).with_columns(to_address=pl.lit(token), value_wei=0)
-    return [calls if signed else calls.clear(), moved]
+    gas_money = transactions([tx(99, 1, 0.005, 0, hash=f"0x{2**200:064x}")]).with_columns(account=pl.lit(address(1)))
+    return [pl.concat([gas_money, calls], how="vertical_relaxed") if signed else gas_money, moved]
 
 
 @pytest.mark.parametrize(
@@ -197,6 +198,22 @@ def test_a_giveaway_in_tokens_is_a_payment_scam_unless_anyone_could_have_staged_
     (row,) = phish_assets.score(paid_in(token, unit, GIVEAWAY, signed), address(1), unit="wei").to_dicts()
     assert row["kinds"] == kinds
     assert ("it was paid tokens in the pattern of a payment scam (" in row["reasons"]) == bool(kinds)
+
+
+def test_tokens_are_not_judged_unless_the_accounts_own_transactions_can_tell_purchases_apart():
+    own, moved = paid_in(USDT, 1000 * DOLLAR, GIVEAWAY)
+    bought = moved.select("account", hash="transaction_hash", block_time="block_timestamp").with_columns(
+        from_address="account", to_address=pl.lit(address(98)), value_wei=0
+    )
+    for frames in ([moved], [own.drop("hash"), moved], [bought, moved]):
+        assert phish_assets.score(frames, address(1), unit="wei")["kinds"].to_list() == [[]]
+
+
+def test_a_forged_token_cannot_accuse_a_victim_who_was_lured_into_calling_it():
+    own, moved = paid_in(address(77), 10**21, GIVEAWAY)
+    claim = pl.when(to_address=address(77)).then(pl.lit("0x" + call("claim", []).hex()))
+    lured = own.drop("kind").with_columns(input=claim)
+    assert phish_assets.score([lured, moved], address(1), unit="wei")["kinds"].to_list() == [[]]
 
 
 def test_wages_in_tokens_from_two_employers_are_no_scam():
