@@ -20,10 +20,11 @@ from phish_assets.store.dataset import ACCOUNTS, Dataset
 from phish_assets.store.facts import read_facts
 from phish_assets.store.histories import held_accounts, read_internal_transfers, read_transactions
 from phish_assets.store.home import Home
-from phish_assets.store.snapshots import Map, Snapshot, take_snapshot
+from phish_assets.store.snapshots import Map, Snapshot, derived_before, take_snapshot
 from phish_assets.store.warehouse import query, reading
 
 ACCOUNTS_AT_ONCE = 5_000
+MANY_ACCOUNTS = 1_000  # from here on, finding the night's predictions costs less than making them again
 
 _LISTS = """
 SELECT address, true AS service FROM known_accounts_on($day) WHERE service
@@ -61,10 +62,8 @@ def assess_store(
         snapshot = take_snapshot(home, day)
         return assess_snapshot(snapshot, model, find_all(snapshot, day, model))
     wanted = list(dict.fromkeys(addresses))
-    batches = (wanted[start : start + ACCOUNTS_AT_ONCE] for start in range(0, len(wanted), ACCOUNTS_AT_ONCE))
     with reading(home):
-        datasets = [held] if held else (dataset_of_store(home, day, batch) for batch in batches)
-        judged = pl.concat(predicted(dataset, until, model) for dataset, until in datasets)
+        judged = predicted(*held, model) if held else _predictions(home, day, wanted, model)
         facts, context = read_facts(home, day, wanted), context or load_context(home, day)
         kept = kept_findings(home, day, wanted, context)
         # The last night also saw what other accounts' histories show of these.
@@ -72,6 +71,20 @@ def assess_store(
         unfound = with_known_labels(home, Assessment.of(judged, facts, context, model))
     found = unfound.detected().with_findings(kept)
     return replace(found.with_findings(earlier.join(found.findings, ["address", "kind"], "anti")), from_store=True)
+
+
+def _predictions(home: Home, day: date, addresses: list[str], model: Model) -> pl.DataFrame:
+    """Return the addresses, in their order, with the model's predictions."""
+    judged, rest = [], addresses
+    if len(addresses) >= MANY_ACCOUNTS:
+        accounts = held_accounts(home, day, addresses)
+        kept = derived_before(home, day, accounts, payment_scam.predictions, model)
+        judged = [accounts.join(rows, on="address") for rows in kept]
+        done = {address for rows in judged for address in rows["address"]}
+        rest = [address for address in addresses if address not in done]
+    for start in range(0, len(rest), ACCOUNTS_AT_ONCE):
+        judged.append(predicted(*dataset_of_store(home, day, rest[start : start + ACCOUNTS_AT_ONCE]), model))
+    return only(pl.concat(judged, how="diagonal"), addresses)
 
 
 def find_all(snapshot: Snapshot, day: date, model: Model, map: Map = map) -> pl.DataFrame:

@@ -37,13 +37,11 @@ def update(home: Home, crawl_date: date) -> tuple[pl.DataFrame, int]:
     """Return the date's accounts with their places in shards, and how many of them had to be written."""
     with reading(home):
         accounts = held_accounts(home, crawl_date)
-        known = "FROM loaded_facts WHERE left(batch, 10)::DATE <= $day AND part IN $parts"
-        files = query(home, known, day=crawl_date, parts=list(_PARTIES))
-        places = _unchanged(home, crawl_date, files).join(accounts, on="address", how="semi")
+        files, places = _loaded_files(home, crawl_date), unchanged(home, crawl_date, accounts)
         places = _worth_keeping(places) if places.height < accounts.height else places
         sound = [name for name in places["shard"].unique() if is_sound(home.datasets / name)]
         places = places.filter(pl.col("shard").is_in(sound))
-        new = accounts.select("address").join(places, on="address", how="anti")
+        new = accounts.join(places, on="address", how="anti")
         datasets = _read(home, crawl_date, new, everyone=not places.height)
     accounts = accounts.join(pl.concat([places, *(_write(home, each) for each in datasets)]), "address").sort("address")
     _files_of(target := manifest(home, crawl_date)).unlink(missing_ok=True)
@@ -70,8 +68,13 @@ def _files_of(manifest: Path) -> Path:
     return manifest.with_suffix(".files.parquet")
 
 
-def _unchanged(home: Home, crawl_date: date, files: pl.DataFrame) -> pl.DataFrame:
-    """Return the places, in the nearest date's manifest, of the histories that are the same on this date."""
+def _loaded_files(home: Home, crawl_date: date) -> pl.DataFrame:
+    known = "FROM loaded_facts WHERE left(batch, 10)::DATE <= $day AND part IN $parts"
+    return query(home, known, day=crawl_date, parts=list(_PARTIES))
+
+
+def unchanged(home: Home, crawl_date: date, accounts: pl.DataFrame) -> pl.DataFrame:
+    """Return the places, in the nearest date's manifest, of those accounts whose history is the same on this date."""
     dates = (date.fromisoformat(path.stem) for path in home.datasets.glob("????-??-??.parquet"))
     for nearest in sorted(dates, key=lambda day: (abs(day - crawl_date), day)):
         with suppress(*UNREADABLE):
@@ -80,13 +83,15 @@ def _unchanged(home: Home, crawl_date: date, files: pl.DataFrame) -> pl.DataFram
     else:
         return _PLACES.to_frame()
     places = places.select(*_PLACES).filter(pl.col("shard").str.contains(code_version(update)))
+    places, files = places.join(accounts, on="address", how="semi"), _loaded_files(home, crawl_date)
     differing = [(Batch(home.landing / id), part) for id, part in {*files.rows()} ^ {*seen.rows()}]
     if not differing:
         return places
     touched = places
     if all(batch.path(part).exists() for batch, part in differing):  # else one was withdrawn
         touched = places.filter(pl.col("address").is_in(_parties(home, differing).implode()))
-    same = (touched.join(_digests(each), ["address", "history"], "semi") for each in _read(home, crawl_date, touched))
+    as_now = _read(home, crawl_date, accounts.join(touched, on="address", how="semi"))
+    same = (touched.join(_digests(each), ["address", "history"], "semi") for each in as_now)
     return pl.concat([places.join(touched, on="address", how="anti"), *same])
 
 
@@ -121,7 +126,8 @@ def _read(home: Home, crawl_date: date, accounts: pl.DataFrame, everyone: bool =
     idle = accounts.select("address").join(rows.lazy().select(owners).collect(), on="address", how="anti")
 
     def dataset(number: int, part: pl.DataFrame) -> Dataset:
-        members = pl.concat([part.select(owners), idle.clear() if number else idle]).sort("address")
+        members = pl.concat([part.select(owners), idle.clear() if number else idle])
+        members = accounts.select("address", "complete").join(members, on="address", how="semi").sort("address")
         return Dataset.of(conform(members, ACCOUNTS), part, internal)
 
     return starmap(dataset, enumerate(in_parts(rows, pl.col("account"), SHARD_ROWS) if rows.height else [rows]))
@@ -136,9 +142,10 @@ def _write(home: Home, dataset: Dataset) -> pl.DataFrame:
 
 
 def _digests(dataset: Dataset) -> pl.DataFrame:
-    """Return each account with the number of its `transactions`, and a digest of all its rows as `history`."""
+    """Return each account with the number of its `transactions`, and as `history` a digest of all its rows and
+    of whether they are complete."""
     rows = pl.concat(
         table.select("owner", history=table.drop("owner").hash_rows(), transactions=int(table is dataset.histories))
-        for table in (dataset.histories, dataset.internal)
+        for table in (dataset.histories, dataset.internal, dataset.accounts.select("complete").with_row_index("owner"))
     )
     return dataset.accounts.select("address").hstack(dataset.per_account(rows.group_by("owner").sum()).fill_null(0))

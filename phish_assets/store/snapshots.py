@@ -1,10 +1,12 @@
 """The store as of a crawl date, frozen into files so that later steps need no lock."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -13,7 +15,14 @@ from phish_assets.code_version import code_version
 from phish_assets.errors import PhishError
 from phish_assets.store import shards
 from phish_assets.store.dataset import ACCOUNTS, Dataset
-from phish_assets.store.derived_files import UNREADABLE, StoredDataset, fingerprint, read_table, save_dataset
+from phish_assets.store.derived_files import (
+    UNREADABLE,
+    StoredDataset,
+    derived_file,
+    fingerprint,
+    read_table,
+    save_dataset,
+)
 from phish_assets.store.home import Home
 from phish_assets.store.locks import locked
 
@@ -83,6 +92,17 @@ def take_snapshot(home: Home, crawl_date: date) -> Snapshot:
     """Return the date's snapshot. Only the histories that changed since the nearest other one are read and written."""
     with locked(home, "datasets"):
         return Snapshot(home, *shards.update(home, crawl_date))
+
+
+def derived_before(
+    home: Home, crawl_date: date, accounts: pl.DataFrame, derive: Callable[..., pl.DataFrame], *args: Any
+) -> Iterator[pl.DataFrame]:
+    """Yield rows that `derive(dataset, *args)` has kept on disk, each with its `address`, for those of some held
+    accounts whose history is still the same. Nothing is derived or written."""
+    for (name,), members in shards.unchanged(home, crawl_date, accounts).group_by("shard"):
+        with suppress(*UNREADABLE):
+            kept = read_table(derived_file(StoredDataset(home.datasets / name), derive, *args))
+            yield members.select("address").hstack(kept[members["row"]])
 
 
 def open_snapshot(home: Home, crawl_date: date) -> Snapshot:

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 
+from phish_assets.detectors import stored
 from phish_assets.detectors.scoring import predicted
 from phish_assets.detectors.stored import snapshot_predictions
 from phish_assets.errors import PhishError
@@ -26,7 +27,7 @@ from phish_assets.store.load import load
 from phish_assets.store.snapshots import open_snapshot, take_snapshot
 from phish_assets.store.warehouse import query, replace_date
 from phish_assets.workers import cluster
-from phish_assets_tests.helpers import DAY1, DAY2, DAY3, address
+from phish_assets_tests.helpers import DAY1, DAY2, DAY3, address, transactions
 from phish_assets_tests.review.nights import MODEL, flag, land_histories, land_list, scam
 
 pytestmark = pytest.mark.usefixtures("quick_stores")
@@ -75,6 +76,30 @@ def test_only_accounts_with_new_rows_are_computed_and_a_label_is_no_new_row(home
     (written,) = {path.parent for path in set(home.datasets.glob("*/*")) - derived}
     assert sorted(read) == StoredDataset(written).accounts["address"].to_list() == [address(3), address(21)]
     assert scores.drop_nulls("label")["address"].to_list() == [address(5)]
+
+
+def test_a_history_that_is_cut_short_has_no_balance_at_night_either_until_it_is_known_to_be_whole(home):
+    rows = transactions(scam(1))
+    span = pl.DataFrame({"address": [address(1)], "until": rows["block_time"].max()})
+    known = []
+    for day, complete in ((DAY1, False), (DAY2, True)):
+        land(home, "export", day, {"transactions": rows, "coverage": span.with_columns(complete=complete)})
+        load(home, day)
+        known.append(assert_as_rebuilt(home, day).table(behaviour_features)["sweep_share"].count())
+    assert known == [0, 1]
+
+
+def test_a_batch_of_accounts_takes_the_nights_predictions_only_for_histories_that_are_unchanged(home, monkeypatch):
+    land_histories(home, DAY1, {n: scam(n) for n in range(1, 9)})
+    snapshot_predictions(take_snapshot(home, DAY1), MODEL)
+    land_histories(home, DAY2, {3: scam(3, victims=50), 21: scam(21)})
+    wanted = [address(n) for n in (21, 5, 3, 99, 1)]
+    afresh, computed, read = stored.assess_store(home, DAY2, wanted, MODEL), [], stored.dataset_of_store
+    monkeypatch.setattr(stored, "MANY_ACCOUNTS", 1)
+    monkeypatch.setattr(stored, "dataset_of_store", lambda *asked: computed.extend(asked[2]) or read(*asked))
+    reused = stored.assess_store(home, DAY2, wanted, MODEL)
+    assert reused.scores.equals(afresh.scores) and reused.findings.equals(afresh.findings)
+    assert computed == [address(n) for n in (21, 3, 99)]
 
 
 def test_accounts_without_a_transaction_have_a_row(home):
