@@ -11,6 +11,7 @@ import argparse
 import json
 import os
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -83,6 +84,9 @@ def speed(home: Home) -> None:
     for some in (accounts, accounts[:1]):
         assessment = assess_store(home, today(), some, chosen_model(home))
         timed(f"{len(some):,} decisions, given the scores", lambda assessment=assessment: decide(assessment, home))
+    with tempfile.NamedTemporaryFile("w", suffix=".txt") as listing:
+        print(*accounts, sep="\n", file=listing, flush=True)
+        measure(f"phish score of those {len(accounts):,}, whole process", PHISH, "score", "--accounts", listing.name)
     # The listed accounts that paid most other held ones have the deepest traces.
     deepest = query(
         home,

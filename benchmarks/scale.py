@@ -102,5 +102,5 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as scratch, empty_home() as home:
             results.append(main(arguments.folder, arguments.extras, times, Path(scratch), home, models))
             if arguments.keep:
-                shutil.copytree(home, arguments.keep / str(times), ignore=shutil.ignore_patterns("datasets", "landing"))
+                shutil.copytree(home, arguments.keep / str(times))
     print_ratios(results[0], results[-1])
