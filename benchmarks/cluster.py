@@ -35,7 +35,7 @@ def build(home: Home, each: Map) -> tuple[pl.DataFrame, float]:
         tables = [
             snapshot.table(derive, each).select(pl.struct(pl.all()).alias(f"{n}")) for n, derive in enumerate(derived)
         ]
-        tables.append(snapshot_predictions(snapshot, chosen_model(home), each))
+        tables.append(snapshot_predictions(snapshot, chosen_model(home), each).drop("shard", "row", "shard_rows"))
         seconds.append(time.perf_counter() - started)
     return pl.concat(tables, how="horizontal"), min(seconds)
 

@@ -2,9 +2,10 @@
 
     python -m benchmarks.node_scan DATA/blocks --etl VENV/bin/python [--blocks 678] [--tune]
 
-ethereum-etl needs an environment of its own: `pip install ethereum-etl 'parsimonious==0.10.0' 'setuptools<80'`. It
-exports blocks, transactions, receipts, logs and token transfers. To spare it three start-ups, its four commands run
-in one process, and the range is split over one such process per core. `--tune` tries its other settings too.
+ethereum-etl needs an environment of its own: `pip install ethereum-etl 'setuptools<80'`, and then
+`pip install parsimonious==0.10.0`, since the version that it pins does not run on Python 3.11. It exports blocks,
+transactions, receipts, logs and token transfers. To spare it three start-ups, its four commands run in one process,
+and the range is split over one such process per core. `--tune` tries its other settings too.
 """
 
 import argparse
