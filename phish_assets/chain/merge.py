@@ -40,12 +40,16 @@ def needs_merge(kind: Kind, copies: pl.DataFrame | pl.LazyFrame, within: Sequenc
     """Return which rows may be copies of another. Most facts come once, and need no merge."""
     keys = _computed(copies, key_digest(kind, within))
     if not keys.has_nulls():
-        are_distinct = keys.n_unique() == len(keys)  # several times as quick as finding which are not
-        return pl.repeat(False, len(keys), eager=True) if are_distinct else keys.is_duplicated()
+        return is_repeated(keys)
     alike = pl.DataFrame({"alike": _computed(copies, _look(kind, within).hash()), "key": keys})
     unkeyed = pl.col("key").is_null()
     may_pair = pl.col("alike").is_duplicated() & unkeyed.any().over("alike")
     return alike.select(may_pair | (~unkeyed & pl.col("key").is_duplicated())).to_series()
+
+
+def is_repeated(keys: pl.Series) -> pl.Series:
+    """Return which keys stand more than once. Usually none does, which is several times as quick to show."""
+    return pl.repeat(False, len(keys), eager=True) if keys.n_unique() == len(keys) else keys.is_duplicated()
 
 
 def _computed(rows: pl.DataFrame | pl.LazyFrame, column: pl.Expr) -> pl.Series:

@@ -108,11 +108,13 @@ def major_tokens(chain: Chain) -> Mapping[str, Asset]:
     return _MAJOR_TOKENS.get(chain.id, {})
 
 
+def coin_of(chain: Chain) -> Asset:
+    return Asset(chain.coin, 18, _COINS.get(chain.coin, _ETHER))
+
+
 def known_asset(asset: str | None, chain: Chain) -> Asset | None:
     """Return what is known of a token, or of the chain's coin for None."""
-    if asset is None:
-        return Asset(chain.coin, 18, _COINS.get(chain.coin, _ETHER))
-    return major_tokens(chain).get(asset)
+    return coin_of(chain) if asset is None else major_tokens(chain).get(asset)
 
 
 def relative_size(asset: pl.Expr, amount: pl.Expr, chain: Chain) -> pl.Expr:
@@ -126,8 +128,8 @@ def relative_size(asset: pl.Expr, amount: pl.Expr, chain: Chain) -> pl.Expr:
 
 @cache
 def _substantial_base_units(chain: Chain) -> dict[str, float]:
-    assets = {"": known_asset(None, chain), **major_tokens(chain)}
-    return {address: known.substantial * 10.0**known.decimals for address, known in assets.items() if known}
+    assets = {"": coin_of(chain), **major_tokens(chain)}
+    return {address: known.substantial * 10.0**known.decimals for address, known in assets.items()}
 
 
 def whole_units(amount: str | int, decimals: int) -> str:

@@ -11,12 +11,11 @@ from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import relative_size
 from phish_assets.detectors.finding import Context, findings_of
 from phish_assets.detectors.protocols import selectors
-from phish_assets.detectors.signs import among, best_score, gas_for_code, is_vanity
+from phish_assets.detectors.signs import LEAST_PAYMENT, among, best_score, gas_for_code, is_vanity
 
 KIND = "payable_lure"
 NEEDS = ("calls",)
 
-LEAST_SIZE = 0.25  # of a substantial amount, so 0.01 ETH: below it, framing an address would be cheap
 NO_STORAGE = 2_500  # gas: too little to write anything down, or to pay anyone
 NO_MINT = 19_000  # gas: too little to write down a new owner
 LEAST_PAYERS, MANY_PAYERS = 2, 5
@@ -71,7 +70,7 @@ def _described(paid: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFra
     senders = rows["from_address"].filter(rows["from_address"].is_in(receivers.implode()))
     size = relative_size(pl.lit(None, pl.String), col("value_wei"), context.chain)
     payers = (
-        rows.filter(among("to_address", receivers), size >= LEAST_SIZE)
+        rows.filter(among("to_address", receivers), size >= LEAST_PAYMENT)
         .group_by("to_address")
         .agg(all_payers=col("from_address").n_unique())
     )
@@ -88,7 +87,7 @@ def _described(paid: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFra
 
 
 def _steps(paid: pl.DataFrame, context: Context) -> pl.DataFrame:
-    name, real, inert = col("name"), col("size") >= LEAST_SIZE, col("inert")
+    name, real, inert = col("name"), col("size") >= LEAST_PAYMENT, col("inert")
     bait, claim, mint = (name.is_in(names).fill_null(False) for names in (_BAITS, _CLAIMS, _MINTS))
     emptying = col("value_wei") % 10**10 != 0  # over 8 decimals: a balance less the fee, and no price
     nothing_back = inert | ~col("got_something")

@@ -9,7 +9,7 @@ from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import relative_size
 from phish_assets.detectors.finding import EVIDENCE, FINDINGS, MOST_REASONS, NO_FINDINGS, STEPS, Context, findings_of
 from phish_assets.detectors.protocols import MIXER_DEPOSITS
-from phish_assets.detectors.signs import among
+from phish_assets.detectors.signs import LEAST_PAYMENT, among
 from phish_assets.detectors.themes import THEMES_BY_NAME
 from phish_assets.detectors.token_takings import token_steps
 from phish_assets.features.activity import DUST, LEAST_PAYMENTS, activity, can_be_flagged, has_enough_history
@@ -23,8 +23,8 @@ from phish_assets.store.derived_files import cached_on_disk
 KIND = "payment_scam"
 NEEDS = ()  # the model has read the histories before: see `Context.predictions`
 MOST_EVIDENCE = 10
-# Laundering. Sizes are multiples of a substantial amount: 0.01 ETH, and 1 ETH.
-LEAST_PAYMENT, LEAST_MIXED = 0.25, 25
+# Laundering.
+LEAST_MIXED = 25  # substantial amounts: 1 ETH
 LEAST_SENDERS = 3
 MIXED_SHARE = 0.25  # of all that it sent; the 2022 crawl's normal accounts reach 0.04
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import polars as pl
 
+LEAST_PAYMENT = 0.25  # of a substantial amount: 0.01 ETH, so that dust can frame nobody
 CODE_RAN = 5_000  # gas: the least that changing one balance costs
 
 

@@ -8,15 +8,14 @@ import polars as pl
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import TRANSACTIONS, ZERO_ADDRESS, conform
 from phish_assets.chain.token_facts import Facts
-from phish_assets.chain.tokens import known_asset, major_tokens, relative_size
+from phish_assets.chain.tokens import coin_of, major_tokens, relative_size
 from phish_assets.detectors.finding import STEPS, Context
 from phish_assets.detectors.protocols import SHARED_CONTRACTS, selectors
-from phish_assets.detectors.signs import among
+from phish_assets.detectors.signs import LEAST_PAYMENT, among
 from phish_assets.features.activity import DUST, can_be_flagged
 from phish_assets.store.dataset import ACCOUNTS, Dataset
 
 LEAST_SENDERS = 2
-LEAST_SIZE = 0.25  # of a substantial amount: what 0.01 ETH is
 (_TRANSFER,) = selectors("transfer(address,uint256)")
 _NO_STEPS = STEPS.to_frame()
 
@@ -87,15 +86,13 @@ def _token_payments(transfers: pl.DataFrame, own: pl.DataFrame, calls: pl.DataFr
     is_collected = col("from_address").filter(_incoming).n_unique().over(holding) >= LEAST_SENDERS
     guessed = pl.when(is_collected).then(10.0 ** (most_sent.log10() + 1e-9).floor())
     coins = _amount / token.replace_strict(_units(chain), default=None, return_dtype=pl.Float64).fill_null(guessed)
-    is_real = (col("coins") >= DUST) & (relative_size(token, _amount, chain) >= LEAST_SIZE).fill_null(True)
+    is_real = (col("coins") >= DUST) & (relative_size(token, _amount, chain) >= LEAST_PAYMENT).fill_null(True)
     return moved.with_columns(coins=coins).filter(is_real).with_columns(value_wei=col("coins") * 1e18)
 
 
 def _units(chain: Chain) -> dict[str, float]:
     """Return the base units of each major token that stand for one coin: a power of ten, so round amounts stay so."""
-    coin = known_asset(None, chain)
-    assert coin is not None
     return {
-        address: 10.0 ** (token.decimals + round(math.log10(token.substantial / coin.substantial)))
+        address: 10.0 ** (token.decimals + round(math.log10(token.substantial / coin_of(chain).substantial)))
         for address, token in major_tokens(chain).items()
     }

@@ -23,7 +23,7 @@ class Model:
     version: str
     detector: Detector
     threshold: float
-    usual: Profile = field(compare=False)
+    usual: Profile = field(compare=False)  # it sways no score, so it is no part of a cached prediction's key
 
     def save(self, folder: Path) -> None:
         save_detector(self.detector, folder)

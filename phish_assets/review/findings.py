@@ -7,7 +7,7 @@ import polars as pl
 
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import TIME, conform
-from phish_assets.chain.tokens import known_asset, relative_size, show_amount
+from phish_assets.chain.tokens import coin_of, known_asset, relative_size, show_amount
 from phish_assets.detectors.finding import FINDINGS, steps_of
 from phish_assets.detectors.words import counted
 from phish_assets.investigation.ledger import Ledger
@@ -93,9 +93,7 @@ def losses(steps: pl.DataFrame, chain: Chain) -> pl.DataFrame:
         return show_amount(sum(map(int, amounts)), asset, chain) + others
 
     words = pl.Series([in_words(*row) for row in totals["asset", "amount", "assets"].iter_rows()], dtype=pl.String)
-    coin = known_asset(None, chain)
-    assert coin is not None
-    return totals.select("address", losses=words, worth=(col("size") * coin.substantial).round_sig_figs(9))
+    return totals.select("address", losses=words, worth=(col("size") * coin_of(chain).substantial).round_sig_figs(9))
 
 
 def stored_tokens(home: Home, findings: pl.DataFrame) -> pl.DataFrame | None:

@@ -65,10 +65,7 @@ class Dataset:
             )
             .sort("owner", "time", "sent", "value", "sender", "receiver", "hash", "occurrence")
         )
-        dataset = Dataset(accounts, histories.collect(engine="in-memory"))
-        if internal_transfers is not None and internal_transfers.height:
-            dataset.internal = _internal(owners, internal_transfers)
-        return dataset
+        return Dataset(accounts, histories.collect(engine="in-memory"), _internal(owners, internal_transfers))
 
     @classmethod
     def of_copies(
@@ -96,7 +93,9 @@ class Dataset:
         return values[pl.Series(positions.clip(0), dtype=pl.UInt32).scatter(np.flatnonzero(positions < 0), None)]
 
 
-def _internal(owners: pl.LazyFrame, transfers: pl.DataFrame) -> pl.DataFrame:
+def _internal(owners: pl.LazyFrame, transfers: pl.DataFrame | None) -> pl.DataFrame:
+    if transfers is None or transfers.is_empty():
+        return INTERNAL.to_frame()
     moved = transfers.lazy().filter(
         ~pl.col("failed").fill_null(False), pl.col("from_address").ne_missing(pl.col("to_address"))
     )

@@ -37,7 +37,8 @@ def update(home: Home, crawl_date: date) -> tuple[pl.DataFrame, int]:
     """Return the date's accounts with their places in shards, and how many of them had to be written."""
     with reading(home):
         accounts = held_accounts(home, crawl_date)
-        files, places = _loaded_files(home, crawl_date), unchanged(home, crawl_date, accounts)
+        files = loaded_files(home, crawl_date)
+        places = unchanged(home, crawl_date, accounts, files)
         places = _worth_keeping(places) if places.height < accounts.height else places
         sound = [name for name in places["shard"].unique() if is_sound(home.datasets / name)]
         places = places.filter(pl.col("shard").is_in(sound))
@@ -68,12 +69,13 @@ def _files_of(manifest: Path) -> Path:
     return manifest.with_suffix(".files.parquet")
 
 
-def _loaded_files(home: Home, crawl_date: date) -> pl.DataFrame:
+def loaded_files(home: Home, crawl_date: date) -> pl.DataFrame:
+    """Return the landed files that make up the histories of a date."""
     known = "FROM loaded_facts WHERE left(batch, 10)::DATE <= $day AND part IN $parts"
     return query(home, known, day=crawl_date, parts=list(_PARTIES))
 
 
-def unchanged(home: Home, crawl_date: date, accounts: pl.DataFrame) -> pl.DataFrame:
+def unchanged(home: Home, crawl_date: date, accounts: pl.DataFrame, files: pl.DataFrame) -> pl.DataFrame:
     """Return the places, in the nearest date's manifest, of those accounts whose history is the same on this date."""
     dates = (date.fromisoformat(path.stem) for path in home.datasets.glob("????-??-??.parquet"))
     for nearest in sorted(dates, key=lambda day: (abs(day - crawl_date), day)):
@@ -83,7 +85,7 @@ def unchanged(home: Home, crawl_date: date, accounts: pl.DataFrame) -> pl.DataFr
     else:
         return _PLACES.to_frame()
     places = places.select(*_PLACES).filter(pl.col("shard").str.contains(code_version(update)))
-    places, files = places.join(accounts, on="address", how="semi"), _loaded_files(home, crawl_date)
+    places = places.join(accounts, on="address", how="semi")
     differing = [(Batch(home.landing / id), part) for id, part in {*files.rows()} ^ {*seen.rows()}]
     if not differing:
         return places

@@ -99,7 +99,8 @@ def derived_before(
 ) -> Iterator[pl.DataFrame]:
     """Yield rows that `derive(dataset, *args)` has kept on disk, each with its `address`, for those of some held
     accounts whose history is still the same. Nothing is derived or written."""
-    for (name,), members in shards.unchanged(home, crawl_date, accounts).group_by("shard"):
+    places = shards.unchanged(home, crawl_date, accounts, shards.loaded_files(home, crawl_date))
+    for (name,), members in places.group_by("shard"):
         with suppress(*UNREADABLE):
             kept = read_table(derived_file(StoredDataset(home.datasets / name), derive, *args))
             yield members.select("address").hstack(kept[members["row"]])

@@ -6,6 +6,7 @@ import polars as pl
 
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import conform
+from phish_assets.chain.merge import is_repeated
 from phish_assets.chain.token_facts import CREATIONS, KINDS, Facts
 from phish_assets.sources.files import tokens, traces, transactions
 from phish_assets.sources.files.cells import Parsed
@@ -59,9 +60,8 @@ def _once_in_each_history(rows: pl.DataFrame) -> pl.DataFrame:
     if rows["file"].min() == rows["file"].max():
         return rows
     keys = rows["hash"].hash() ^ rows["account"].hash()
-    if keys.n_unique() == rows.height:
+    if (repeated := is_repeated(keys).arg_true()).is_empty():
         return rows
-    repeated = keys.is_duplicated().arg_true()
     same = pl.struct(name for name in schema_of("transactions") if name in rows.columns).hash()
     copies = rows[repeated].select("file", same=same, index=repeated, hashed=pl.col("hash").is_not_null())
     spare = copies.filter("hashed", pl.col("file") > pl.col("file").min().over("same"))["index"]

@@ -6,6 +6,7 @@ from phish_assets.chain.calls import decode_calls
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.delegations import decode_authorizations
 from phish_assets.chain.facts import GENESIS, WEI, rounded_value
+from phish_assets.chain.merge import is_repeated
 from phish_assets.sources.files.cells import Parsed
 from phish_assets.sources.files.rows import PARTIES, PLACE, coin_amount, placed, sound, with_files
 
@@ -85,9 +86,9 @@ def with_receipts(rows: pl.DataFrame, receipts: pl.DataFrame) -> pl.DataFrame:
 def with_clashes_refused(rows: pl.DataFrame) -> pl.DataFrame:
     """Return the rows, with a file's different payments that share a hash refused: the store would keep only one."""
     keys = rows["hash"].hash() ^ rows["file"].cast(pl.UInt64)
-    if keys.n_unique() == rows.height:
+    if not (twice := is_repeated(keys)).any():
         return rows
-    repeated = (keys.is_duplicated() & rows["hash"].is_not_null() & rows["cause"].is_null()).arg_true()
+    repeated = (twice & rows["hash"].is_not_null() & rows["cause"].is_null()).arg_true()
     payment = pl.struct("from_address", "to_address", rounded_value()).hash()
     payments = rows[repeated].select(payment=payment, key=keys[repeated], index=repeated)
     clashes = payments.filter(pl.col("payment").min().over("key") != pl.col("payment").max().over("key"))["index"]
