@@ -14,8 +14,8 @@ from distributed import LocalCluster
 from timing import PHISH, empty_home
 
 from phish_assets.clock import today
-from phish_assets.detectors.scoring import chosen_model
-from phish_assets.detectors.stored import snapshot_predictions
+from phish_assets.engine.choosing import chosen_model
+from phish_assets.engine.predicting import snapshot_predictions
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.papers import account_features
 from phish_assets.graphs.first_order import atgraphs

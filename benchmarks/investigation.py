@@ -20,14 +20,14 @@ import polars as pl
 from timing import PHISH, empty_home, heading, measure
 
 from phish_assets.clock import today
-from phish_assets.detectors.scoring import chosen_model
-from phish_assets.detectors.stored import assess_store
+from phish_assets.engine.answers import assess_store
+from phish_assets.engine.choosing import chosen_model
 from phish_assets.investigation.campaigns import find_campaigns
 from phish_assets.investigation.decisions import decide
 from phish_assets.investigation.ledger import Ledger
-from phish_assets.investigation.standings import load_standings
 from phish_assets.investigation.tracing import trace
 from phish_assets.store.home import Home
+from phish_assets.store.standings import load_standings
 from phish_assets.store.warehouse import query, replace_date
 
 

@@ -18,13 +18,13 @@ from phish_assets.settings import configured_home
 class ServedModel(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
         self.model = Model.load(Path(context.artifacts["model"]))
-        self.chain = configured_home().chain
+        self.home = configured_home()
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         # As text, since wei overflows every integer type.
         transactions = pl.from_pandas(pd.DataFrame(model_input).astype("string"))
         try:
-            scores = score_frames(transactions, None, self.model, chain=self.chain)
+            scores = score_frames(self.home, transactions, None, self.model)
         except PhishError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
         plain = scores.with_columns(pl.col("history_until").dt.strftime("%Y-%m-%dT%H:%M:%S"))

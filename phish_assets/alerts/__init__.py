@@ -1,1 +1,1 @@
-"""The one name that the script inside a model stored by release 0.1.0 imports."""
+"""The queue of alerts, the labels that analysts give, and deliveries."""

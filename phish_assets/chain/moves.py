@@ -15,6 +15,7 @@ END = 12  # digits kept as a number from each end of an address; no search for a
 MOVES = pl.Schema(
     {
         "hash": pl.String(),
+        "block_number": pl.Int64(),
         "block_time": TIME,
         "from_address": pl.String(),
         "to_address": pl.String(),
@@ -30,7 +31,10 @@ MOVES = pl.Schema(
 
 def moves_of(facts: Facts, chain: Chain) -> pl.DataFrame:
     """Return the MOVES in facts of any kind. Call data stands in for the logs of a transaction that has none."""
-    succeeded, parties = ~col("failed").fill_null(False), ("hash", "block_time", "from_address", "to_address")
+    succeeded, parties = (
+        ~col("failed").fill_null(False),
+        ("hash", "block_number", "block_time", "from_address", "to_address"),
+    )
     transactions, logged = facts["transactions"].lazy(), facts["token_transfers"].lazy()
     paid, amount = col("value_wei") > 0, col("value_wei").cast(pl.String)
     coin = transactions.filter(succeeded, paid | col("kind").ne_missing("call")).select(
@@ -53,7 +57,7 @@ def moves_of(facts: Facts, chain: Chain) -> pl.DataFrame:
         .filter(own | (col("action") == "transfer_from") & believed)
         .join(logged, on="hash", how="anti")
         .select(
-            *parties[:2],
+            *parties[:3],
             "amount",
             from_address="owner",
             to_address="receiver",

@@ -16,6 +16,7 @@ PERMIT2 = "0x000000000022d473030f116ddee9f6b43ac78ba3"
 # Where payments in the coin itself appear as Transfer events (EIP-7708). It is no token.
 COIN_EVENTS = ("0x" + "f" * 39 + "e",)
 UNLIMITED = 2**159  # an allowance this large is Permit2's or ERC-20's maximum, less what was spent
+DUST_USD = 10  # the bound of Tsuchiya et al. (USENIX Security 2025)
 _LONGEST_SYMBOL = 24
 
 
@@ -124,6 +125,14 @@ def relative_size(asset: pl.Expr, amount: pl.Expr, chain: Chain) -> pl.Expr:
     """
     sizes = _substantial_base_units(chain)
     return amount.cast(pl.Float64) / asset.fill_null("").replace_strict(sizes, default=None, return_dtype=pl.Float64)
+
+
+def usd_value(asset: pl.Expr, amount: pl.Expr, chain: Chain) -> pl.Expr:
+    """Return very roughly how many US dollars an amount in base units is worth. A null asset is the chain's coin.
+
+    It is null for all but the coin and the major tokens.
+    """
+    return 100 * relative_size(asset, amount, chain)
 
 
 @cache

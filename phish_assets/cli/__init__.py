@@ -6,7 +6,22 @@ import sys
 
 import typer
 
-from phish_assets.cli import desk, imports, investigate, models, pipeline, review, scan, score, sql, study, watch
+from phish_assets.cli import (
+    check,
+    desk,
+    follow,
+    imports,
+    investigate,
+    models,
+    pipeline,
+    review,
+    scan,
+    score,
+    serve,
+    sql,
+    study,
+    watch,
+)
 from phish_assets.cli.output import say
 from phish_assets.errors import PhishError
 
@@ -17,7 +32,22 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (pipeline, imports, score, scan, review, desk, investigate, watch, models, study, sql):
+for commands in (
+    pipeline,
+    imports,
+    score,
+    scan,
+    check,
+    follow,
+    serve,
+    review,
+    desk,
+    investigate,
+    watch,
+    models,
+    study,
+    sql,
+):
     app.add_typer(commands.app)
 
 

@@ -23,8 +23,8 @@ def desk(
     """Serve the review desk, for a browser on this machine."""
     import uvicorn
 
-    from phish_assets.review.desk.app import create_app
-    from phish_assets.review.settings import ReviewSettings
+    from phish_assets.alerts.settings import ReviewSettings
+    from phish_assets.desk.app import create_app
     from phish_assets.settings import Settings
     from phish_assets.sources.live.settings import LiveSettings
 

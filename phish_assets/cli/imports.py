@@ -100,9 +100,10 @@ def list_imports(output: FormatOption = Format.table) -> None:
 def withdraw_import(id: Annotated[str, typer.Argument(help="As `phish imports` lists it.")]) -> None:
     """Take a mistaken import out of the store."""
     from phish_assets.clock import today
+    from phish_assets.engine.evidence_store import forget
     from phish_assets.settings import configured_home
     from phish_assets.store.imports import find_import
-    from phish_assets.store.landing import withdraw
+    from phish_assets.store.landing import Batch, withdraw
     from phish_assets.store.load import load
     from phish_assets.store.locks import locked
 
@@ -111,6 +112,7 @@ def withdraw_import(id: Annotated[str, typer.Argument(help="As `phish imports` l
         batch = find_import(home, id.strip())
         withdraw(home, batch)
         load(home, today())
+    forget(home, Batch(home.withdrawn / batch.id))
     say(f"Withdrew {batch.id}. Models and scores that used it stay until their date is run again.")
 
 

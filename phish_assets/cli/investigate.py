@@ -44,10 +44,10 @@ def trace(
     from phish_assets.crawl import Budget, top_up
     from phish_assets.investigation import tracing
     from phish_assets.investigation.ledger import Ledger
-    from phish_assets.investigation.standings import load_standings
     from phish_assets.settings import configured_home
     from phish_assets.sources.files import parse_address
     from phish_assets.sources.live.settings import LiveSettings
+    from phish_assets.store.standings import load_standings
 
     address, calls = parse_address(address), Budget(budget)
     home = configured_home() if transactions else working_home()

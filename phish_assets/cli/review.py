@@ -52,12 +52,12 @@ def alerts(
     """Show the review queue: new, changed and cleared alerts, ranked."""
     import polars as pl
 
-    from phish_assets.review.evidence import with_evidence
-    from phish_assets.review.export import alert_rows, flattened
-    from phish_assets.review.links import Links
-    from phish_assets.review.pages import render
-    from phish_assets.review.queue import Queue
-    from phish_assets.review.settings import ReviewSettings
+    from phish_assets.alerts.queue import Queue
+    from phish_assets.alerts.settings import ReviewSettings
+    from phish_assets.pages.evidence import with_evidence
+    from phish_assets.pages.export import alert_rows, flattened
+    from phish_assets.pages.links import Links
+    from phish_assets.pages.rendering import render
 
     home, settings = working_home(), ReviewSettings()
     queue = Queue.of(home, chosen_date(date) if date else None)
@@ -98,8 +98,8 @@ def label(
     """Confirm an alert as phishing, dismiss it as normal, or mark it unsure. Without arguments, list the labels."""
     import polars as pl
 
-    from phish_assets.review.feedback import LABELS, NeedsConfirmation, analyst_labels, label_history, state_labels
-    from phish_assets.review.settings import ReviewSettings
+    from phish_assets.alerts.labels import LABELS, NeedsConfirmation, analyst_labels, label_history, state_labels
+    from phish_assets.alerts.settings import ReviewSettings
     from phish_assets.settings import configured_home
 
     targets = [*([str(accounts)] if accounts else []), *(words or [])]
@@ -138,7 +138,7 @@ def label(
     if overruled := stated.remove(label="unsure").filter(pl.col("label") != pl.col("list_label")).height:
         say(f"A list says otherwise of {overruled:,} of them. Your label wins.")
     if any(home.reports.glob("nightly-*.html")):
-        from phish_assets.review.report import refresh_report
+        from phish_assets.pages.report import refresh_report
 
         refresh_report(home, settings)
 
@@ -170,14 +170,13 @@ def explain(
     output: FormatOption = Format.table,
 ) -> None:
     """Explain one account, as a suspect and as a victim, in text and on a page with its timeline and graph."""
+    from phish_assets.alerts.settings import ReviewSettings
     from phish_assets.crawl import top_up
-    from phish_assets.detectors.scoring import assess_reading, chosen_model, dataset_of_reading
-    from phish_assets.detectors.stored import night_model, with_known_labels
-    from phish_assets.review.explanation import Explanation
-    from phish_assets.review.export import explanation_row, flattened
-    from phish_assets.review.links import Links
-    from phish_assets.review.settings import ReviewSettings
-    from phish_assets.review.standings import Standings
+    from phish_assets.engine.answers import assess_facts
+    from phish_assets.engine.choosing import chosen_model, night_model
+    from phish_assets.pages.explanation import Explanation
+    from phish_assets.pages.export import explanation_row, flattened
+    from phish_assets.pages.links import Links
     from phish_assets.settings import configured_home
     from phish_assets.sources.live.settings import LiveSettings
 
@@ -186,14 +185,12 @@ def explain(
     model, links = night_model(home, night) if night else chosen_model(home), Links.of(home, settings)
     if transactions:
         reading = read_with_progress(transactions, wanted, reading_options(home, unit, date_order, decimal, skip_bad))
-        standings, (dataset, _) = Standings.of(home, night), dataset_of_reading(reading, wanted)
-        assessment = assess_reading(reading, wanted, model, standings.for_detectors(home.chain))
-        explanation = Explanation.of(home, with_known_labels(home, assessment), dataset, model, night, standings, links)
+        explanation = Explanation.of(home, assess_facts(home, reading.facts, wanted, model), model, night, links)
     else:
         behind = {} if night else top_up(home, wanted, LiveSettings())
         for cause in behind.values():
             say(f"Its history could not be brought up to date. {cause}")
-        explanation = Explanation.of_store(home, wanted[0], model, night, Standings.of(home, night), links, behind)
+        explanation = Explanation.of_store(home, wanted[0], model, night, links, behind)
     if explanation.is_blank:
         advice = (
             "in these files"
@@ -211,7 +208,7 @@ def explain(
 
 
 def _addresses(home: "Home", typed: list[str]) -> list[str]:
-    from phish_assets.review.queue import ALERT_ID, addresses_of_alerts
+    from phish_assets.alerts.queue import ALERT_ID, addresses_of_alerts
     from phish_assets.sources.files.addresses import parse_addresses
 
     ids = [text for text in typed if ALERT_ID.fullmatch(text)]
@@ -222,8 +219,8 @@ def _addresses(home: "Home", typed: list[str]) -> list[str]:
 def _statements(home: "Home", targets: list[str], verdict: str | None, undo: bool) -> "pl.DataFrame":
     import polars as pl
 
-    from phish_assets.review.feedback import STATEMENTS, read_statements
-    from phish_assets.review.queue import ALERT_ID, CAMPAIGN_ID, Queue
+    from phish_assets.alerts.labels import STATEMENTS, read_statements
+    from phish_assets.alerts.queue import ALERT_ID, CAMPAIGN_ID, Queue
     from phish_assets.sources.files import read_addresses
 
     files = [Path(text) for text in targets if Path(text).exists()]

@@ -24,8 +24,7 @@ from phish_assets.errors import PhishError
 if TYPE_CHECKING:
     import polars as pl
 
-    from phish_assets.detectors.finding import Context
-    from phish_assets.detectors.screening.scan import Scan
+    from phish_assets.investigation.scan import Scan
     from phish_assets.store.home import Home
 
 app = typer.Typer()
@@ -63,8 +62,7 @@ def scan(
 ) -> None:
     """Find approval thefts, lures, address poisoning and hostile delegations in files or blocks."""
     from phish_assets.clock import today
-    from phish_assets.detectors.screening.scan import scan_paths
-    from phish_assets.detectors.stored import load_context
+    from phish_assets.investigation.scan import scan_paths
     from phish_assets.settings import configured_home
     from phish_assets.sources.files.errors import BadInput
 
@@ -73,16 +71,14 @@ def scan(
     home, keep_on = configured_home(), today() if keep else None
     if keep and home.is_simulated:
         raise PhishError(f"{home.root} holds simulated data, so real findings cannot be kept there.")
-    context = load_context(home)
     if blocks is not None:
-        result = _scan_blocks(home, blocks, context, keep_on)
+        result = _scan_blocks(home, blocks, keep_on)
     else:
         with _progress("Reading files", "Scanning") as (on_file, on_piece):
             try:
                 result = scan_paths(
                     paths or [],
                     home,
-                    context,
                     accounts=chosen_accounts(accounts, skip_bad),
                     keep_on=keep_on,
                     on_file=on_file,
@@ -115,11 +111,11 @@ def _progress(*stages: str) -> Iterator[list[Callable[[int, int], None]]]:
         yield [mover(stage) for stage in stages]
 
 
-def _scan_blocks(home: "Home", text: str, context: "Context", keep_on: date | None) -> "Scan":
+def _scan_blocks(home: "Home", text: str, keep_on: date | None) -> "Scan":
     from phish_assets.clock import today
     from phish_assets.crawl.blocks import PIECE, block_range
     from phish_assets.crawl.context import connect
-    from phish_assets.detectors.screening.scan import scan_blocks
+    from phish_assets.investigation.scan import scan_blocks
     from phish_assets.settings import Settings
     from phish_assets.sources.live.settings import LiveSettings
     from phish_assets.workers import cluster
@@ -130,11 +126,11 @@ def _scan_blocks(home: "Home", text: str, context: "Context", keep_on: date | No
         each = stack.enter_context(cluster(dask)).map if dask and len(numbers) > home.chain.blocks_in(PIECE) else map
         (on_piece,) = stack.enter_context(_progress(f"Scanning blocks {numbers[0]} to {numbers[-1]}"))
         on_piece(0, len(numbers))
-        return scan_blocks(crawl, numbers, context, keep_on=keep_on, each=each, on_piece=on_piece)
+        return scan_blocks(crawl, numbers, keep_on=keep_on, each=each, on_piece=on_piece)
 
 
 def _summary(result: "Scan") -> str:
-    from phish_assets.detectors.words import counted
+    from phish_assets.wording import counted
 
     scanned = f"{counted(result.blocks, 'block')} with {counted(result.transactions, 'transaction')}"
     if result.accounts:

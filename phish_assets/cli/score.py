@@ -53,8 +53,8 @@ def score(
 
     from phish_assets.clock import today
     from phish_assets.crawl import top_up
-    from phish_assets.detectors.scoring import assess_reading, chosen_model
-    from phish_assets.detectors.stored import assess_store, load_context, with_known_labels
+    from phish_assets.engine.answers import assess_facts, assess_store
+    from phish_assets.engine.choosing import chosen_model
     from phish_assets.investigation.decisions import DECISIONS, decide
     from phish_assets.settings import configured_home
     from phish_assets.sources.live.settings import LiveSettings
@@ -64,7 +64,7 @@ def score(
     scorer = chosen_model(home, model)
     if transactions:
         reading = read_with_progress(transactions, wanted, reading_options(home, unit, date_order, decimal, skip_bad))
-        assessment = with_known_labels(home, assess_reading(reading, wanted, scorer, load_context(home)))
+        assessment = assess_facts(home, reading.facts, wanted, scorer)
     else:
         unchecked = top_up(home, wanted, LiveSettings()) if wanted else {}
         assessment = replace(assess_store(home, today(), wanted, scorer), unchecked=unchecked)

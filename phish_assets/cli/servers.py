@@ -10,11 +10,11 @@ from contextlib import ExitStack, suppress
 
 from mlflow.exceptions import MlflowException
 
+from phish_assets.alerts.settings import ReviewSettings
 from phish_assets.cli.materialize import dagster_instance
 from phish_assets.cli.output import say
 from phish_assets.defs.links import refresh_links
 from phish_assets.errors import PhishError
-from phish_assets.review.settings import ReviewSettings
 from phish_assets.settings import Settings
 from phish_assets.store.home import Home
 from phish_assets.training.tracking import Tracker

@@ -5,16 +5,16 @@ from typing import TYPE_CHECKING
 import dagster as dg
 import polars as pl
 
+from phish_assets.alerts.queue import Queue
+from phish_assets.alerts.settings import ReviewSettings
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
 from phish_assets.defs.shared import WARN, Result, check_specs, nightly_asset, preview, result
-from phish_assets.review.queue import Queue
-from phish_assets.review.settings import ReviewSettings
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.warehouse import replace_date
 
 if TYPE_CHECKING:
-    from phish_assets.review.drift import Check
+    from phish_assets.alerts.drift import Check
 
 
 def _warning(check: "Check") -> dg.AssetCheckResult:
@@ -36,9 +36,9 @@ def alerts(context: dg.AssetExecutionContext, store: Store) -> Result:
     """The Ethereum accounts that any detector flags, ranked for review, with what is new, changed and cleared since
     the night before. Listed accounts, known services, look-alikes that nobody has paid and those that an analyst has
     labelled are kept apart. `phish desk` shows them."""
-    from phish_assets.detectors.stored import night_model
-    from phish_assets.review.drift import alert_spike
-    from phish_assets.review.flagging import raise_alerts
+    from phish_assets.alerts.drift import alert_spike
+    from phish_assets.alerts.flagging import raise_alerts
+    from phish_assets.engine.choosing import night_model
 
     home, day, settings = store.home, crawl_date(context), ReviewSettings()
     budget = settings.review_budget
@@ -64,8 +64,8 @@ def alerts(context: dg.AssetExecutionContext, store: Store) -> Result:
 def feature_drift(context: dg.AssetExecutionContext, store: Store) -> Result:
     """How far the accounts' payments lie from those of the normal accounts that the champion was trained on: a
     Kolmogorov-Smirnov distance, from 0 to 1, for each of its inputs."""
-    from phish_assets.detectors.stored import night_model
-    from phish_assets.review import drift
+    from phish_assets.alerts import drift
+    from phish_assets.engine.choosing import night_model
 
     home, day, settings = store.home, crawl_date(context), ReviewSettings()
     distances = drift.feature_distances(store.snapshot(context), night_model(home, day).usual)
@@ -83,7 +83,7 @@ def feature_drift(context: dg.AssetExecutionContext, store: Store) -> Result:
 def alert_deliveries(context: dg.AssetExecutionContext, store: Store) -> Result:
     """Posts attacks on watched accounts, and today's alerts, to PHISH_WEBHOOK_URL, each once.
     What fails is tried again by the next run."""
-    from phish_assets.review.webhook import deliver, why_idle
+    from phish_assets.alerts.webhook import deliver, why_idle
 
     home, day, settings = store.home, crawl_date(context), ReviewSettings()
     idle = why_idle(home, day, settings)

@@ -42,8 +42,8 @@ class ForwardTestConfig(dg.Config):
 def evaluation(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow, config: ForwardTestConfig) -> Result:
     """Whether each model would have found Ethereum phishing accounts newer than all that it learnt from. Each is
     refitted on the earlier ones, and must keep to the false-alarm budget on every group of normal accounts."""
-    from phish_assets.detectors.scoring import chosen_model
-    from phish_assets.detectors.stored import assess_store, count_flags
+    from phish_assets.engine.answers import assess_store
+    from phish_assets.engine.choosing import chosen_model
     from phish_assets.training.audits import run_audits
     from phish_assets.training.forward import forward_split, forward_test
 
@@ -80,3 +80,20 @@ def evaluation(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow, 
         "mlflow": dg.MetadataValue.url(tracker.url(run_id)),
     }
     return result(store, metadata, *audit_checks(audited))
+
+
+def count_flags(scores: pl.DataFrame) -> pl.DataFrame:
+    """Return a row for each kind among the scores, and for `any`. Every account counts, however short its history."""
+    kinds = pl.col("kinds")
+    flags = {kind: kinds.list.contains(kind) for kind in scores["kinds"].explode().drop_nulls().unique().sort()}
+    phishing, normal = (pl.col("known_label").eq_missing(label) for label in ("phishing", "normal"))
+    return pl.concat(
+        scores.select(
+            kind=pl.lit(kind),
+            phishing_flagged=(flagged & phishing).sum(),
+            recall=flagged.filter(phishing).mean(),
+            normal_flagged=(flagged & normal).sum(),
+            false_alarm_rate=flagged.filter(normal).mean(),
+        )
+        for kind, flagged in (flags | {"any": kinds.list.len() > 0}).items()
+    )

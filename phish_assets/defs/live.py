@@ -109,13 +109,12 @@ def screened_blocks(
 
 
 def screening(home: Home, day: date) -> "Screening":
-    """Return the detectors, in the form in which the scan calls them."""
+    """Return the engine, in the form in which the scan calls it."""
     from phish_assets.crawl.scan import Screening
-    from phish_assets.detectors.screening.digest import digest
-    from phish_assets.detectors.screening.keeping import keep
-    from phish_assets.detectors.stored import load_context
+    from phish_assets.engine.evidence_store import keep_and_rank
+    from phish_assets.engine.screening import observe_blocks
 
-    return Screening(partial(digest, context=load_context(home, day)), partial(keep, home, day))
+    return Screening(partial(observe_blocks, chain=home.chain), partial(keep_and_rank, home, day))
 
 
 @nightly_asset("sources", {"python"}, deps=["screened_blocks"], check_specs=check_specs("live_crawl", _CRAWL_CHECKS))

@@ -10,8 +10,10 @@ from phish_assets.chain.facts import conform
 from phish_assets.chain.moves import moves_of, pair_id
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import major_tokens, show_amount
-from phish_assets.detectors.finding import FINDINGS, STEPS, Context, findings_of
-from phish_assets.detectors.lookalikes import DUST, FEWEST_MATCHING, PLANTS, SMALLEST_PAYMENT, find_plants
+from phish_assets.detectors.detector import Detector, Sign, Window
+from phish_assets.detectors.finding import STEPS
+from phish_assets.detectors.lookalikes import DUST, FEWEST_MATCHING, LOOKBACK, PLANTS, SMALLEST_PAYMENT, find_plants
+from phish_assets.detectors.unported import DETAILS, Context, judge
 
 KIND = "address_poisoning"
 NEEDS = ("transactions", "token_transfers", "call_actions", "internal_transfers")
@@ -35,16 +37,16 @@ _BAITS = {
 def detect(facts: Facts, context: Context) -> pl.DataFrame:
     """Return a finding for each planted look-alike. One that was then paid is urgent."""
     if _plainly_unalike(facts):
-        return FINDINGS.to_frame()
+        return STEPS.to_frame()
     moves = moves_of(facts, context.chain).lazy()
     coverage = pl.concat([facts[kind].select("address", "since", "complete") for kind in ("coverage", "fact_coverage")])
     held = coverage["address"].unique()
     whole = coverage.filter(col("since").is_null(), "complete")["address"].unique()
     plants = find_plants(moves, held=held, whole=whole)
     if plants.is_empty():
-        return FINDINGS.to_frame()
+        return STEPS.to_frame()
     plants = _without_established(plants, moves, held)
-    return findings_of(KIND, poisoning_steps(plants, payments_to(plants.lazy(), moves), context, held))
+    return poisoning_steps(plants, payments_to(plants.lazy(), moves), context, held)
 
 
 def _plainly_unalike(facts: Facts) -> bool:
@@ -118,3 +120,25 @@ def _without_established(plants: pl.DataFrame, moves: pl.LazyFrame, held: pl.Ser
         spent.group_by(lookalike="from_address").agg(col("block_time").n_unique()).filter(col("block_time") >= 3)
     )
     return plants.join(established.collect(), on="lookalike", how="anti")
+
+
+def _signed(steps: pl.DataFrame) -> pl.DataFrame:
+    return steps.with_columns(sign=pl.when("urgent").then(pl.lit("lookalike_paid")).otherwise(pl.lit("planted")))
+
+
+def _in_window(window: Window) -> pl.DataFrame:
+    plants = find_plants(window.moves, (window.first, window.last))
+    return _signed(poisoning_steps(plants, payments_to(plants.lazy(), window.moves), Context(window.chain)))
+
+
+DETECTOR = Detector(
+    KIND,
+    [Sign("planted", "", minor=True), Sign("lookalike_paid", "")],
+    judge,
+    observe_accounts=lambda unit: _signed(detect(unit.facts, Context(unit.chain))).with_columns(account="victim"),
+    observe_window=_in_window,
+    lookback=LOOKBACK,
+    details=DETAILS,
+    needs=NEEDS,
+    counterparty_is="imitated",
+)

@@ -6,12 +6,13 @@ Exchanges, marketplaces and routers pull too, so a pull alone accuses nobody: ea
 import polars as pl
 
 from phish_assets.chain.facts import conform
+from phish_assets.chain.protocols import SHARED_CONTRACTS
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import PERMIT2
 from phish_assets.detectors.approvals import PLAIN_PULL, preludes, unexcused
-from phish_assets.detectors.finding import NO_FINDINGS, STEPS, Context, summarised
+from phish_assets.detectors.detector import Detector, Sign
+from phish_assets.detectors.finding import STEPS
 from phish_assets.detectors.losses import loss_steps
-from phish_assets.detectors.protocols import SHARED_CONTRACTS
 from phish_assets.detectors.pulls import (
     SMALL,
     goods,
@@ -24,7 +25,9 @@ from phish_assets.detectors.pulls import (
     steps_against,
 )
 from phish_assets.detectors.resale import FIRST_DAYS, resale_steps
-from phish_assets.detectors.signs import among, best_score, dealt, is_vanity
+from phish_assets.detectors.signs import best_score, dealt, is_vanity
+from phish_assets.detectors.unported import DETAILS, Context, judge, observer
+from phish_assets.frames import among
 
 KIND = "approval_theft"
 NEEDS = ("call_actions", "token_transfers")
@@ -44,9 +47,9 @@ def detect(facts: Facts, context: Context) -> pl.DataFrame:
             steps += [_callers(thefts), _contracts(thefts, facts), _receivers(thefts, facts)]
         steps += loss_steps(suffered.remove(among("hash", thefts["hash"])), facts, context)
     if not (steps := [conform(part, STEPS) for part in steps if part.height]):
-        return NO_FINDINGS
+        return STEPS.to_frame()
     every = pl.concat(steps).with_columns(kind=pl.lit(KIND))
-    return summarised(unexcused(every, preludes(facts, every["victim"])))
+    return unexcused(every, preludes(facts, every["victim"]))
 
 
 def _thefts(found: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFrame:
@@ -141,3 +144,13 @@ def _receivers(thefts: pl.DataFrame, facts: Facts) -> pl.DataFrame:
     shows = pl.format("received {}the {} that {} took from other people", portion, goods, "caller")
     accused = got.filter(acted | (valuable & arrived) | shared | (unpriced & regular & is_new))
     return steps_against(accused, "receiver", shows, (col("score") - 0.1).round(2))
+
+
+DETECTOR = Detector(
+    KIND,
+    [Sign("approval_theft_seen", "")],
+    judge,
+    observe=observer(detect, "approval_theft_seen"),
+    details=DETAILS,
+    needs=NEEDS,
+)

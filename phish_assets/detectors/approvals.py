@@ -8,7 +8,7 @@ import polars as pl
 from phish_assets.chain.facts import TIME, ZERO_ADDRESS, conform
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import PERMIT2
-from phish_assets.detectors.signs import among
+from phish_assets.frames import among
 
 LOOKBACK = timedelta(hours=1)  # how far back a pull in whole blocks is held against its preludes
 PLAIN_PULL = 0.8  # the highest score of a pull that could also be a sweep

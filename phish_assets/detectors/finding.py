@@ -1,37 +1,42 @@
-"""What every detector is given, and what it returns."""
-
-from collections.abc import Iterable, Set
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+"""Steps, which are evidence once it is judged, and the findings that they add up to."""
 
 import polars as pl
+from polars import col
 
-from phish_assets.chain.chains import MAINNET, Chain
 from phish_assets.chain.facts import TIME, conform
-
-if TYPE_CHECKING:
-    from phish_assets.models.package import Model
+from phish_assets.wording import counted_column
 
 MOST_REASONS = 3
 
 # One step of a finding, such as a pull of a victim's tokens.
-EVIDENCE = pl.Struct(
+STEP = pl.Struct(
     {
         "hash": pl.String(),
         "block_time": TIME,
-        "shows": pl.String(),  # in an analyst's words
+        "shows": pl.String(),  # in an analyst's words, as a predicate of the address: "took tokens that ..."
         "victim": pl.String(),
         "counterparty": pl.String(),  # who received the asset, or whom a look-alike imitates
         "asset": pl.String(),  # a token's address; null for the chain's coin
         "amount": pl.String(),  # what the victim lost, in base units; null if nothing
         # What the step alone would make of the finding.
         "role": pl.String(),
-        "score": pl.Float64(),
+        "score": pl.Float64(),  # null if it accuses nobody
         "urgent": pl.Boolean(),
+        "sign": pl.String(),
+    }
+)
+STEPS = pl.Schema(
+    {
+        "kind": pl.String(),
+        "address": pl.String(),
+        **STEP.to_schema(),
+        "summary": pl.String(),  # the finding's reasons, where counting its steps would not give them
+        "minor": pl.Boolean(),
+        "version": pl.String(),  # of the detector
     }
 )
 
-# A finding says that one address does one kind of phishing. Only those past their threshold are returned.
+# A finding says that one address does one kind of phishing.
 FINDINGS = pl.Schema(
     {
         "address": pl.String(),
@@ -42,67 +47,43 @@ FINDINGS = pl.Schema(
         "reasons": pl.String(),  # sentences, joined by "; "
         "role": pl.String(),  # the address's part, such as caller, contract, receiver or lookalike
         "urgent": pl.Boolean(),  # someone has just lost money, and may be about to lose more
-        "evidence": pl.List(EVIDENCE),
+        "evidence": pl.List(STEP),
+        "signs": pl.List(pl.String()),
+        "minor": pl.Boolean(),  # all its signs are: it raises no alert to review, and causes no link
+        "version": pl.String(),
     }
 )
 NO_FINDINGS = FINDINGS.to_frame()
 
-# A row for each address and piece of evidence. Here `shows` is a predicate of the address: "took tokens that ...".
-STEPS = pl.Schema({"address": pl.String(), **EVIDENCE.to_schema()})
 
-
-@dataclass(frozen=True)
-class Context:
-    """What is known besides the facts. In an empty home that is only the chain."""
-
-    chain: Chain = MAINNET
-    services: Set[str] = frozenset()  # exchanges and other businesses that a list names
-    listed: Set[str] = frozenset()  # on a phishing list, or confirmed by the analyst
-    model: "Model | None" = None  # the payment model; whole blocks have none
-    predictions: pl.DataFrame | None = None  # that model's, by `address`
-
-
-def findings_of(kind: str, steps: pl.DataFrame) -> pl.DataFrame:
-    """Return a finding for each address of the steps. It depends on the set of its steps, and on nothing else."""
-    return summarised(conform(steps, STEPS).with_columns(kind=pl.lit(kind))) if steps.height else NO_FINDINGS
-
-
-def combine(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """Return one finding for each address and kind, as if the steps of all these findings had been seen at once."""
-    findings = pl.concat([NO_FINDINGS, *(conform(frame, FINDINGS) for frame in frames if frame.height)])
-    if not (repeated := findings.select("address", "kind").is_duplicated()).any():
-        return findings.sort("address", "kind")
-    return pl.concat([findings.filter(~repeated), summarised(steps_of(findings.filter(repeated)))]).sort(
-        "address", "kind"
-    )
-
-
-def steps_of(findings: pl.DataFrame) -> pl.DataFrame:
-    """Return the findings' steps, each with its `kind`."""
-    return findings.select("kind", "address", "evidence").explode("evidence").unnest("evidence")
-
-
-def summarised(steps: pl.DataFrame) -> pl.DataFrame:
-    """Return a finding for each address and `kind` of the steps."""
+def findings_of(steps: pl.DataFrame) -> pl.DataFrame:
+    """Return a finding for each `address` and `kind` of the steps. It depends on the set of its steps alone."""
+    steps = conform(steps, STEPS).drop_nulls("score")
     if steps.is_empty():
         return NO_FINDINGS
-    col, key, fields = pl.col, ["address", "kind"], list(EVIDENCE.to_schema())
+    key, fields = ["address", "kind"], list(STEP.to_schema())
     ordered = steps.lazy().sort(*key, "block_time", "hash", *fields[2:])
-    said = ordered.group_by(*key, "shows").agg(times=col("hash").n_unique(), hit=col("victim").drop_nulls().n_unique())
-    victims = pl.when(col("hit") > 0).then(pl.format(", {}", _counted("hit", "victim"))).otherwise(pl.lit(""))
-    reason = pl.format("it {} ({}{})", "shows", _counted("times", "transaction"), victims)
-    commonest = said.sort(-col("times").cast(pl.Int64), "shows").group_by(key)
+    said = ordered.group_by(*key, said=pl.coalesce("summary", "shows"), is_summary=col("summary").is_not_null()).agg(
+        times=col("hash").n_unique(), hit=col("victim").drop_nulls().n_unique()
+    )
+    victims = pl.when(col("hit") > 0).then(", " + counted_column("hit", "victim")).otherwise(pl.lit(""))
+    counted = pl.format("it {} ({}{})", "said", counted_column("times", "transaction"), victims)
+    reason = pl.when("is_summary").then("said").otherwise(counted)
+    commonest = said.sort(~col("is_summary"), -col("times").cast(pl.Int64), "said").group_by(key)
     reasons = commonest.agg(reasons=reason.head(MOST_REASONS).str.join("; "))
     findings = ordered.group_by(key, maintain_order=True).agg(
-        col("score").max(),
+        col("score", "version").max(),
         col("role").filter(col("score") == col("score").max()).min(),
         col("urgent").fill_null(False).any(),
+        col("minor").fill_null(False).all(),
         victims=col("victim").drop_nulls().unique(maintain_order=True),
         transactions=col("hash").drop_nulls().unique(maintain_order=True),
-        evidence=pl.struct(fields).unique(maintain_order=True),
+        evidence=pl.struct(fields).filter(col("shows").is_not_null()).unique(maintain_order=True),
+        signs=col("sign").drop_nulls().unique().sort(),
     )
     return conform(findings.join(reasons, on=key, maintain_order="left"), FINDINGS).collect(engine="in-memory")
 
 
-def _counted(column: str, noun: str) -> pl.Expr:
-    return pl.format("{} {}", column, pl.when(pl.col(column) == 1).then(pl.lit(noun)).otherwise(pl.lit(f"{noun}s")))
+def steps_of(findings: pl.DataFrame) -> pl.DataFrame:
+    """Return the findings' steps, each with its `kind` and `address`."""
+    return findings.select("kind", "address", "evidence").explode("evidence").unnest("evidence")

@@ -9,7 +9,9 @@ from polars import col
 
 from phish_assets.chain.facts import ZERO_ADDRESS, conform
 from phish_assets.chain.token_facts import Facts
-from phish_assets.detectors.finding import STEPS, Context, findings_of
+from phish_assets.detectors.detector import Detector, Sign
+from phish_assets.detectors.finding import STEPS
+from phish_assets.detectors.unported import DETAILS, Context, judge, observer
 
 KIND = "hostile_delegation"
 NEEDS = ("delegations",)
@@ -58,7 +60,7 @@ def detect(facts: Facts, context: Context) -> pl.DataFrame:
             f"passed on {context.chain.coin} the moment that it reached an account delegated to it",
         ),
     ]
-    return findings_of(KIND, pl.concat(signs))
+    return pl.concat(signs)
 
 
 def _sign(rows: pl.DataFrame, score: float, shows: str) -> pl.DataFrame:
@@ -109,3 +111,13 @@ def _sweeps(delegations: pl.DataFrame, facts: Facts, context: Context) -> pl.Dat
         col("delegated_in") == col("block_number")
     )
     return swept.filter(in_force, col("nonce") >= IN_USE).with_columns(amount=col("value_wei").cast(pl.String))
+
+
+DETECTOR = Detector(
+    KIND,
+    [Sign("hostile_delegation_seen", "")],
+    judge,
+    observe=observer(detect, "hostile_delegation_seen"),
+    details=DETAILS,
+    needs=NEEDS,
+)

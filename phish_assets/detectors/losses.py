@@ -2,12 +2,13 @@
 
 import polars as pl
 
+from phish_assets.chain.protocols import SHARED_CONTRACTS
 from phish_assets.chain.token_facts import Facts
 from phish_assets.detectors.approvals import LOOKBACK, grants
-from phish_assets.detectors.finding import Context
-from phish_assets.detectors.protocols import SHARED_CONTRACTS
 from phish_assets.detectors.pulls import SMALL, base_units, goods, is_nft, portion, steps_against
-from phish_assets.detectors.signs import among, best_score, dealt
+from phish_assets.detectors.signs import best_score, dealt
+from phish_assets.detectors.unported import Context
+from phish_assets.frames import among
 
 col = pl.col
 

@@ -7,11 +7,14 @@ from itertools import product
 
 import polars as pl
 
+from phish_assets.chain.protocols import selectors
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import relative_size
-from phish_assets.detectors.finding import Context, findings_of
-from phish_assets.detectors.protocols import selectors
-from phish_assets.detectors.signs import LEAST_PAYMENT, among, best_score, gas_for_code, is_vanity
+from phish_assets.detectors.detector import Detector, Sign
+from phish_assets.detectors.finding import STEPS
+from phish_assets.detectors.signs import LEAST_PAYMENT, best_score, gas_for_code, is_vanity
+from phish_assets.detectors.unported import DETAILS, Context, judge, observer
+from phish_assets.frames import among
 
 KIND = "payable_lure"
 NEEDS = ("calls",)
@@ -60,7 +63,7 @@ def detect(facts: Facts, context: Context) -> pl.DataFrame:
     receiver = "to_address"
     notable = col("name").is_not_null() | is_vanity(receiver) | among(receiver, facts["coverage"]["address"])
     suspects = paid.filter(notable, ~among(receiver, context.services)).collect(engine="in-memory")
-    return findings_of(KIND, _steps(_described(suspects, facts, context), context) if suspects.height else suspects)
+    return _steps(_described(suspects, facts, context), context) if suspects.height else STEPS.to_frame()
 
 
 def _described(paid: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFrame:
@@ -134,3 +137,13 @@ def _steps(paid: pl.DataFrame, context: Context) -> pl.DataFrame:
         counterparty="to_address",
         amount=col("value_wei").cast(pl.String),
     )
+
+
+DETECTOR = Detector(
+    KIND,
+    [Sign("payable_lure_seen", "")],
+    judge,
+    observe=observer(detect, "payable_lure_seen"),
+    details=DETAILS,
+    needs=NEEDS,
+)

@@ -5,17 +5,20 @@ import polars as pl
 from numpy.typing import NDArray
 
 from phish_assets.chain.facts import conform
+from phish_assets.chain.protocols import MIXER_DEPOSITS
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import relative_size
-from phish_assets.detectors.finding import EVIDENCE, FINDINGS, MOST_REASONS, NO_FINDINGS, STEPS, Context, findings_of
-from phish_assets.detectors.protocols import MIXER_DEPOSITS
-from phish_assets.detectors.signs import LEAST_PAYMENT, among
+from phish_assets.detectors.detector import Detector, Sign
+from phish_assets.detectors.finding import MOST_REASONS, STEP, STEPS
+from phish_assets.detectors.signs import LEAST_PAYMENT
 from phish_assets.detectors.themes import THEMES_BY_NAME
 from phish_assets.detectors.token_takings import token_steps
+from phish_assets.detectors.unported import DETAILS, Context, judge, observer
 from phish_assets.features.activity import DUST, LEAST_PAYMENTS, activity, can_be_flagged, has_enough_history
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.features.payments import inward, payments, value
+from phish_assets.frames import among
 from phish_assets.models.package import Model
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import cached_on_disk
@@ -35,21 +38,16 @@ def detect(facts: Facts, context: Context) -> pl.DataFrame:
     """Return a finding for each account that the model flags, by its coin or else by its tokens, and for each other
     one that launders its takings."""
     if context.predictions is None:
-        return NO_FINDINGS
+        return STEPS.to_frame()
     is_flagged = context.predictions["verdict"] == "phishing"
     flagged, others = context.predictions.filter(is_flagged), context.predictions.filter(~is_flagged)
     steps = token_steps(facts, context, others), _laundering(facts, context, flagged["address"])
-    by_other_signs = findings_of(KIND, pl.concat(steps))
-    if flagged.is_empty():
-        return by_other_signs
-    evidence = pl.col("evidence").fill_null([])
-    victims, hashes = (
-        evidence.list.eval(pl.element().struct[field]).list.drop_nulls().list.unique(maintain_order=True)
-        for field in ("victim", "hash")
+    by_model = flagged.select("address", "evidence", "score", summary="reasons").explode("evidence", empty_as_null=True)
+    by_model = by_model.with_columns(
+        pl.col("evidence").struct.field("hash", "block_time", "shows", "victim", "counterparty", "amount")
     )
-    constants = {"kind": pl.lit(KIND), "role": pl.lit("receiver"), "urgent": pl.lit(False)}
-    found = flagged.with_columns(evidence, victims=victims, transactions=hashes, **constants)
-    return pl.concat([found.select(FINDINGS.names()), by_other_signs])
+    by_model = conform(by_model.with_columns(role=pl.lit("receiver")), STEPS)
+    return pl.concat([by_model, *steps]).with_columns(account="address")
 
 
 def _laundering(facts: Facts, context: Context, flagged: pl.Series) -> pl.DataFrame:
@@ -128,7 +126,7 @@ def _explained(dataset: Dataset, model: Model, judged: Indices, flagged: NDArray
 def _evidence(dataset: Dataset, scores: Floats, flagged: NDArray[np.bool_]) -> pl.DataFrame:
     """Return each flagged account's largest payments from senders who got nothing back."""
     if not flagged.any():
-        return pl.DataFrame(schema={"owner": pl.UInt32(), "evidence": pl.List(EVIDENCE)})
+        return pl.DataFrame(schema={"owner": pl.UInt32(), "evidence": pl.List(STEP)})
     unreturned = payments(dataset).filter(inward, ~pl.col("both_ways"), pl.lit(flagged).gather(pl.col("owner")))
     paid = dataset.histories[unreturned["row"]].sort(-value, "time", "hash", "sender")
     wei = (value * 1e9).round().cast(pl.Decimal(38, 0)) * 10**9
@@ -143,8 +141,9 @@ def _evidence(dataset: Dataset, scores: Floats, flagged: NDArray[np.bool_]) -> p
         role=pl.lit("receiver"),
         score=pl.lit(scores).gather(pl.col("owner")),
         urgent=False,
+        sign=None,
     )
-    steps = paid.select("owner", evidence=step.cast(EVIDENCE))
+    steps = paid.select("owner", evidence=step.cast(STEP))
     return steps.group_by("owner").agg(pl.col("evidence").head(MOST_EVIDENCE))
 
 
@@ -159,3 +158,13 @@ def leading_themes(weights: NDArray[np.float64], flagged: bool) -> list[str]:
     support, themes = weights if flagged else -weights, list(THEMES)
     best, *others = np.argsort(-support, kind="stable")[:MOST_REASONS]
     return [themes[best], *(themes[index] for index in others if support[index] > 0)]
+
+
+DETECTOR = Detector(
+    KIND,
+    [Sign("payment_scam_seen", "")],
+    judge,
+    observe_accounts=observer(detect, "payment_scam_seen"),
+    details=DETAILS,
+    needs=NEEDS,
+)

@@ -3,11 +3,12 @@
 import polars as pl
 
 from phish_assets.chain.facts import TIME, ZERO_ADDRESS, conform
+from phish_assets.chain.protocols import HONEST_WRAPPERS
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import relative_size
-from phish_assets.detectors.finding import Context
-from phish_assets.detectors.protocols import HONEST_WRAPPERS
-from phish_assets.detectors.signs import CODE_RAN, among, gas_for_code, may_be_nft
+from phish_assets.detectors.signs import CODE_RAN, gas_for_code, may_be_nft
+from phish_assets.detectors.unported import Context
+from phish_assets.frames import among
 
 PULLS = pl.Schema(
     {

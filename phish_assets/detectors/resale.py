@@ -8,11 +8,12 @@ from datetime import timedelta
 import polars as pl
 
 from phish_assets.chain.facts import ZERO_ADDRESS
+from phish_assets.chain.protocols import BUYS_NO_NFT, FREE_MINTS
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import relative_size
-from phish_assets.detectors.finding import Context
-from phish_assets.detectors.protocols import BUYS_NO_NFT, FREE_MINTS
-from phish_assets.detectors.signs import among, may_be_nft
+from phish_assets.detectors.signs import may_be_nft
+from phish_assets.detectors.unported import Context
+from phish_assets.frames import among
 
 LEAST_TOKENS = 3  # each from another sender; 1 of the 2022 crawl's 5,588 normal accounts has as many
 MANY_SENDERS = 5  # of however few tokens, if most of them sent once; no normal account has as many

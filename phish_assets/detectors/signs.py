@@ -1,17 +1,11 @@
 """Expressions that more than one detector reads."""
 
-from collections.abc import Collection
-
 import polars as pl
+
+from phish_assets.frames import among
 
 LEAST_PAYMENT = 0.25  # of a substantial amount: 0.01 ETH, so that dust can frame nobody
 CODE_RAN = 5_000  # gas: the least that changing one balance costs
-
-
-def among(column: str | pl.Expr, values: pl.Series | Collection[str]) -> pl.Expr:
-    """Return whether each value is one of these. A null is not."""
-    members = values if isinstance(values, pl.Series) else pl.Series(list(values), dtype=pl.String)
-    return (pl.col(column) if isinstance(column, str) else column).is_in(members.implode()).fill_null(False)
 
 
 def is_vanity(address: str) -> pl.Expr:

@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from phish_assets.detectors.words import counted, duration, eth, percent
 from phish_assets.features.activity import DUST
 from phish_assets.features.payments import inward, outward, time, value
 from phish_assets.features.profile import Profile
 from phish_assets.store.dataset import DAY
+from phish_assets.wording import counted, duration, eth, percent
 
 Features = Mapping[str, Any]
 Sentence = Callable[[Features], str]

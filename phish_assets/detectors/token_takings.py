@@ -7,12 +7,14 @@ import polars as pl
 
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import TRANSACTIONS, ZERO_ADDRESS, conform
+from phish_assets.chain.protocols import SHARED_CONTRACTS, selectors
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import coin_of, major_tokens, relative_size
-from phish_assets.detectors.finding import STEPS, Context
-from phish_assets.detectors.protocols import SHARED_CONTRACTS, selectors
-from phish_assets.detectors.signs import LEAST_PAYMENT, among
+from phish_assets.detectors.finding import STEPS
+from phish_assets.detectors.signs import LEAST_PAYMENT
+from phish_assets.detectors.unported import Context
 from phish_assets.features.activity import DUST, can_be_flagged
+from phish_assets.frames import among
 from phish_assets.store.dataset import ACCOUNTS, Dataset
 
 LEAST_SENDERS = 2

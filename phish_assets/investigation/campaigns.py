@@ -12,9 +12,9 @@ from phish_assets.detectors.finding import FINDINGS
 from phish_assets.investigation.ledger import Ledger
 from phish_assets.investigation.links import KIND, firm_links, gas_funders, linked_findings, shared_transactions
 from phish_assets.investigation.network import Network
-from phish_assets.investigation.standings import load_standings
 from phish_assets.store.home import Home
-from phish_assets.store.warehouse import query, replace_date, writing
+from phish_assets.store.standings import load_standings
+from phish_assets.store.warehouse import query, replace_date
 
 _FINDINGS = """
 SELECT {columns} FROM findings WHERE kind <> $linked AND crawl_date = coalesce($day, newest_night())
@@ -43,7 +43,7 @@ def find_campaigns(home: Home, day: date | None = None) -> Campaigns:
     """Return the campaigns around the accounts that are listed, confirmed or flagged by a date, or by now."""
     ledger = Ledger.of_store(home, day)
     findings = night_findings(home, day)
-    network = Network(ledger, load_standings(home, day), findings["address"])
+    network = Network(ledger, load_standings(home, day), findings.remove("minor")["address"])
     firm = firm_links(network, network.suspects["address"], findings)
     links = pl.concat([firm, gas_funders(network), shared_transactions(network, findings)])
     members = _grouped(links, query(home, _HELD_SINCE, day=ledger.day))
@@ -62,10 +62,7 @@ def find_campaigns(home: Home, day: date | None = None) -> Campaigns:
 def store_campaigns(home: Home, day: date, campaigns: Campaigns) -> None:
     replace_date(home, "campaigns", day, campaigns.members)
     replace_date(home, "campaign_links", day, campaigns.links)
-    with writing(home) as connection:
-        connection.register("linked", campaigns.findings.with_columns(crawl_date=day).to_arrow())
-        connection.execute("DELETE FROM findings WHERE crawl_date = ? AND kind = ?", [day, KIND])
-        connection.execute("INSERT INTO findings BY NAME FROM linked")
+    replace_date(home, "linked_findings", day, campaigns.findings)
 
 
 def _grouped(links: pl.DataFrame, held_since: pl.DataFrame) -> pl.DataFrame:

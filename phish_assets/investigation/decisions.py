@@ -1,20 +1,16 @@
 """Whether to block an account, review it or allow it, and why."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 from datetime import date
 
 import polars as pl
 
-from phish_assets.detectors.assessment import Assessment
-from phish_assets.detectors.signs import among
-from phish_assets.investigation.campaigns import night_findings
+from phish_assets.engine.assessment import Assessment
+from phish_assets.frames import among
 from phish_assets.investigation.ledger import Ledger
-from phish_assets.investigation.links import KIND, firm_links, linked_findings
+from phish_assets.investigation.links import firm_links, linked_findings
 from phish_assets.investigation.network import SUBSTANCE, Network
-from phish_assets.investigation.standings import is_blocked, load_standings
 from phish_assets.store.home import Home
-from phish_assets.store.warehouse import reading
 
 DECISIONS = ("block", "review", "allow")  # worst first
 LEAST_EXPOSURE = 0.1  # the share of its money from blocked accounts that calls for a review
@@ -25,11 +21,11 @@ _named = pl.format("a known service, {}", "name")
 # The first rule that holds decides. docs/decisions.md has the same table.
 _RULES: list[tuple[pl.Expr, str, pl.Expr | str]] = [
     (col("sanctioned"), "block", "it is on a list of sanctions"),
-    (col("analyst") == "phishing", "block", "an analyst confirmed it as phishing"),
-    (col("analyst") == "normal", "allow", "an analyst labelled it normal"),
+    (col("analyst_label") == "phishing", "block", "an analyst confirmed it as phishing"),
+    (col("analyst_label") == "normal", "allow", "an analyst labelled it normal"),
     (_listed & col("service"), "review", pl.format("it is {}, yet on a phishing list ({})", _named, "listed_by")),
     (_listed, "block", pl.format("it is on a phishing list ({})", "listed_by")),
-    (col("analyst") == "unsure", "review", "an analyst was unsure of it"),
+    (col("analyst_label") == "unsure", "review", "an analyst was unsure of it"),
     (col("service"), "allow", pl.format("it is {}", _named)),
     (_has_findings, "review", pl.format("it is flagged ({})", col("kinds").list.join(", ").str.replace_all("_", " "))),
     (col("exposure").is_not_null(), "review", col("exposure")),
@@ -41,31 +37,28 @@ _RULES: list[tuple[pl.Expr, str, pl.Expr | str]] = [
 ]
 
 
-def decide(
-    assessment: Assessment, home: Home | None = None, day: date | None = None, standings: pl.DataFrame | None = None
-) -> Assessment:
-    """Return the assessment with its `linked` findings, and with a `decision` and `decision_reason` for each account.
-
-    A home adds the accounts that its last night flagged and, unless `standings` has them, its lists and labels.
-    """
-    asked, findings = assessment.scores["address"], assessment.findings["address", "kind", "victims"].remove(kind=KIND)
-    with ExitStack() as store:
-        if home and home.warehouse.exists():
-            store.enter_context(reading(home))
-            findings = pl.concat(
-                [findings, night_findings(home, day, findings.columns).remove(among("address", asked))]
-            )
-        network = _network(assessment, home, day, findings["address"], standings)
-        is_alone = pl.concat([asked, findings["address"], network.standings["address"]]).n_unique() <= 1
-        if not is_alone and len(suspects := network.suspects["address"]):
-            links = firm_links(network, min(asked, suspects, key=len), findings).filter(among("address", asked))
-            assessment = assessment.with_findings(linked_findings(network, links))
-        return _decided(assessment, network)
+def decide(assessment: Assessment, home: Home, day: date | None = None) -> Assessment:
+    """Return the assessment with its `linked` findings, and each account's `decision` and `decision_reason`."""
+    network = _network(assessment, home, day)
+    return _decided(_linked(assessment, network), network)
 
 
-def with_decisions(assessment: Assessment, home: Home | None = None, day: date | None = None) -> Assessment:
+def with_links(assessment: Assessment, home: Home, day: date | None = None) -> Assessment:
+    """Return the assessment with the `linked` findings of its accounts."""
+    return _linked(assessment, _network(assessment, home, day))
+
+
+def with_decisions(assessment: Assessment, home: Home, day: date | None = None) -> Assessment:
     """Return an assessment that has its `linked` findings already, with the decisions."""
-    return _decided(assessment, _network(assessment, home, day, pl.Series(dtype=pl.String), None))
+    return _decided(assessment, _network(assessment, home, day))
+
+
+def _linked(assessment: Assessment, network: Network) -> Assessment:
+    asked, suspects = assessment.scores["address"], network.suspects["address"]
+    if not len(suspects) or pl.concat([asked, suspects]).n_unique() <= 1:
+        return assessment
+    links = firm_links(network, min(asked, suspects, key=len), assessment.findings).filter(among("address", asked))
+    return assessment.with_findings(linked_findings(network, links))
 
 
 def exposures(network: Network, addresses: pl.Series) -> pl.DataFrame:
@@ -74,9 +67,9 @@ def exposures(network: Network, addresses: pl.Series) -> pl.DataFrame:
     What it had paid such an account is set against that, so that a refunded victim is not exposed.
     """
     nobody = pl.DataFrame(schema={"address": pl.String, "exposure": pl.String})
-    if network.standings.is_empty():
+    if network.standings.rows.is_empty():
         return nobody
-    blocked = network.standings.filter(is_blocked)["address"]
+    blocked = network.standings.blocked
     addresses = addresses.filter(~addresses.is_in(blocked.implode()))
     network.load(min(addresses, blocked, key=len))
     paid = network.pairs.filter(among("payer", blocked), among("payee", addresses))
@@ -99,21 +92,16 @@ def exposures(network: Network, addresses: pl.Series) -> pl.DataFrame:
     return exposed.select("address", exposure=words)
 
 
-def _network(
-    assessment: Assessment, home: Home | None, day: date | None, flagged: pl.Series, standings: pl.DataFrame | None
-) -> Network:
-    if assessment.from_store and home:
-        ledger, facts = Ledger.of_store(home, day), None
-    else:
-        ledger, facts = Ledger.of_facts(assessment.facts, assessment.context.chain), assessment.facts
-    return Network(ledger, load_standings(home, day, facts) if standings is None else standings, flagged)
+def _network(assessment: Assessment, home: Home, day: date | None) -> Network:
+    ledger = Ledger.of_store(home, day) if assessment.facts is None else Ledger.of_facts(assessment.facts, home.chain)
+    return Network(ledger, assessment.standings, assessment.judgement.suspects)
 
 
 def _decided(assessment: Assessment, network: Network) -> Assessment:
     scores = assessment.scores.drop("decision", "decision_reason", strict=False)
     known = (
         scores.lazy()
-        .join(network.standings.lazy(), "address", "left", maintain_order="left")
+        .join(network.standings.rows.lazy(), "address", "left", maintain_order="left")
         .join(exposures(network, scores["address"]).lazy(), "address", "left", maintain_order="left")
         .with_columns(
             unchecked=col("address").replace_strict(dict(assessment.unchecked), default=None, return_dtype=pl.String)

@@ -9,7 +9,7 @@ import polars as pl
 
 from phish_assets.chain.facts import TIME, conform
 from phish_assets.detectors.finding import findings_of
-from phish_assets.detectors.signs import among
+from phish_assets.frames import among
 from phish_assets.investigation.network import SUBSTANCE, Network
 
 KIND = "linked"
@@ -117,7 +117,7 @@ def linked_findings(network: Network, links: pl.DataFrame) -> pl.DataFrame:
         shows=pl.format("{} {}, which is {}", tie, "peer", "cause"),
         counterparty="peer",
     )
-    return findings_of(KIND, steps.explode("steps").unnest("steps"))
+    return findings_of(steps.explode("steps").unnest("steps").with_columns(kind=pl.lit(KIND), sign=pl.lit(KIND)))
 
 
 def _handed_on(network: Network, focus: pl.Series, held: pl.Series) -> pl.DataFrame:

@@ -5,9 +5,9 @@ from functools import cached_property
 import polars as pl
 
 from phish_assets.chain.facts import GENESIS, ZERO_ADDRESS
-from phish_assets.detectors.signs import among
+from phish_assets.detectors.standings import Standings, is_blocked, is_cleared
+from phish_assets.frames import among
 from phish_assets.investigation.ledger import PAIRS, Ledger
-from phish_assets.investigation.standings import is_cleared, suspects_among
 
 # Sizes are multiples of roughly 100 US dollars, which is 0.04 ETH.
 DUST = 0.025
@@ -20,18 +20,18 @@ col = pl.col
 class Network:
     """`pairs` has every dealing above dust of the accounts loaded so far."""
 
-    def __init__(self, ledger: Ledger, standings: pl.DataFrame, flagged: pl.Series) -> None:
+    def __init__(self, ledger: Ledger, standings: Standings, flagged: pl.Series) -> None:
         self.ledger, self.standings, self._flagged = ledger, standings, flagged
         self.pairs = PAIRS.to_frame()
         self._loaded = pl.Series(dtype=pl.String)
 
     @cached_property
     def suspects(self) -> pl.DataFrame:
-        return suspects_among(self.standings, self._flagged)
+        return _suspects_among(self.standings.rows, self._flagged)
 
     @cached_property
     def cleared(self) -> pl.Series:
-        return self.standings.filter(is_cleared)["address"].append(pl.Series([ZERO_ADDRESS, GENESIS]))
+        return pl.concat([self.standings.cleared, pl.Series([ZERO_ADDRESS, GENESIS])])
 
     def is_suspect(self, column: str) -> pl.Expr:
         return among(column, self.suspects["address"])
@@ -65,3 +65,18 @@ class Network:
         totals = wanted.to_frame().join(received_totals, "address", "left").join(paid_totals, "address", "left")
         hub = (col("payees") > MOST_PAYEES) | among("address", self.cleared)
         return totals.with_columns(pl.exclude("address", "used_for").fill_null(0)).with_columns(hub=hub)
+
+
+def _suspects_among(standings: pl.DataFrame, flagged: pl.Series) -> pl.DataFrame:
+    """Return each `address` from which guilt may travel one step, and the `cause`, in words."""
+    cause = (
+        pl.when(analyst_label="phishing")
+        .then(pl.lit("confirmed as phishing"))
+        .when("sanctioned")
+        .then(pl.lit("sanctioned"))
+        .otherwise(pl.lit("on a phishing list"))
+    )
+    blocked = standings.filter(is_blocked).select("address", cause=cause, blocked=True)
+    spoken_for = standings.filter(is_blocked | is_cleared)
+    found = flagged.unique().to_frame("address").join(spoken_for, on="address", how="anti")
+    return pl.concat([blocked, found.with_columns(cause=pl.lit("flagged"), blocked=pl.repeat(False, pl.len()))])

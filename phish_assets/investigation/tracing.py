@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from phish_assets.chain.tokens import known_asset, show_asset
-from phish_assets.detectors.signs import among
+from phish_assets.detectors.standings import Standings
+from phish_assets.frames import among
 from phish_assets.investigation.attribution import Attribution
 from phish_assets.investigation.ledger import Ledger
 
@@ -60,14 +61,14 @@ class Trace:
 
 def trace(
     ledger: Ledger,
-    standings: pl.DataFrame,
+    standings: Standings,
     address: str,
     hops: int = HOPS,
     fetch: Callable[[Sequence[str]], object] = lambda addresses: None,
 ) -> Trace:
     """Follow all that an address sent. `fetch` may add the histories of the accounts reached to the ledger's store."""
-    names = dict(standings.drop_nulls("name").select("address", "name").iter_rows())
-    stops = _named_stops(standings) | {address: "returned"}
+    names = dict(standings.rows.drop_nulls("name").select("address", "name").iter_rows())
+    stops = _named_stops(standings.rows) | {address: "returned"}
     followed: set[str] = set()
     transfers, wanted = pl.DataFrame(), [address]
     while wanted:

@@ -19,8 +19,7 @@ def read_facts(
 ) -> Facts:
     """Return all facts of these kinds, or those that the addresses take part in.
 
-    With the latter come the other rows of the same transactions, plain payments aside, and the `tokens` that any of
-    the rows name.
+    With the latter come the other rows of the same transactions, and the `tokens` that any of the rows name.
     """
     kinds = [*MERGED, "coverage", "fact_coverage"] if kinds is None else kinds
     facts = Facts({name: Facts()[name] for name in kinds})
@@ -36,8 +35,7 @@ def read_facts(
             found = facts[name]["hash"].filter(facts[name]["hash"].is_in(detailed.implode()))
             others = _rows(home, day, name, ["hash"], detailed.filter(~detailed.is_in(found.implode())))
             facts[name] = pl.concat([facts[name], others], rechunk=False)
-        ran_code = facts["transactions"].filter(pl.col("kind").ne_missing("transfer"))
-        hashes = _distinct([detailed, ran_code["hash"], facts["calls"]["hash"]]) if details else detailed
+        hashes = _distinct([detailed, facts["transactions"]["hash"], facts["calls"]["hash"]]) if details else detailed
         for name in details:
             unhashed = facts[name].filter(pl.col("hash").is_null())
             facts[name] = pl.concat([unhashed, _rows(home, day, name, ["hash"], hashes)], rechunk=False)
@@ -45,6 +43,17 @@ def read_facts(
             named = _distinct(facts[name]["token"] for name in held if "token" in KINDS[name].schema)
             facts["tokens"] = _rows(home, day, "tokens", ["token"], named)
     return facts
+
+
+def parties_of(home: Home, day: date, hashes: pl.Series, tokens: pl.Series) -> pl.Series:
+    """Return everyone who takes part in these transactions, or in one that names one of these tokens."""
+    with reading(home):
+        held = query(home, "SELECT DISTINCT part FROM loaded_facts")["part"]
+        kinds = [name for name in held if name in MERGED and "hash" in KINDS[name].schema]
+        naming = [(name, _rows(home, day, name, ["token"], tokens)) for name in kinds if "token" in KINDS[name].schema]
+        hashes = _distinct([hashes, *(rows["hash"] for _, rows in naming)])
+        found = [*naming, *((name, _rows(home, day, name, ["hash"], hashes)) for name in kinds)]
+    return _distinct(rows[party] for name, rows in found for party in KINDS[name].parties)
 
 
 def look_up(

@@ -8,12 +8,15 @@ import polars as pl
 
 from phish_assets.chain.facts import ANALYST
 from phish_assets.chain.merge import key_digest, merge_rows
-from phish_assets.chain.token_facts import KINDS, MERGED
+from phish_assets.chain.token_facts import KINDS, MERGED, Facts
 from phish_assets.errors import PhishError
+from phish_assets.files import publish_folder
 from phish_assets.parts import in_parts
 from phish_assets.store.conflicts import refuse_conflicts
 from phish_assets.store.home import Home
-from phish_assets.store.landing import SIMULATED, Batch, land, landed
+from phish_assets.store.landing import SIMULATED, Batch, land, landed, withdraw
+from phish_assets.store.load import load
+from phish_assets.store.locks import locked
 from phish_assets.store.warehouse import query
 
 # What an import counts, and the kind of fact behind each count.
@@ -28,7 +31,16 @@ _LISTING = pl.Schema(
     | dict.fromkeys(_LISTED, pl.Int64())
     | {"paths": pl.String()}
 )
-_RESERVED = (ANALYST, SIMULATED, "explorer", "sampled", "discovery")  # ours, and the live crawl's
+KEPT_SCAN = "scan"
+_RESERVED = (
+    ANALYST,
+    SIMULATED,
+    KEPT_SCAN,
+    "screening",
+    "explorer",
+    "sampled",
+    "discovery",
+)  # ours, and the live crawl's
 
 
 def checked_source(name: str) -> str:
@@ -55,6 +67,37 @@ def land_import(
         if "source" in rows.columns
     }
     return land(home, source, crawl_date, {**facts, **listed}, {"import": {**about, **counts}})
+
+
+def keep_exports(home: Home, day: date, facts: Mapping[str, pl.DataFrame], about: Mapping[str, Any]) -> None:
+    """Import scanned exports. As mended files, they replace the kept scans that hold nothing more."""
+    with locked(home, "import"):
+        spans = _spans(Facts(facts))
+        outdated = [batch for batch in landed(home) if batch.source == KEPT_SCAN and _lies_within(batch, spans)]
+        for batch in outdated:
+            withdraw(home, batch)
+        try:
+            land_import(home, KEPT_SCAN, day, facts, about)
+        except BaseException:
+            for batch in outdated:
+                publish_folder(home.withdrawn / batch.id, batch.folder)
+            raise
+        finally:
+            load(home, day)
+
+
+def _spans(facts: Facts) -> pl.DataFrame:
+    of_transactions = facts["coverage"].drop_nulls("until").with_columns(kind=pl.lit("transactions"))
+    return pl.concat(
+        rows.select("kind", "address", "since", "until") for rows in (of_transactions, facts["fact_coverage"])
+    )
+
+
+def _lies_within(batch: Batch, spans: pl.DataFrame) -> bool:
+    stated = {part: pl.read_parquet(batch.path(part), glob=False) for part in batch.parts if part.endswith("coverage")}
+    both = _spans(Facts(stated)).join(spans.with_columns(held=True), on=["kind", "address"], how="left")
+    inside = (pl.col("since") >= pl.col("since_right")) & (pl.col("until") <= pl.col("until_right"))
+    return bool(both.select((pl.col("held") & (inside | pl.col("until").is_null())).fill_null(False).all()).item())
 
 
 def _distinct(name: str, copies: pl.DataFrame) -> int:

@@ -17,6 +17,7 @@ from phish_assets.errors import PhishError
 from phish_assets.files import atomic_file
 from phish_assets.parts import collected
 from phish_assets.store.home import Home
+from phish_assets.store.landing import land
 from phish_assets.store.locks import StoreBusy, attempts, locked
 
 Connection = duckdb.DuckDBPyConnection
@@ -123,7 +124,7 @@ def _current(home: Home, read_only: bool) -> Iterator[Connection]:
         if not upgraded.exists():
             _create(home, upgraded)
         with _opened(home, upgraded, read_only=False) as connection:
-            _migrate(connection, _format_version(home, connection))
+            _migrate(connection, _format_version(home, connection), home)
     with _opened(home, upgraded, read_only) as connection:
         yield connection
 
@@ -161,15 +162,35 @@ def _create(home: Home, path: Path) -> None:
             duckdb.connect(draft, config=_CONFIG).close()
 
 
-def _migrate(connection: Connection, version: int) -> None:
+def _migrate(connection: Connection, version: int, home: Home) -> None:
     connection.execute(IN_ANY_ORDER).begin()
     connection.execute("CREATE TABLE IF NOT EXISTS format_version (version INTEGER NOT NULL)")
     for number, script in migrations().items():
         if number > version:
             connection.execute(script.read_text(encoding="utf-8"))
+    if version and not home.is_read_only:
+        _land_unlanded(home, connection)
     connection.execute("DELETE FROM format_version")
     connection.execute("INSERT INTO format_version VALUES (?)", [max(migrations())])
     connection.commit()
+
+
+def _land_unlanded(home: Home, connection: Connection) -> None:
+    """Land the rows that an older format held in the warehouse alone, so that deleting it loses nothing."""
+    tables = connection.sql("SELECT table_name FROM duckdb_tables() WHERE ends_with(table_name, '_facts')").fetchall()
+    unlanded = {
+        table: rows
+        for (table,) in tables
+        if (rows := connection.table(table).filter("batch = 'unlanded'").order("ALL").pl()).height
+    }
+    if not unlanded:
+        return
+    day = min(rows["crawl_date"].sort()[0] for rows in unlanded.values())
+    parts = {table.removesuffix("_facts"): rows.drop("batch", "crawl_date") for table, rows in unlanded.items()}
+    batch = land(home, "screening", day, parts, {"import": {"paths": ["scans kept by release 0.2.0"]}})
+    for table in unlanded:
+        connection.execute(f"UPDATE {table} SET batch = ? WHERE batch = 'unlanded'", [batch.id])
+    connection.executemany("INSERT INTO loaded_facts VALUES (?, ?)", [[batch.id, part] for part in parts])
 
 
 def _format_version(home: Home, connection: Connection) -> int:

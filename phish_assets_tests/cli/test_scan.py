@@ -3,13 +3,13 @@ from contextlib import closing
 
 import polars as pl
 import pytest
+from phish_assets.engine.screening.kept import kept_findings
 from typer.testing import CliRunner
 
 from phish_assets.cli import app
 from phish_assets.clock import today
 from phish_assets.detectors.finding import Context
-from phish_assets.detectors.screening import scan as scanning
-from phish_assets.detectors.screening.kept import kept_findings
+from phish_assets.engine.screening import scan as scanning
 from phish_assets.errors import PhishError
 from phish_assets_tests.chain.encoding import address, call
 from phish_assets_tests.crawl.servers import KEY, LocalNode, Reply, TinyChain

@@ -149,7 +149,7 @@ def test_only_todays_partition_of_a_real_home_contacts_anyone(home, explorer, co
 
 @pytest.mark.slow
 def test_a_detector_that_fails_on_a_block_fails_a_check_and_the_night_goes_on(home, explorer, node, monkeypatch):
-    monkeypatch.setattr("phish_assets.detectors.screening.digest.digest", lambda facts, context: 1 / 0)
+    monkeypatch.setattr("phish_assets.engine.screening.digest.digest", lambda facts, context: 1 / 0)
     watch(home, 1)
     failed = failed_checks(materialize(home, today(), LIVE_ASSETS))
     assert "division by zero" in failed["scan_current"] and explorer.asked == addresses(1)

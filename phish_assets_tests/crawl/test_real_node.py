@@ -10,12 +10,12 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from phish_assets.engine.screening.kept import kept_findings
 
 from phish_assets.cli.materialize import materialize
 from phish_assets.clock import today
 from phish_assets.crawl.scan import Screening, scan
 from phish_assets.defs.live import screening
-from phish_assets.detectors.screening.kept import kept_findings
 from phish_assets.errors import PhishError
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.home import Home

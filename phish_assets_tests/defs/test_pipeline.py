@@ -34,6 +34,7 @@ from phish_assets.store.warehouse import query
 from phish_assets.training.retraining import training_set
 from phish_assets.training.tracking import Tracker
 from phish_assets.training.training import recipe_version
+from phish_assets_tests.alerts.nights import land_histories, scam
 from phish_assets_tests.helpers import (
     DAY1,
     DAY2,
@@ -46,7 +47,6 @@ from phish_assets_tests.helpers import (
     simulate,
     simulated_facts,
 )
-from phish_assets_tests.review.nights import land_histories, scam
 from phish_assets_tests.servers import served_model
 
 

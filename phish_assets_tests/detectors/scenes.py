@@ -8,7 +8,8 @@ from phish_assets.chain.calls import decode_calls
 from phish_assets.chain.facts import COVERAGE, TRANSACTIONS, WEI, conform
 from phish_assets.chain.logs import decode_logs
 from phish_assets.chain.token_facts import Facts
-from phish_assets.detectors.finding import Context
+from phish_assets.detectors.standings import Standings
+from phish_assets.engine.answers import find
 from phish_assets_tests.chain.encoding import address, call, log
 from phish_assets_tests.helpers import EPOCH
 
@@ -80,5 +81,10 @@ class Scene:
         return Facts(transactions=conform(frame, TRANSACTIONS), coverage=coverage, **decode_calls(frame), **events)
 
 
-def roles(detector, facts, **context):
-    return dict(detector.detect(facts, Context(**context)).select("address", "role").iter_rows())
+def found(kind, facts, **standings):
+    """The findings of one kind. `standings` may be `listed`, `services` and `chain`."""
+    return find(facts, Standings.of(**standings)).findings.filter(kind=kind)
+
+
+def roles(kind, facts, **standings):
+    return dict(found(kind, facts, **standings).select("address", "role").iter_rows())

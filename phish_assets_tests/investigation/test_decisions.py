@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from phish_assets.chain.token_facts import Facts
-from phish_assets.detectors.assessment import Assessment
 from phish_assets.detectors.finding import FINDINGS, Context, findings_of
+from phish_assets.engine.assessment import Assessment
 from phish_assets.investigation.decisions import decide
 from phish_assets_tests.helpers import address, phish, phish_rows
 from phish_assets_tests.investigation.scenes import flag, label, pay, scene, store, victims_of

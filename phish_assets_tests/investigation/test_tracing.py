@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from phish_assets.chain.chains import MAINNET
 from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import TOKEN_TRANSFERS, Facts
+from phish_assets.detectors.standings import Standings
 from phish_assets.investigation.ledger import Ledger
-from phish_assets.investigation.standings import load_standings
 from phish_assets.investigation.tracing import trace
+from phish_assets.store.standings import load_standings
 from phish_assets_tests.helpers import address, phish, phish_rows
 from phish_assets_tests.investigation.scenes import hash_of, pay, scene, store, token
 
@@ -21,7 +22,9 @@ NAMES = {EXCHANGE: ("Kraken 4", True), MIXER: ("Tornado.Cash: Router", False)}
 def traced(rows, tokens=(), held=range(1, 10), hops=4):
     facts = Facts(scene(rows, held, names=NAMES))
     facts["token_transfers"] = conform(pl.DataFrame(list(tokens)), TOKEN_TRANSFERS)
-    return trace(Ledger.of_facts(facts, MAINNET), load_standings(None, facts=facts), address(1), hops)
+    return trace(
+        Ledger.of_facts(facts, MAINNET), Standings().with_lists(facts["labels"], facts["names"]), address(1), hops
+    )
 
 
 def hops(found):

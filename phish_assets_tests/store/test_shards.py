@@ -10,9 +10,8 @@ import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 
-from phish_assets.detectors import stored
-from phish_assets.detectors.scoring import predicted
-from phish_assets.detectors.stored import snapshot_predictions
+from phish_assets.engine import stored
+from phish_assets.engine.predicting import snapshot_predictions
 from phish_assets.errors import PhishError
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.papers import account_features
@@ -27,8 +26,8 @@ from phish_assets.store.load import load
 from phish_assets.store.snapshots import open_snapshot, take_snapshot
 from phish_assets.store.warehouse import query, replace_date
 from phish_assets.workers import cluster
+from phish_assets_tests.alerts.nights import MODEL, flag, land_histories, land_list, scam
 from phish_assets_tests.helpers import DAY1, DAY2, DAY3, address, transactions
-from phish_assets_tests.review.nights import MODEL, flag, land_histories, land_list, scam
 
 pytestmark = pytest.mark.usefixtures("quick_stores")
 CHAIN = SimulatedChain(first_date=DAY1, accounts_per_day=3, backlog_days=30)

@@ -13,8 +13,8 @@ import polars as pl
 import pytest
 
 from phish_assets.clock import today
-from phish_assets.detectors.scoring import chosen_model
-from phish_assets.detectors.stored import snapshot_predictions
+from phish_assets.engine.choosing import chosen_model
+from phish_assets.engine.predicting import snapshot_predictions
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import take_snapshot
 from phish_assets.store.warehouse import query, reading

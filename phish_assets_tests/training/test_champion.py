@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 import pytest
 
-from phish_assets.detectors.scoring import chosen_model
+from phish_assets.engine.choosing import chosen_model
 from phish_assets.errors import PhishError
 from phish_assets.models.behaviour import BehaviourDetector
 from phish_assets.models.package import BUNDLED, Model

@@ -9,7 +9,7 @@ import pytest
 
 import phish_assets
 from phish_assets.clock import today
-from phish_assets.detectors.scoring import chosen_model
+from phish_assets.engine.choosing import chosen_model
 from phish_assets.features.activity import has_enough_history
 from phish_assets.features.papers import account_features
 from phish_assets.graphs.first_order import atgraphs, homogeneous_graphs

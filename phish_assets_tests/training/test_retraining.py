@@ -3,8 +3,8 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
+from phish_assets.alerts.labels import state_labels
 from phish_assets.clock import today
-from phish_assets.review.feedback import state_labels
 from phish_assets.settings import Settings
 from phish_assets.store.derived_files import (
     dataset_digest,
@@ -13,8 +13,8 @@ from phish_assets.store.landing import land
 from phish_assets.store.load import load
 from phish_assets.store.snapshots import take_snapshot
 from phish_assets.training.retraining import choose_training_set, planned_trigger, training_set
+from phish_assets_tests.alerts.nights import land_histories, land_list, scam
 from phish_assets_tests.helpers import DAY1, DAY2, DAY3, simulated_facts
-from phish_assets_tests.review.nights import land_histories, land_list, scam
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,14 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from phish_assets import parts
-from phish_assets.detectors import scoring
 from phish_assets.detectors.finding import Context
+from phish_assets.engine import scoring
 from phish_assets.sources.files import inputs, read_paths, read_pieces
 from phish_assets.store.home import Home
 from phish_assets.store.imports import land_import
 from phish_assets.store.load import load
+from phish_assets_tests.alerts.nights import MODEL
 from phish_assets_tests.helpers import DAY1, address, all_tables, assert_same_tables, simulated_facts
-from phish_assets_tests.review.nights import MODEL
 from phish_assets_tests.sources.files import events
 from phish_assets_tests.sources.files.exports import HISTORY, as_csv, etl, receipt, saved
 

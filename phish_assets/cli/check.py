@@ -1,0 +1,5 @@
+"""`phish check`."""
+
+import typer
+
+app = typer.Typer()

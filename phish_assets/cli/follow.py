@@ -1,0 +1,5 @@
+"""`phish follow`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`phish serve`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,118 @@
+"""The queue, the search box, and labelling."""
+
+from datetime import datetime, timedelta
+from typing import Annotated, Literal
+from urllib.parse import urlencode, urlsplit
+
+import polars as pl
+from fastapi import APIRouter, Form, HTTPException, Query, Response
+from pydantic import BaseModel, Field
+
+from phish_assets.alerts.labels import NeedsConfirmation, undoing
+from phish_assets.alerts.queue import ALERT_ID, CAMPAIGN_ID, VIEWS, addresses_of_alerts, pieces_of_work
+from phish_assets.clock import today
+from phish_assets.desk.selection import Selection
+from phish_assets.desk.visit import LONGEST_NOTE, LocalUrl, Visiting, page_of, redirect
+from phish_assets.pages.findings import shown_steps
+from phish_assets.sources.files.addresses import parse_address, parse_addresses
+
+PAGE_SIZE = 25
+STALE_AFTER = timedelta(days=1)
+_STATUSES = {name: name.capitalize() for name in VIEWS} | {
+    "open": "To review",
+    "listed": "Already listed",
+    "planted": "Planted look-alikes",
+}
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/")
+def queue(visit: Visiting, chosen: Annotated[Selection, Query()]) -> Response:
+    cache = visit.desk.cache
+    if not (nights := cache.copy.nights):
+        advice = (
+            "Alerts appear here once a night has been run. Bring data with `phish import` or set an explorer's key, "
+            "and then start `phish run`. To look around first, `phish demo` makes a simulated home.\n"
+            "Screening addresses and scanning a customer's exports work already."
+        )
+        return visit.page("problem", title="No alerts yet", message=advice, retries=False)
+    queue = cache.queue(chosen.night)
+    alerts = chosen.alerts(queue)
+    shown, page, pages = page_of(pieces_of_work(alerts) if chosen.is_grouped else alerts, chosen.page, PAGE_SIZE)
+    counts = chosen.of_any_status(queue).select(**{name: view.sum() for name, view in VIEWS.items()})
+    kinds = sorted({*queue.alerts["kinds"].explode().drop_nulls().unique(), *filter(None, [chosen.kind])})
+    hits = cache.copy.watch_hits
+    if hits.height:
+        settled = cache.standings().about(hits["address"]).filter(pl.col("standing") == "dismissed")
+        hits = hits.join(settled, on="address", how="anti", maintain_order="left")
+    return visit.page(
+        "queue",
+        chosen=chosen.model_copy(update={"page": page}),
+        night=queue.night,
+        is_stale=not chosen.night and today() - queue.night > STALE_AFTER,
+        alerts=shown.to_dicts(),
+        pages=pages,
+        counts=counts.row(0, named=True),
+        statuses=_STATUSES,
+        nights=[("", "Newest"), *((night, night) for night in reversed(nights))],
+        kinds=[("", "All"), *((kind, kind.replace("_", " ").capitalize()) for kind in kinds)],
+        watched=shown_steps(hits, visit.desk.home.chain, visit.desk.links) if queue.night == nights[-1] else [],
+    )
+
+
+@router.get("/search")
+def search(visit: Visiting, q: str = "") -> Response:
+    text, cache = q.strip(), visit.desk.cache
+    if CAMPAIGN_ID.fullmatch(text):
+        return redirect(Selection(status="all", campaign=f"C-{text[2:].lower()}").url())
+    if ALERT_ID.fullmatch(text):
+        for address in cache.queue().alerts.filter(id=f"A-{text[2:].lower()}")["address"] if cache.copy.nights else ():
+            return redirect(f"/accounts/{address}")  # from memory, also while the store is busy
+        return redirect(f"/accounts/{addresses_of_alerts(visit.desk.home, [text])[text]}")
+    if not text.lower().startswith("0x"):
+        forms = "an address (`0x` and 40 digits), an alert's id (`A-3f9c01d7e2`) or a campaign's (`C-…`)"
+        raise HTTPException(400, f'"{text[:80]}" is not {forms}.')
+    return redirect(f"/accounts/{parse_address(text)}")
+
+
+class LabelForm(BaseModel):
+    address: str
+    label: Literal["phishing", "normal", "unsure", "none"]
+    note: str = Field("", max_length=LONGEST_NOTE)
+    siblings: str = ""  # the campaign's other alerts, as the analyst saw them
+    confirmed: bool = False
+    back: LocalUrl = "/"
+    onward: LocalUrl = "/"
+    past_campaign: LocalUrl = "/"
+
+
+@router.post("/labels")
+def label(visit: Visiting, form: Annotated[LabelForm, Form()]) -> Response:
+    addresses = parse_addresses([form.address, *form.siblings.split()])
+    try:
+        stated = visit.label(addresses, None if form.label == "none" else form.label, form.note, form.confirmed)
+    except NeedsConfirmation as question:
+        return visit.page("confirm", 409, question=str(question), form=form.model_dump())
+    onward = form.back if form.label == "none" else form.past_campaign if form.siblings else form.onward
+    return redirect(_with_query(onward, done=stated["stated_at"][0].isoformat(), back=form.back))
+
+
+@router.post("/labels/undo")
+def undo(visit: Visiting, stated_at: Annotated[datetime, Form()], back: Annotated[LocalUrl, Form()] = "/") -> Response:
+    with visit.desk.cache.labelling():
+        statements = undoing(visit.desk.cache.history(), stated_at.replace(tzinfo=None))
+        visit.state(statements, confirmed=True)
+    return redirect(_with_query(back, undone=statements.height))
+
+
+@router.get("/labels")
+def labels(visit: Visiting, page: int = 1) -> Response:
+    newest_first = visit.desk.cache.history().sort("stated_at", "address", descending=[True, False])
+    shown, page, pages = page_of(newest_first, page)
+    return visit.page("labels", statements=shown.to_dicts(), page=page, pages=pages, url="/labels?page={page}".format)
+
+
+def _with_query(url: str, **values: object) -> str:
+    parts = urlsplit(url)
+    return parts._replace(query="&".join(filter(None, [parts.query, urlencode(values)]))).geturl()

@@ -1,0 +1,118 @@
+"""What a detector is. It observes units of facts, and later judges all that it observed. Both steps are pure."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import Enum
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from phish_assets.chain.chains import MAINNET, Chain
+from phish_assets.chain.facts import TIME
+from phish_assets.chain.moves import moves_of
+from phish_assets.chain.token_facts import Facts
+from phish_assets.detectors.standings import Standings
+
+if TYPE_CHECKING:
+    from phish_assets.models.package import Model
+
+# What a detector observed. It is data and no prose, and no list or label has a part in it.
+EVIDENCE = pl.Schema(
+    {
+        "sign": pl.String(),
+        "address": pl.String(),  # whom it is about
+        "role": pl.String(),
+        "victim": pl.String(),
+        "hash": pl.String(),
+        "block_time": TIME,
+        "counterparty": pl.String(),  # who received the asset, or whom a look-alike imitates
+        "asset": pl.String(),  # a token's address; null for the chain's coin
+        "amount": pl.String(),  # what the victim lost, in base units; null if nothing
+        "account": pl.String(),  # in Scope.ACCOUNT, whose history shows it
+    }
+)
+
+
+class Scope(Enum):
+    """What a row of evidence may depend on. The engine cuts facts into units freely, and relies on this."""
+
+    # The facts of its own transaction, whose `hash` it names. It runs on blocks and on histories.
+    BLOCK = "block"
+    # The moves of the detector's `lookback` before its `block_time`, and earlier evidence. It runs on blocks.
+    WINDOW = "window"
+    # The coverage of its `account`, and the transactions in which that account takes part. It runs on histories.
+    ACCOUNT = "account"
+
+
+@dataclass(frozen=True)
+class Sign:
+    """One thing that a detector looks for. One without a `score` accuses nobody, and only informs the judging."""
+
+    name: str  # unique among all detectors
+    description: str
+    score: float | None = None
+    brief: bool = False  # it is so common that, from blocks, it is kept for a month and not a year
+    # It is `brief`, and by itself no alert and no cause of a link. Such evidence is judged only for an address that
+    # was asked about or has other evidence, so it must matter only to its own `address` and `counterparty`.
+    minor: bool = False
+
+
+@dataclass(frozen=True)
+class Unit:
+    """Whole transactions: those of some blocks, or of some accounts' histories. Only the latter have `coverage`."""
+
+    facts: Facts
+    chain: Chain = MAINNET
+    model: "Model | None" = None  # the payment model, for histories
+    predictions: pl.DataFrame | None = None  # that model's, by `address`
+
+    @cached_property
+    def accounts(self) -> pl.Series:
+        """The accounts whose own history the unit holds."""
+        return pl.concat([self.facts[kind]["address"] for kind in ("coverage", "fact_coverage")]).unique()
+
+    @cached_property
+    def moves(self) -> pl.DataFrame:
+        return moves_of(self.facts, self.chain)
+
+
+@dataclass(frozen=True)
+class Window:
+    """Consecutive blocks. The evidence wanted is that from `first` to `last`, and `moves` reach further both ways."""
+
+    moves: pl.LazyFrame  # a move may stand twice
+    first: datetime
+    last: datetime
+    earlier: pl.DataFrame  # this detector's evidence from the month before `first`
+    chain: Chain = MAINNET
+
+
+@dataclass(frozen=True)
+class Detector:
+    """Finds one kind of phishing.
+
+    An observer returns the columns of EVIDENCE and of `details` that it knows. `judge` is given each distinct row
+    once, in no order. It returns `finding.STEPS`, in which `sign` is required and `score` defaults to the sign's.
+    """
+
+    kind: str
+    signs: Sequence[Sign]
+    judge: Callable[[pl.DataFrame, Standings], pl.DataFrame]
+    observe: Callable[[Unit], pl.DataFrame] | None = None  # Scope.BLOCK
+    observe_accounts: Callable[[Unit], pl.DataFrame] | None = None  # Scope.ACCOUNT
+    observe_window: Callable[[Window], pl.DataFrame] | None = None  # Scope.WINDOW
+    lookback: timedelta = timedelta(0)
+    details: Mapping[str, pl.DataType] = field(default_factory=dict)  # further columns: text, numbers, flags or times
+    needs: Sequence[str] = ()  # kinds of fact; a unit that has none of them is not observed
+    counterparty_is: str = "receiver"  # how a page names a step's counterparty
+
+    @property
+    def scopes(self) -> list[Scope]:
+        observers = {Scope.BLOCK: self.observe, Scope.WINDOW: self.observe_window, Scope.ACCOUNT: self.observe_accounts}
+        return [scope for scope, observer in observers.items() if observer]
+
+    @cached_property
+    def schema(self) -> pl.Schema:
+        return pl.Schema({**EVIDENCE, **self.details})

@@ -1,0 +1,1 @@
+"""Units in, evidence kept, findings out. Nothing else calls a detector."""

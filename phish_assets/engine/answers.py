@@ -1,0 +1,106 @@
+"""One answer: whatever is asked, all the evidence that the home and the given files hold is judged together."""
+
+from collections.abc import Callable, Sequence
+from datetime import date
+
+import polars as pl
+
+from phish_assets.chain.chains import Chain
+from phish_assets.chain.token_facts import Facts
+from phish_assets.clock import today
+from phish_assets.detectors.detector import Unit
+from phish_assets.detectors.standings import Standings
+from phish_assets.engine import units
+from phish_assets.engine.assessment import Assessment
+from phish_assets.engine.evidence_store import MOST_MINOR, kept_evidence
+from phish_assets.engine.judging import Judgement, judge
+from phish_assets.engine.observing import OBSERVED, observe
+from phish_assets.engine.policy import Policy, load_policy
+from phish_assets.engine.predicting import predict, with_unheld
+from phish_assets.engine.screening import screened
+from phish_assets.engine.stored import observe_store
+from phish_assets.errors import PhishError
+from phish_assets.frames import among
+from phish_assets.models.package import Model
+from phish_assets.store.home import Home
+from phish_assets.store.snapshots import Map
+from phish_assets.store.standings import load_standings
+from phish_assets.store.warehouse import query
+
+_FOLLOWED = "SELECT address FROM followed_accounts_on($day)"
+
+
+def assess_store(home: Home, day: date, addresses: Sequence[str] | None, model: Model, map: Map = map) -> Assessment:
+    """Assess the given addresses, held or not, or else every held account, by what the store knew on a date."""
+    observed, standings = observe_store(home, day, model, map), load_standings(home, day)
+    if addresses is None:
+        predictions = observed.predictions
+        asked, newest = pl.concat([predictions["address"], query(home, _FOLLOWED, day=day)["address"]]), MOST_MINOR
+    else:
+        predictions = with_unheld(observed.predictions, addresses, model, home.chain)
+        asked, newest = predictions["address"], 0
+    evidence = _with_kept(home, day, pl.concat([observed.evidence, observed.outside]), asked, newest)
+    return Assessment.of(predictions, judge(evidence, standings, load_policy(home, day)), standings)
+
+
+def assess_facts(home: Home, facts: Facts, addresses: Sequence[str] | None, model: Model) -> Assessment:
+    """Assess the given addresses, or else every account whose history the facts hold.
+
+    What the home knows counts too, except that the facts stand in for its own copy of these histories.
+    """
+    if addresses is None and facts["coverage"].is_empty() and facts["transactions"].height:
+        raise PhishError(
+            "These transactions do not say whose history they are. Name the accounts to score, or add an "
+            "`account` column."
+        )
+    evidence, predictions = observe_facts(facts, model, home.chain)
+    if addresses is not None:
+        predictions = with_unheld(predictions, addresses, model, home.chain)
+    standings = load_standings(home, facts=facts)
+    judgement = judge_with_home(home, evidence, model, standings, predictions["address"], replacing=facts)
+    return Assessment.of(predictions, judgement, standings, facts)
+
+
+def judge_with_home(
+    home: Home,
+    evidence: pl.DataFrame,
+    model: Model | Callable[[Home], Model],
+    standings: Standings,
+    asked: Sequence[str] | pl.Series = (),
+    replacing: Facts | None = None,
+) -> Judgement:
+    """Judge further evidence together with the home's. It comes from the facts that are `replacing` stored ones."""
+    evidence = evidence.select(*OBSERVED)
+    asked = pl.concat([pl.Series("address", asked, pl.String), evidence["address"].drop_nulls().unique()])
+    if home.warehouse.exists():
+        observed = observe_store(home, today(), model(home) if callable(model) else model)
+        stored = pl.concat([observed.evidence, observed.outside])
+        if replacing and stored.height:
+            in_files = pl.col("account").is_null() & among("hash", units.hashes_in(replacing))
+            stored = stored.remove(among("account", units.held_accounts(replacing)) | in_files)
+        evidence = pl.concat([evidence, stored])
+    return judge(_with_kept(home, today(), evidence, asked), standings, load_policy(home))
+
+
+def observe_facts(facts: Facts, model: Model | None, chain: Chain) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the evidence in facts of any size, and the model's predictions for the accounts that they hold."""
+    held, evidence, predictions = units.held_accounts(facts), [], []
+    for accounts in units.buckets(held, facts["transactions"].height):
+        own = units.histories_of(facts, accounts)
+        predictions += [predict(own, own["coverage"]["address"], model, chain)] if model else []
+        evidence.append(observe(Unit(own, chain, model, predictions[-1] if model else None)))
+    evidence.append(screened(units.outside_histories(facts, held), chain))
+    if model and not predictions:
+        predictions.append(predict(Facts(), [], model, chain))
+    return pl.concat(evidence), pl.concat(predictions or [pl.DataFrame()])
+
+
+def find(facts: Facts, standings: Standings | None = None, model: Model | None = None) -> Judgement:
+    """Return what the detectors make of these facts alone, without a home."""
+    standings = standings or Standings()
+    return judge(observe_facts(facts, model, standings.chain)[0], standings, Policy())
+
+
+def _with_kept(home: Home, day: date, evidence: pl.DataFrame, asked: pl.Series, newest: int = 0) -> pl.DataFrame:
+    involved = pl.concat([asked, evidence["address"].drop_nulls()]).unique()
+    return pl.concat([evidence, kept_evidence(home, day, involved, newest)], how="diagonal")

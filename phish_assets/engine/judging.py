@@ -1,0 +1,69 @@
+"""Turns evidence into findings, under today's lists, labels and settings. It is cheap, and nothing of it is kept."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import polars as pl
+from polars import col
+
+from phish_assets.chain.facts import conform
+from phish_assets.detectors.detector import Detector
+from phish_assets.detectors.finding import STEP, STEPS, findings_of
+from phish_assets.detectors.registry import built_in, detectors, plugins, version_of
+from phish_assets.detectors.standings import Standings
+from phish_assets.engine.observing import FAILED, evidence_for
+from phish_assets.engine.policy import Policy
+from phish_assets.frames import among
+
+PREJUDGED = "kept_by_0.2.0"  # the sign of a step that release 0.2.0 kept, whose evidence it did not
+_VERDICT = pl.Struct({name: STEP.to_schema()[name] for name in ("shows", "score", "urgent")})
+
+
+@dataclass(frozen=True)
+class Judgement:
+    steps: pl.DataFrame  # all that the detectors made of the evidence, before the team's settings
+    findings: pl.DataFrame
+    suspects: pl.Series  # the accused from whom guilt may travel a step
+    failures: Mapping[str, str]  # by kind, why a plugin gave no answer
+
+
+def judge(evidence: pl.DataFrame, standings: Standings, policy: Policy) -> Judgement:
+    """Return what follows from OBSERVED rows. An address whose evidence is all `dormant` is no suspect."""
+    failures = plugins()[1] | dict(evidence.filter(sign=FAILED).select("kind", "details").sort("details").iter_rows())
+    parts = [_prejudged(evidence, standings)]
+    for detector in detectors().values():
+        try:
+            parts.append(_steps(detector, evidence, standings))
+        except Exception as error:
+            if detector.kind in built_in():
+                raise
+            failures[detector.kind] = f"{type(error).__name__}: {error}"
+    steps = pl.concat(parts)
+    findings = findings_of(policy.apply(steps))
+    suspects = findings.remove("minor")
+    if "dormant" in evidence.columns:
+        dormant = evidence.group_by("address").agg(col("dormant").fill_null(False).all()).filter("dormant")
+        suspects = suspects.join(dormant, on="address", how="anti")
+    return Judgement(steps, findings, suspects["address"].unique(), failures)
+
+
+def _steps(detector: Detector, evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
+    if (own := evidence_for(detector, evidence)).is_empty():
+        return STEPS.to_frame()
+    if (steps := conform(detector.judge(own, standings), STEPS)).is_empty():
+        return steps
+    scores = {sign.name: sign.score for sign in detector.signs}
+    usual_score = col("sign").replace_strict(scores, return_dtype=pl.Float64)
+    return steps.with_columns(
+        kind=pl.lit(detector.kind),
+        score=pl.coalesce("score", usual_score),
+        minor=among("sign", [sign.name for sign in detector.signs if sign.minor]),
+        version=pl.lit(version_of(detector)),
+    )
+
+
+def _prejudged(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
+    if (kept := evidence.filter(sign=PREJUDGED)).is_empty():
+        return STEPS.to_frame()
+    steps = kept.remove(among("address", standings.services)).with_columns(col("details").str.json_decode(_VERDICT))
+    return conform(steps.unnest("details").with_columns(version=pl.lit("0.2.0")), STEPS)

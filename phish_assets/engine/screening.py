@@ -1,0 +1,146 @@
+"""Observes whole blocks piece by piece, with the same evidence however they are cut and in whatever order."""
+
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+from polars import col
+
+from phish_assets.chain.chains import Chain
+from phish_assets.chain.facts import TIME, conform
+from phish_assets.chain.token_facts import Facts
+from phish_assets.detectors.approvals import grants
+from phish_assets.detectors.detector import Unit
+from phish_assets.engine.observing import OBSERVED, longest_lookback, observe, observe_window
+from phish_assets.frames import among
+from phish_assets.store.window import RecentMoves
+
+MOVES_AT_ONCE = 3_000_000  # a little over a mainnet day: the window is read once for each such batch
+REACH = timedelta(days=30)  # how far evidence may rest on earlier evidence
+# Evidence from blocks. `windowed` marks the rows that rest on neighbouring blocks too.
+SCREENED = pl.Schema({**OBSERVED, "block_number": pl.Int64(), "windowed": pl.Boolean()})
+BLOCKS = pl.Schema({"block_number": pl.Int64(), "block_time": TIME, "transactions": pl.Int64()})
+
+# A source that numbers no blocks has one for each second.
+_BLOCK = pl.coalesce("block_number", -col("block_time").dt.epoch("s")).alias("block_number")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """The little that is needed of some whole blocks once they have been observed."""
+
+    evidence: pl.DataFrame  # SCREENED
+    moves: pl.DataFrame
+    blocks: pl.DataFrame  # BLOCKS
+    grants: pl.DataFrame
+
+
+def observe_blocks(facts: Facts, chain: Chain) -> Piece:
+    """Return the piece of some whole blocks. It is a pure function, fit to run on Dask."""
+    unit = Unit(facts, chain)
+    places = pl.concat(
+        facts[kind].select("hash", _BLOCK, "block_time", transactions=pl.lit(kind == "transactions"))
+        for kind in {"transactions", *facts}
+        if "block_time" in facts[kind].columns
+    )
+    blocks = places.group_by("block_number").agg(col("block_time").min(), col("transactions").sum())
+    evidence = _placed(observe(unit), places.lazy(), windowed=False)
+    return Piece(evidence, unit.moves.with_columns(_BLOCK), conform(blocks, BLOCKS), grants(facts))
+
+
+def _nothing_kept(first: datetime, last: datetime) -> pl.DataFrame:
+    return SCREENED.to_frame()
+
+
+@dataclass
+class Screen:
+    """Gathers the evidence of pieces. `kept` returns the windowed evidence that earlier screens left of a time.
+
+    `evidence` is what this screen found. `refuted` are the kept rows that its blocks explain away.
+    """
+
+    recent: RecentMoves
+    chain: Chain
+    kept: Callable[[datetime, datetime], pl.DataFrame] = _nothing_kept
+    id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
+    evidence: pl.DataFrame = field(default_factory=SCREENED.to_frame)
+    refuted: pl.DataFrame = field(default_factory=SCREENED.to_frame)
+    blocks: pl.DataFrame = field(default_factory=BLOCKS.to_frame)
+
+    def add(self, pieces: Iterable[Piece]) -> None:
+        """Take in pieces. A block that comes again replaces what was known of it."""
+        times, moves = pl.Series(dtype=TIME), 0
+        for piece in pieces:
+            self.drop(piece.blocks)
+            self.recent.add(piece.moves, self.id)
+            self.evidence = pl.concat([self.evidence, piece.evidence])
+            self.blocks = pl.concat([self.blocks, piece.blocks])
+            times, moves = pl.concat([times, piece.blocks["block_time"]]), moves + piece.moves.height
+            if moves >= MOVES_AT_ONCE:
+                self.revise(*_span(times))
+                times, moves = times.clear(), 0
+        if times.count():
+            self.revise(*_span(times))
+
+    def drop(self, blocks: pl.DataFrame) -> None:
+        """Forget these BLOCKS. `revise` then finds what that changes of their neighbours."""
+        numbers = blocks["block_number"]
+        if blocks["block_time"].count():
+            self.recent.drop_blocks(numbers, *_span(blocks["block_time"]))
+        self.evidence = self.evidence.remove(among("block_number", numbers))
+        self.blocks = self.blocks.remove(among("block_number", numbers))
+
+    def revise(self, first: datetime, last: datetime) -> None:
+        """Observe again whatever rests on the blocks of a span of time."""
+        lookback = longest_lookback()
+        last += lookback
+        moves = self.recent.between(first - lookback, last + REACH)
+        kept = self.kept(first - REACH, last + REACH).remove(among("block_number", self.blocks["block_number"]))
+        known = pl.concat([_without(kept, self.refuted), self.evidence.filter("windowed")])
+        earlier = known.filter(col("block_time").is_between(first - REACH, first, closed="left"))
+        found = _placed(observe_window(moves, first, last, earlier, self.chain), moves, windowed=True)
+        # Evidence whose block has left the window cannot be observed again, and stays as it is.
+        if (gone := _without(known.filter(col("block_time").is_between(first, last)), found)).height:
+            in_window = moves.filter(among("block_number", gone["block_number"])).select("block_number").unique()
+            gone = gone.join(in_window.collect(), on="block_number", how="semi")
+        self.evidence = pl.concat([_without(self.evidence, gone), _without(found, known)])
+        self.refuted = pl.concat([_without(self.refuted, found), _without(kept, _without(kept, gone))])
+        self.recent.prune(lookback)
+
+
+@contextmanager
+def temporary_screen(chain: Chain) -> Iterator[Screen]:
+    """Yield a screen that knows only its own blocks, and leaves nothing behind."""
+    with TemporaryDirectory(prefix="phish-scan-") as folder:
+        yield Screen(RecentMoves(Path(folder)), chain)
+
+
+def screened(pieces: Iterable[Facts], chain: Chain) -> pl.DataFrame:
+    """Return the OBSERVED evidence in the facts of whole blocks."""
+    with temporary_screen(chain) as screen:
+        screen.add(observe_blocks(facts, chain) for facts in pieces)
+    return screen.evidence.select(*OBSERVED)
+
+
+def _placed(evidence: pl.DataFrame, places: pl.LazyFrame, windowed: bool) -> pl.DataFrame:
+    """Return the evidence with the block of each row's transaction or, without a hash, of its time."""
+    if evidence.is_empty():
+        return SCREENED.to_frame()
+    key = pl.coalesce("hash", col("block_time").cast(pl.String)).alias("key")
+    rows = evidence.unique().with_columns(key)
+    blocks = places.select(key, _BLOCK).filter(among("key", rows["key"])).group_by("key").min().collect()
+    return conform(rows.join(blocks, on="key", how="left").with_columns(windowed=windowed), SCREENED)
+
+
+def _without(rows: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
+    return rows.join(others, on=SCREENED.names(), how="anti", nulls_equal=True) if others.height else rows
+
+
+def _span(times: pl.Series) -> tuple[datetime, datetime]:
+    first, last = times.to_frame("time").select(first=col("time").min(), last=col("time").max()).row(0)
+    return first, last

@@ -1,1 +1,0 @@
-"""What the analyst works with: the queue, labels, pages and exports."""

@@ -1,0 +1,75 @@
+-- Evidence from screened blocks lands, and findings are a view of it. `found_on` is the crawl date of the screening.
+CREATE TABLE screened_facts (
+    block_number BIGINT NOT NULL, block_time TIMESTAMP, transactions BIGINT NOT NULL,
+    found_on DATE NOT NULL, kept_at TIMESTAMP NOT NULL,
+    source VARCHAR NOT NULL, crawl_date DATE NOT NULL, batch VARCHAR NOT NULL
+);
+
+-- `details` has the detector's own columns as JSON. A `refuted` row takes back an earlier one that equals it.
+CREATE TABLE evidence_facts (
+    kind VARCHAR NOT NULL, sign VARCHAR NOT NULL, address VARCHAR, role VARCHAR, victim VARCHAR, hash VARCHAR,
+    block_time TIMESTAMP, counterparty VARCHAR, asset VARCHAR, amount VARCHAR, account VARCHAR, details VARCHAR,
+    block_number BIGINT, windowed BOOLEAN NOT NULL, minor BOOLEAN NOT NULL, refuted BOOLEAN NOT NULL,
+    found_on DATE NOT NULL, kept_at TIMESTAMP NOT NULL,
+    source VARCHAR NOT NULL, crawl_date DATE NOT NULL, batch VARCHAR NOT NULL
+);
+-- The signs that are too common to keep for more than a month.
+CREATE TABLE brief_evidence_facts AS FROM evidence_facts;
+
+-- A block's newest screening replaces what earlier ones found in it.
+CREATE MACRO kept_evidence_on(as_of) AS TABLE
+WITH
+newest AS (SELECT block_number, max(kept_at) AS screened_at FROM screened_facts WHERE found_on <= as_of GROUP BY ALL),
+stated AS NOT MATERIALIZED (
+    FROM evidence_facts WHERE found_on <= as_of AND found_on >= least(as_of, current_date) - 365
+    UNION ALL
+    FROM brief_evidence_facts WHERE found_on <= as_of AND found_on >= least(as_of, (SELECT max(found_on) FROM screened_facts)) - 31
+)
+SELECT held.* EXCLUDE (refuted, kept_at, source, crawl_date, batch)
+FROM stated AS held LEFT JOIN newest USING (block_number)
+WHERE NOT refuted AND (block_number IS NULL OR kept_at >= screened_at) AND NOT EXISTS (
+    FROM stated AS later
+    WHERE later.refuted AND later.kept_at > held.kept_at AND later.block_number = held.block_number
+        AND (later.sign, later.address, later.victim, later.hash, later.counterparty, later.amount, later.details)
+        IS NOT DISTINCT FROM (held.sign, held.address, held.victim, held.hash, held.counterparty, held.amount, held.details)
+);
+
+ALTER TABLE watched_approvals RENAME TO watched_approvals_facts;
+ALTER TABLE watched_approvals_facts ADD source VARCHAR DEFAULT 'screening';
+ALTER TABLE watched_approvals_facts ADD batch VARCHAR DEFAULT 'unlanded';
+CREATE VIEW watched_approvals AS SELECT * EXCLUDE (source, batch) FROM watched_approvals_facts;
+
+-- What release 0.2.0 kept lands once this script has run. It kept steps, which no later detector can judge again.
+INSERT INTO screened_facts BY NAME
+SELECT *, crawl_date AS found_on, crawl_date AS kept_at, 'screening' AS source, 'unlanded' AS batch
+FROM screened_block_counts;
+
+INSERT INTO evidence_facts BY NAME
+SELECT
+    * EXCLUDE (shows, score, urgent), 'kept_by_0.2.0' AS sign,
+    '{"shows":"' || replace(replace(shows, '\', '\\'), '"', '\"') || '","score":' || score
+        || ',"urgent":' || coalesce(urgent, false) || '}' AS details,
+    false AS windowed, false AS minor, false AS refuted, crawl_date AS found_on, crawl_date AS kept_at,
+    'screening' AS source, 'unlanded' AS batch
+FROM screened_steps;
+
+DROP TABLE screened_steps;
+DROP TABLE screened_block_counts;
+
+-- A block counts once, on the date on which it was first screened.
+CREATE VIEW screened_block_counts AS
+SELECT min(found_on) AS crawl_date, block_number, arg_max(transactions, kept_at)::INTEGER AS transactions
+FROM screened_facts
+GROUP BY block_number;
+
+-- Each asset writes a table of its own.
+ALTER TABLE findings ADD COLUMN evidence.element.sign VARCHAR;
+ALTER TABLE findings ADD signs VARCHAR[];
+ALTER TABLE findings ADD minor BOOLEAN;
+ALTER TABLE findings ADD version VARCHAR;
+CREATE TABLE linked_findings AS
+SELECT * REPLACE (false AS minor) FROM findings WHERE kind = 'linked';
+CREATE TABLE direct_findings AS
+SELECT * REPLACE (kind = 'address_poisoning' AND urgent IS NOT TRUE AS minor) FROM findings WHERE kind <> 'linked';
+DROP TABLE findings;
+CREATE VIEW findings AS FROM direct_findings UNION ALL FROM linked_findings;
