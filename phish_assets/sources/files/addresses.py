@@ -6,13 +6,13 @@ from pathlib import Path
 import polars as pl
 
 from phish_assets.errors import PhishError
-from phish_assets.sources.files.cells import PADDING, parse_cells
-from phish_assets.sources.files.containers import open_table
+from phish_assets.sources.files.containers.inputs import plain_file
+from phish_assets.sources.files.containers.opening import open_table
 from phish_assets.sources.files.errors import Unreadable
-from phish_assets.sources.files.fields import ADDRESS
-from phish_assets.sources.files.inputs import plain_file
-from phish_assets.sources.files.layouts import Layout
+from phish_assets.sources.files.formats.layouts import Layout
 from phish_assets.sources.files.report import REFUSED, FileReport, problems
+from phish_assets.sources.files.rows.cells import PADDING, parse_cells
+from phish_assets.sources.files.rows.fields import ADDRESS
 
 OnBad = Callable[[str], None] | None
 

@@ -8,10 +8,10 @@ import polars as pl
 from phish_assets.chain.chains import MAINNET, Chain
 from phish_assets.chain.token_facts import Facts
 from phish_assets.errors import PhishError
-from phish_assets.sources.files.cells import parse_cells
-from phish_assets.sources.files.formats import NFTTX, TOKENTX, TXLIST, TXLISTINTERNAL
-from phish_assets.sources.files.kinds import ROWS_OF, facts_of
-from phish_assets.sources.files.layouts import Layout
+from phish_assets.sources.files.formats.layouts import Layout
+from phish_assets.sources.files.formats.mappings import NFTTX, TOKENTX, TXLIST, TXLISTINTERNAL
+from phish_assets.sources.files.rows.cells import parse_cells
+from phish_assets.sources.files.rows.kinds import ROWS_OF, facts_of
 
 _COMMON = {"hash": "hash", "block": "blockNumber", "time": "timeStamp", "sender": "from", "receiver": "to"}
 _PAYMENT = _COMMON | {"amount": "value", "created": "contractAddress", "failed": "isError"}

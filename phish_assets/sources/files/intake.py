@@ -7,21 +7,22 @@ from pathlib import PurePath
 
 import polars as pl
 
-from phish_assets.sources.files import histories, label_lists, list_names
-from phish_assets.sources.files.assets import in_one_asset
-from phish_assets.sources.files.cells import Parsed
+from phish_assets.sources.files.containers.inputs import SPREADSHEET_ROWS
+from phish_assets.sources.files.containers.table import Table
 from phish_assets.sources.files.errors import Unreadable, Unwanted
-from phish_assets.sources.files.formats import CRYO_APPROVALS, CRYO_TOKENS, SUBGRAPH
-from phish_assets.sources.files.inputs import SPREADSHEET_ROWS
-from phish_assets.sources.files.kinds import HISTORY_KINDS, ROWS_OF
+from phish_assets.sources.files.formats.mappings import CRYO_APPROVALS, CRYO_TOKENS, SUBGRAPH
+from phish_assets.sources.files.lists import file_names, statements
 from phish_assets.sources.files.options import Options, chain_of
-from phish_assets.sources.files.parser import Parser
 from phish_assets.sources.files.report import REFUSED, FileReport, raise_for_problems
-from phish_assets.sources.files.rows import sound
+from phish_assets.sources.files.rows import histories
+from phish_assets.sources.files.rows.assets import in_one_asset
+from phish_assets.sources.files.rows.cells import Parsed
+from phish_assets.sources.files.rows.kinds import HISTORY_KINDS, ROWS_OF
+from phish_assets.sources.files.rows.parser import Parser
+from phish_assets.sources.files.rows.shared import sound
+from phish_assets.sources.files.rows.traces import says_something
+from phish_assets.sources.files.rows.transactions import with_clashes_refused, with_receipts
 from phish_assets.sources.files.staging import Staging
-from phish_assets.sources.files.table import Table
-from phish_assets.sources.files.traces import says_something
-from phish_assets.sources.files.transactions import with_clashes_refused, with_receipts
 
 _FILE, _CAUSE, _UNTIMED = pl.col("file"), pl.col("cause"), pl.col("block_time").is_null()
 _TIMED = (*HISTORY_KINDS, "logs", "approvals")
@@ -77,20 +78,20 @@ class Intake:
         report.counted_in, report.cut_short = table.counted_in, table.cut_short
         if format.holds == "labels":
             chosen = self.options.get("label")
-            report.label = list_names.implied_label(layout, path, chosen, file.given_as_labels)
-            report.tolerant = label_lists.is_public(table, path, report.label)
+            report.label = file_names.implied_label(layout, path, chosen, file.given_as_labels)
+            report.tolerant = statements.is_public(table, path, report.label)
             if report.label and not format.tolerant and not chosen:
                 report.notes.append(f"every address in it was taken as {report.label} (see --label).")
         elif file.given_as_labels:
             raise Unreadable(f"holds {report.contents}, not labels." if table.cells.height else "holds no labels.")
         elif format.holds in HISTORY_KINDS:
-            report.account, report.label = histories.named_account(path), list_names.folder_label(path)
+            report.account, report.label = histories.named_account(path), file_names.folder_label(path)
         return report
 
     def _keep(self, parsed: Parsed) -> None:
         holds, chain = parsed.layout.format.holds, chain_of(self.options)
         if holds == "labels":
-            rows = label_lists.statement_rows(parsed, [file.label for file in self.files], chain)
+            rows = statements.statement_rows(parsed, [file.label for file in self.files], chain)
             found = {"labels": rows.with_columns(blank=False)}
         else:
             found = ROWS_OF[holds](parsed, chain)

@@ -10,19 +10,21 @@ import polars as pl
 from phish_assets import parts
 from phish_assets.chain.merge import merge_facts
 from phish_assets.chain.token_facts import Facts
-from phish_assets.sources.files import histories, label_lists, remarks
+from phish_assets.sources.files import remarks
 from phish_assets.sources.files.addresses import parse_addresses
-from phish_assets.sources.files.containers import open_tables
-from phish_assets.sources.files.coverage import coverage_facts, spans
-from phish_assets.sources.files.inputs import find_inputs, plain_file
+from phish_assets.sources.files.containers.inputs import find_inputs, plain_file
+from phish_assets.sources.files.containers.opening import open_tables
+from phish_assets.sources.files.containers.table import frame_table
 from phish_assets.sources.files.intake import Intake
-from phish_assets.sources.files.kinds import HISTORY_KINDS, facts_of, schema_of
+from phish_assets.sources.files.lists import statements
 from phish_assets.sources.files.options import Options, chain_of
 from phish_assets.sources.files.reading import Reading
 from phish_assets.sources.files.report import FileReport, messages
-from phish_assets.sources.files.rows import sound
+from phish_assets.sources.files.rows import histories
+from phish_assets.sources.files.rows.coverage import coverage_facts, spans
+from phish_assets.sources.files.rows.kinds import HISTORY_KINDS, facts_of, schema_of
+from phish_assets.sources.files.rows.shared import sound
 from phish_assets.sources.files.staging import Staging
-from phish_assets.sources.files.table import frame_table
 
 Paths = Iterable[Path | str] | Path | str
 _NO_HISTORIES = schema_of("transactions").to_frame()
@@ -137,9 +139,9 @@ def _take_in_frames(given: Frames, intake: Intake) -> Intake:
 
 def _reading(intake: Intake, accounts: Sequence[str] | None) -> Reading:
     """Return the intake's facts, with each row of a history given to its account."""
-    chain, files, statements = chain_of(intake.options), intake.files, intake.whole("labels")
+    chain, files, said = chain_of(intake.options), intake.files, intake.whole("labels")
     asked = parse_addresses(list(accounts)) if accounts else []
-    listed = asked or label_lists.labelled_accounts(statements, files)
+    listed = asked or statements.labelled_accounts(said, files)
     if not listed:
         intake.common_parties.assign(files)
     copies: dict[str, pl.DataFrame] = {}
@@ -155,8 +157,8 @@ def _reading(intake: Intake, accounts: Sequence[str] | None) -> Reading:
     remarks.remark_on_owners(found, files)
     if held:
         copies |= coverage_facts(pl.concat(held), files, asked)
-        statements = label_lists.with_folder_labels(statements, pl.concat(held).filter("any_sound"), files)
-    if statements is not None:
-        remarks.remark_on_statements(statements, files)
-        copies |= label_lists.labels_and_names(statements, files)
+        said = statements.with_folder_labels(said, pl.concat(held).filter("any_sound"), files)
+    if said is not None:
+        remarks.remark_on_statements(said, files)
+        copies |= statements.labels_and_names(said, files)
     return Reading(Facts({"transactions": _NO_HISTORIES} | copies), files, intake.refused())

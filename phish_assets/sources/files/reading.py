@@ -1,6 +1,5 @@
 """What a reading yields."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,20 +9,8 @@ from phish_assets.chain.conflicts import disagreeing
 from phish_assets.chain.merge import merge_facts
 from phish_assets.chain.token_facts import Facts
 from phish_assets.errors import PhishError
-from phish_assets.parts import in_parts
-from phish_assets.sources.files.label_lists import one_label_each, one_name_each
+from phish_assets.sources.files.lists.statements import one_label_each, one_name_each
 from phish_assets.sources.files.report import FileReport, messages
-
-
-@dataclass(frozen=True)
-class Histories:
-    """Transactions, to be handed out some accounts at a time."""
-
-    transactions: pl.DataFrame
-
-    def parts(self, rows: int | None = None) -> Iterator[pl.DataFrame]:
-        """Yield parts of about that many rows, each with whole histories."""
-        return in_parts(self.transactions, pl.coalesce("account", "hash", "from_address"), rows)
 
 
 @dataclass(frozen=True)
@@ -46,10 +33,6 @@ class Reading:
     def transactions(self) -> pl.DataFrame:
         """The copies of transactions, each with the `account` in whose history it stands."""
         return self.copies["transactions"]
-
-    @property
-    def rows(self) -> Histories:
-        return Histories(self.transactions)
 
     @property
     def coverage(self) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import polars as pl
 
 from phish_assets.errors import PhishError
 from phish_assets.sources.files.errors import BadInput, Unreadable, Unwanted
-from phish_assets.sources.files.layouts import Layout
+from phish_assets.sources.files.formats.layouts import Layout
 
 REFUSED = pl.Schema({"file": pl.UInt32(), "line": pl.UInt32(), "cause": pl.String()})
 SHOWN = 20

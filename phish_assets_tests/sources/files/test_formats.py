@@ -13,7 +13,8 @@ import pytest
 
 from phish_assets.chain.facts import COVERAGE, TRANSACTIONS
 from phish_assets.errors import PhishError
-from phish_assets.sources.files import documents, facts_from_api_rows, inputs, read_frame, read_paths
+from phish_assets.sources.files import facts_from_api_rows, read_frame, read_paths
+from phish_assets.sources.files.containers import documents, inputs
 from phish_assets_tests.sources.files.exports import (
     COLUMNS,
     HISTORY,

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from phish_assets.sources.files import facts_from_api_rows, numbers, read_frame, read_paths
+from phish_assets.sources.files import facts_from_api_rows, read_frame, read_paths
+from phish_assets.sources.files.rows import numbers
 from phish_assets_tests.chain.encoding import UINT256, log
 from phish_assets_tests.sources.files import events
 from phish_assets_tests.sources.files.events import APES, MOST, SPAM, TRANSFERS, USDT, transfers_in

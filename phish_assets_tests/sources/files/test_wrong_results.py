@@ -12,7 +12,8 @@ from phish_assets import parts
 from phish_assets.chain.chains import chain_by_id
 from phish_assets.clock import now
 from phish_assets.errors import PhishError
-from phish_assets.sources.files import inputs, intake, parse_addresses, read_addresses, read_label_list, read_paths
+from phish_assets.sources.files import intake, parse_addresses, read_addresses, read_label_list, read_paths
+from phish_assets.sources.files.containers import inputs
 from phish_assets_tests.sources.files import events
 from phish_assets_tests.sources.files.events import SPAM, USDT
 from phish_assets_tests.sources.files.exports import (

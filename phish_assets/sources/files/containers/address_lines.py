@@ -4,8 +4,8 @@ import re
 
 import polars as pl
 
-from phish_assets.sources.files.fields import FIELDS
-from phish_assets.sources.files.table import Table, frame_table
+from phish_assets.sources.files.containers.table import Table, frame_table
+from phish_assets.sources.files.rows.fields import FIELDS
 
 _ADDRESS_LIKE = re.compile(r"[\W_]*(0[xX]\w{20,50}|[0-9a-fA-F]{40})[\W_]*")
 _MEANT_AS_ADDRESS = re.compile(r"0x\w|\w{20}|\.eth\b")

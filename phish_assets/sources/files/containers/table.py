@@ -6,7 +6,7 @@ import polars as pl
 
 from phish_assets.chain.logs import TOPICS
 from phish_assets.sources.files.errors import Unreadable
-from phish_assets.sources.files.layouts import Layout, recognise
+from phish_assets.sources.files.formats.layouts import Layout, recognise
 
 NO_TRANSACTIONS = ("blockNumber", "timeStamp", "hash", "from", "to", "value", "isError")
 TOPIC_FIELDS = [f"topic{index}" for index in range(4)]

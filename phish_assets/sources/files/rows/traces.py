@@ -4,8 +4,8 @@ import polars as pl
 
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import WEI
-from phish_assets.sources.files.cells import EMPTY, Parsed
-from phish_assets.sources.files.rows import PARTIES, PLACE, coin_amount, numbered, placed
+from phish_assets.sources.files.rows.cells import EMPTY, Parsed
+from phish_assets.sources.files.rows.shared import PARTIES, PLACE, coin_amount, numbered, placed
 
 # A delegated call shows its caller's value again, and the last three belong to no transaction.
 _MOVES_NOTHING = "delegate|static|callcode|reward|genesis|daofork"

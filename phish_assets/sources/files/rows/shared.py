@@ -8,7 +8,7 @@ import polars as pl
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import GENESIS, TIME
 from phish_assets.clock import now
-from phish_assets.sources.files.cells import Parsed
+from phish_assets.sources.files.rows.cells import Parsed
 
 _CLOCK_ERROR = timedelta(hours=1)
 _TYPES: dict[str, type[pl.DataType]] = {

@@ -9,10 +9,10 @@ from io import StringIO
 
 import polars as pl
 
-from phish_assets.sources.files.address_lines import address_lines, begins_with_address
+from phish_assets.sources.files.containers.address_lines import address_lines, begins_with_address
+from phish_assets.sources.files.containers.table import Table
 from phish_assets.sources.files.errors import Unreadable
-from phish_assets.sources.files.layouts import KNOWN_NAMES, Layout, key, recognise
-from phish_assets.sources.files.table import Table
+from phish_assets.sources.files.formats.layouts import KNOWN_NAMES, Layout, key, recognise
 
 HEADER_WITHIN = 30  # lines
 _SEPARATORS = ",;\t|"

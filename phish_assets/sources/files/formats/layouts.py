@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from phish_assets.sources.files.errors import Unreadable, Unwanted
-from phish_assets.sources.files.formats import (
+from phish_assets.sources.files.formats.mappings import (
     AMOUNTS,
     LIST_FORMATS,
     LOOK_ALIKES,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from phish_assets.chain.facts import GENESIS
-from phish_assets.sources.files import numbers, times
+from phish_assets.sources.files.rows import numbers, times
 
 Reader = Callable[[pl.Expr], pl.Expr]
 

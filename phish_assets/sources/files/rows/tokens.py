@@ -5,9 +5,9 @@ import polars as pl
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.logs import LOGS, decode_logs
 from phish_assets.chain.tokens import major_tokens
-from phish_assets.sources.files import numbers
-from phish_assets.sources.files.cells import Parsed
-from phish_assets.sources.files.rows import PARTIES, PLACE, numbered, placed, sound, with_files
+from phish_assets.sources.files.rows import numbers
+from phish_assets.sources.files.rows.cells import Parsed
+from phish_assets.sources.files.rows.shared import PARTIES, PLACE, numbered, placed, sound, with_files
 
 _FLOAT_DIGITS = 17
 _QUANTITY, _TOKEN_ID = pl.col("quantity"), pl.col("token_id")

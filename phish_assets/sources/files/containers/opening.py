@@ -10,13 +10,13 @@ from pathlib import Path
 import polars as pl
 
 from phish_assets import parts
-from phish_assets.sources.files import documents
-from phish_assets.sources.files.delimited import delimited_tables
-from phish_assets.sources.files.documents import json_tables, yaml_tables
+from phish_assets.sources.files.containers import documents
+from phish_assets.sources.files.containers.delimited import delimited_tables
+from phish_assets.sources.files.containers.documents import json_tables, yaml_tables
+from phish_assets.sources.files.containers.inputs import Input, text_blocks, whole
+from phish_assets.sources.files.containers.table import Table, field_columns, frame_table, of_known_events, typed_table
 from phish_assets.sources.files.errors import Unreadable, Unwanted
-from phish_assets.sources.files.inputs import Input, text_blocks, whole
-from phish_assets.sources.files.layouts import recognise
-from phish_assets.sources.files.table import Table, field_columns, frame_table, of_known_events, typed_table
+from phish_assets.sources.files.formats.layouts import recognise
 
 _START = rb"(\xef\xbb\xbf)?\s*"
 _START_BYTES = 65_536

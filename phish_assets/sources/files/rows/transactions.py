@@ -7,8 +7,8 @@ from phish_assets.chain.chains import Chain
 from phish_assets.chain.delegations import decode_authorizations
 from phish_assets.chain.facts import GENESIS, WEI, rounded_value
 from phish_assets.chain.merge import is_repeated
-from phish_assets.sources.files.cells import Parsed
-from phish_assets.sources.files.rows import PARTIES, PLACE, coin_amount, placed, sound, with_files
+from phish_assets.sources.files.rows.cells import Parsed
+from phish_assets.sources.files.rows.shared import PARTIES, PLACE, coin_amount, placed, sound, with_files
 
 _FROM_RECEIPTS = ("created", "gas_used", "paid_gas_price", "blob_gas_used", "blob_gas_price", "succeeded")
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
+from phish_assets.sources.files.containers.table import NO_TRANSACTIONS, Table, of_known_events
 from phish_assets.sources.files.errors import Unreadable
-from phish_assets.sources.files.layouts import recognise
-from phish_assets.sources.files.table import NO_TRANSACTIONS, Table, of_known_events
+from phish_assets.sources.files.formats.layouts import recognise
 
 MAX_JSON_BYTES = 512 * 2**20
 MAX_YAML_BYTES = 32 * 2**20

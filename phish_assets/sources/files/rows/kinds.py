@@ -8,10 +8,10 @@ from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import conform
 from phish_assets.chain.merge import is_repeated
 from phish_assets.chain.token_facts import CREATIONS, KINDS, Facts
-from phish_assets.sources.files import tokens, traces, transactions
-from phish_assets.sources.files.cells import Parsed
-from phish_assets.sources.files.histories import with_occurrences
-from phish_assets.sources.files.rows import PLACE, placed, sound
+from phish_assets.sources.files.rows import tokens, traces, transactions
+from phish_assets.sources.files.rows.cells import Parsed
+from phish_assets.sources.files.rows.histories import with_occurrences
+from phish_assets.sources.files.rows.shared import PLACE, placed, sound
 
 HISTORY_KINDS = ("transactions", "token_transfers", "internal_transfers")  # their rows belong to accounts
 DECODED_KINDS = ("calls", "call_actions", "delegations", "approvals")

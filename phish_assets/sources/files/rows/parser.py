@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from phish_assets import parts
-from phish_assets.sources.files.cells import Parsed, parse_cells
+from phish_assets.sources.files.containers.table import Table
 from phish_assets.sources.files.options import Options
-from phish_assets.sources.files.table import Table
+from phish_assets.sources.files.rows.cells import Parsed, parse_cells
 
 
 @dataclass

@@ -4,8 +4,8 @@ import re
 from pathlib import PurePath
 
 from phish_assets.sources.files.errors import Unreadable, Unwanted
-from phish_assets.sources.files.formats import ADDRESS_LIST
-from phish_assets.sources.files.layouts import Layout, key
+from phish_assets.sources.files.formats.layouts import Layout, key
+from phish_assets.sources.files.formats.mappings import ADDRESS_LIST
 
 SANCTIONED = "sanctioned"
 _NORMAL = "normal|benign|legit(imate)?|no[nt]phish(ing)?"

@@ -6,11 +6,11 @@ import polars as pl
 
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import ZERO_ADDRESS
-from phish_assets.sources.files.cells import EMPTY, PADDING
+from phish_assets.sources.files.containers.table import Table
 from phish_assets.sources.files.errors import Unreadable, Unwanted
-from phish_assets.sources.files.formats import AMOUNTS, TOKEN_COLUMNS, TOKEN_TABLE
-from phish_assets.sources.files.layouts import Layout
-from phish_assets.sources.files.table import Table
+from phish_assets.sources.files.formats.layouts import Layout
+from phish_assets.sources.files.formats.mappings import AMOUNTS, TOKEN_COLUMNS, TOKEN_TABLE
+from phish_assets.sources.files.rows.cells import EMPTY, PADDING
 
 _OTHER_NAMES = {"ETH": ["ether", "ethereum", "ξ"], "POL": ["matic"]}
 _FIAT = ("usd", "eur", "gbp", "chf", "jpy")

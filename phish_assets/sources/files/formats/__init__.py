@@ -1,0 +1,1 @@
+"""What each exporter calls its columns, and how a header is recognised."""

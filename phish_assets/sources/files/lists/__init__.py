@@ -1,0 +1,1 @@
+"""Label files and public lists: what they say of each address."""
