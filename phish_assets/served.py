@@ -1,6 +1,8 @@
 """The model as MLflow loads and serves it. It takes transactions in any format that `phish score` reads."""
 
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -18,7 +20,9 @@ from phish_assets.settings import configured_home
 class ServedModel(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
         self.model = Model.load(Path(context.artifacts["model"]))
-        self.home = configured_home()
+        # A served model may outlive any release, so it opens no store.
+        self._folder = TemporaryDirectory(prefix="phish-served-")
+        self.home = replace(configured_home(), root=Path(self._folder.name))
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         # As text, since wei overflows every integer type.

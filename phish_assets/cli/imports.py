@@ -113,7 +113,7 @@ def withdraw_import(id: Annotated[str, typer.Argument(help="As `phish imports` l
         withdraw(home, batch)
         load(home, today())
     forget(home, Batch(home.withdrawn / batch.id))
-    say(f"Withdrew {batch.id}. Models and scores that used it stay until their date is run again.")
+    say(f"Withdrew {batch.id}. Its findings are gone. Models that learnt from it stay until the next training.")
 
 
 def _folder_name(path: Path) -> str:

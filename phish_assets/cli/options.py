@@ -48,6 +48,12 @@ def working_home() -> "Home":
     home = configured_home()
     if home.demo.is_simulated and not any(home.landing.glob("*/*/batch.json")) and not LiveSettings().any_source:
         home = home.demo
+    if not home.warehouse.exists() and any(home.landing.glob("*/*/batch.json")):
+        from phish_assets.clock import today
+        from phish_assets.store.load import load
+
+        say("The warehouse is missing, and is built again from what has landed.")
+        load(home, today())
     if home.is_simulated:
         say(f"Simulated data, from {home.root}.")
     return home

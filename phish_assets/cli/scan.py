@@ -92,6 +92,7 @@ def scan(
     _print(result, show, output)
     if keep:
         say("The findings are kept: `phish score` shows them now, and the next `phish run` raises their alerts.")
+        say("`phish imports` lists the scan, and `phish withdraw` takes it back.")
     if result.unread:
         more = f" So it went with {len(result.unread) - 1} more range(s), up to: {result.unread[-1]}" * (
             len(result.unread) > 1
@@ -150,6 +151,8 @@ def _print(result: "Scan", show: Show, output: Format) -> None:
         print_rows(steps.select("address", "kind", pl.exclude("address", "kind", "shows"), "shows"), output)
     elif show == Show.losses:
         print_rows(result.losses, output)
+        for caveat in result.caveats:
+            say(caveat)
     elif show == Show.approvals:
         print_rows(result.open_approvals, output)
     else:
@@ -177,17 +180,31 @@ def _first_of(name: str) -> "pl.Expr":
 
 def _story(result: "Scan") -> Iterator[str]:
     """Yield the lines that tell an account's owner who took what, and which approvals to revoke."""
-    if result.losses.height:
-        yield "\nLosses, newest first:"
-    else:
+    from phish_assets.investigation.losses import UNEXPLAINED
+
+    losses, unexplained = result.losses.remove(kind=UNEXPLAINED), result.losses.filter(kind=UNEXPLAINED)
+    if losses.height:
+        yield f"\nLosses, newest first. In all: {', '.join(result.totals[:MOST_TOLD])}."
+    elif unexplained.is_empty() and not result.caveats:
         yield "\nThese files show no loss to phishing. To check an address that was paid willingly, `phish score` it."
-    for loss in result.losses.reverse().head(MOST_TOLD).iter_rows(named=True):
+    elif unexplained.is_empty():
+        yield "\nNo theft was found, but these files cannot rule one out."
+    for loss in losses.reverse().head(MOST_TOLD).iter_rows(named=True):
         first, *others = loss["taken_by"]
         yield f"  {loss['block_time']:%Y-%m-%d %H:%M} UTC: {loss['victim']} lost {loss['lost']} ({loss['kind']})."
         yield f"    Taken by {first}: {loss['how']}." + (f" With it: {', '.join(others)}." if others else "")
         yield f"    Transaction {loss['hash'] or 'unknown'}"
-    if result.losses.height > MOST_TOLD:
-        yield f"  And {result.losses.height - MOST_TOLD:,} more: see --show losses."
+    if unexplained.height:
+        yield "\nUnexplained outflows, each of which may be a theft or the owner's wish:"
+    for loss in unexplained.reverse().head(MOST_TOLD).iter_rows(named=True):
+        yield f"  {loss['block_time']:%Y-%m-%d %H:%M} UTC: {loss['lost']} left {loss['victim']} for {loss['receiver']}."
+        yield f"    {loss['how'][:1].upper()}{loss['how'][1:]}."
+        yield f"    Transaction {loss['hash'] or 'unknown'}"
+    if untold := sum(max(0, rows.height - MOST_TOLD) for rows in (losses, unexplained)):
+        yield f"  And {untold:,} more: see --show losses."
+    if result.caveats:
+        yield "\nWhat these files cannot show:"
+        yield from (f"  {caveat}" for caveat in result.caveats)
     if result.open_approvals.height:
         yield "\nApprovals still open, as far as these files show:"
     else:

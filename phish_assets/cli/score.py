@@ -70,6 +70,8 @@ def score(
         assessment = replace(assess_store(home, today(), wanted, scorer), unchecked=unchecked)
     if assessment.scores.is_empty():
         raise PhishError("There is no account to score. Give --transactions, or add some with `phish import`.")
+    for kind, why in assessment.judgement.failures.items():
+        say(f"The detector {kind} failed, so its findings are missing. {why}")
     severity = pl.col("decision").replace_strict(DECISIONS, range(len(DECISIONS)))
     scores = decide(assessment, home).scores
     print_rows(

@@ -22,13 +22,33 @@ _VERDICT = pl.Struct({name: STEP.to_schema()[name] for name in ("shows", "score"
 @dataclass(frozen=True)
 class Judgement:
     steps: pl.DataFrame  # all that the detectors made of the evidence, before the team's settings
+    counted: pl.DataFrame  # the steps that count under those settings, and those that accuse nobody
     findings: pl.DataFrame
     suspects: pl.Series  # the accused from whom guilt may travel a step
     failures: Mapping[str, str]  # by kind, why a plugin gave no answer
 
 
+# A server asks about one address after another, while evidence and standings stay the same.
+_REMEMBERED: dict[object, Judgement] = {}
+_MOST_REMEMBERED = 4
+
+
 def judge(evidence: pl.DataFrame, standings: Standings, policy: Policy) -> Judgement:
     """Return what follows from OBSERVED rows. An address whose evidence is all `dormant` is no suspect."""
+    key = _digest(evidence), _digest(standings.rows), standings.chain, policy, tuple(detectors())
+    if (judgement := _REMEMBERED.get(key)) is None:
+        judgement = _judged(evidence, standings, policy)
+        if len(_REMEMBERED) >= _MOST_REMEMBERED:
+            _REMEMBERED.clear()
+        _REMEMBERED[key] = judgement
+    return judgement
+
+
+def _digest(rows: pl.DataFrame) -> tuple[int, int]:
+    return rows.height, int(rows.hash_rows().sum())
+
+
+def _judged(evidence: pl.DataFrame, standings: Standings, policy: Policy) -> Judgement:
     failures = plugins()[1] | dict(evidence.filter(sign=FAILED).select("kind", "details").sort("details").iter_rows())
     parts = [_prejudged(evidence, standings)]
     for detector in detectors().values():
@@ -39,12 +59,13 @@ def judge(evidence: pl.DataFrame, standings: Standings, policy: Policy) -> Judge
                 raise
             failures[detector.kind] = f"{type(error).__name__}: {error}"
     steps = pl.concat(parts)
-    findings = findings_of(policy.apply(steps))
+    counted = pl.concat([policy.apply(steps.drop_nulls("score")), steps.filter(col("score").is_null())])
+    findings = findings_of(counted)
     suspects = findings.remove("minor")
     if "dormant" in evidence.columns:
         dormant = evidence.group_by("address").agg(col("dormant").fill_null(False).all()).filter("dormant")
         suspects = suspects.join(dormant, on="address", how="anti")
-    return Judgement(steps, findings, suspects["address"].unique(), failures)
+    return Judgement(steps, counted, findings, suspects["address"].unique(), failures)
 
 
 def _steps(detector: Detector, evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -21,8 +21,16 @@ from phish_assets.engine.judging import Judgement
 from phish_assets.engine.screening import Piece, Screen, observe_blocks, temporary_screen
 from phish_assets.engine.units import held_accounts
 from phish_assets.frames import among
+from phish_assets.investigation.caveats import blind_spots, missing_exports
 from phish_assets.investigation.decisions import with_links
-from phish_assets.investigation.losses import allowances, blind_spots, losses_in_words, payments_to_suspects
+from phish_assets.investigation.losses import (
+    UNEXPLAINED,
+    allowances,
+    amounts_in_words,
+    distinct_losses,
+    payments_to_suspects,
+    total_losses,
+)
 from phish_assets.sources.files import Options, Reading, read_pieces
 from phish_assets.store.home import Home
 from phish_assets.store.imports import keep_exports
@@ -39,7 +47,7 @@ _FETCHED_AHEAD = timedelta(hours=12)  # of the chain's time: it bounds the piece
 @dataclass(frozen=True)
 class Scan:
     findings: pl.DataFrame  # FINDINGS: urgent ones first, then by score
-    losses: pl.DataFrame  # block_time, victim, lost, kind, taken_by, hash, how; only the accounts' own if there are any
+    steps: pl.DataFrame  # STEPS in which something was lost; only the accounts' own if there are any
     open_approvals: pl.DataFrame  # of the accounts: GRANTS, `allows` in words, and whether the spender is `flagged`
     tokens: pl.DataFrame  # TOKENS, as the files name them
     accounts: list[str]  # whose own exports were scanned
@@ -49,6 +57,20 @@ class Scan:
     blocks: int = 0  # of the dumps or the node
     transactions: int = 0  # in those blocks
     unread: Sequence[str] = ()  # a sentence for each range of blocks that could not be read
+    caveats: Sequence[str] = ()  # a sentence for each export without which a loss may be unseen
+
+    @cached_property
+    def losses(self) -> pl.DataFrame:
+        """A row for each thing that a victim lost, oldest first."""
+        lost = distinct_losses(self.steps)
+        words = amounts_in_words(lost, self.tokens, self.standings.chain).alias("lost")
+        return lost.select("block_time", "victim", words, "kind", "taken_by", "hash", "how", receiver="counterparty")
+
+    @cached_property
+    def totals(self) -> list[str]:
+        """How much of each asset was lost in all, in words. What is only `unexplained` is left out."""
+        totals = total_losses(distinct_losses(self.steps).remove(kind=UNEXPLAINED), self.standings.chain)
+        return amounts_in_words(totals, self.tokens, self.standings.chain).to_list()
 
 
 def scan_paths(
@@ -97,20 +119,21 @@ def scan_exports(reading: Reading, home: Home) -> Scan:
     judgement = judge_with_home(home, evidence, model, standings, accounts, replacing=facts)
     findings = with_links(Assessment.of(predictions, judgement, standings, facts), home).findings
     standings = standings.with_findings(findings.remove("minor"))
-    suffered = judgement.steps.filter(among("victim", accounts))
+    suffered = judgement.counted.filter(among("victim", accounts), ~among("victim", standings.services))
     suffered = pl.concat([suffered, payments_to_suspects(facts, accounts, suffered, standings)], how="diagonal")
     approvals = open_approvals(facts, accounts.to_list())
     flagged = among("spender", standings.suspicions(approvals["spender"]).drop_nulls("suspicion")["address"])
     approvals = approvals.with_columns(allows=allowances(approvals, facts["tokens"], home.chain), flagged=flagged)
     return Scan(
         _shown_by(findings, evidence, accounts),
-        losses_in_words(suffered, facts["tokens"], home.chain),
+        suffered,
         approvals.sort("flagged", descending=True, maintain_order=True),
         facts["tokens"],
         accounts.to_list(),
         [*blind_spots({kind for kind, rows in facts.items() if rows.height}, home.chain), *_failures(judgement)],
         standings,
         facts,
+        caveats=missing_exports(facts),
     )
 
 
@@ -166,11 +189,11 @@ def _screened(
 def _of_blocks(home: Home, screen: Screen, facts: Facts, messages: list[str]) -> Scan:
     standings, tokens = load_standings(home), facts["tokens"]
     judgement = judge_with_home(home, screen.evidence, chosen_model, standings)
-    steps = judgement.steps.filter(among("hash", screen.evidence["hash"]) | col("hash").is_null())
+    steps = judgement.counted.filter(among("hash", screen.evidence["hash"]) | col("hash").is_null())
     approvals = open_approvals(Facts())
     return Scan(
         _shown_by(judgement.findings, screen.evidence),
-        losses_in_words(steps.drop_nulls("score"), tokens, home.chain),
+        steps.drop_nulls("score"),
         approvals.with_columns(allows=allowances(approvals, tokens, home.chain), flagged=False),
         tokens,
         [],
