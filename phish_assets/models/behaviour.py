@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-import lightgbm
 import numpy as np
 import polars as pl
 
@@ -13,6 +12,7 @@ from phish_assets.features.behaviour import FRAGILE, THEMES, behaviour_features
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.models.detector import Detector, probability
 from phish_assets.models.examples import Examples, training_examples
+from phish_assets.models.trees import Trees
 from phish_assets.store.dataset import Dataset
 
 FEATURES = [name for names in THEMES.values() for name in names]
@@ -50,6 +50,8 @@ class BehaviourDetector(Detector):
         return training_examples(dataset, rows, self.young_weight)
 
     def fit(self, dataset: Dataset, rows: Indices) -> Self:
+        import lightgbm
+
         fixed = {"objective": "binary", "bagging_freq": 1, "deterministic": True, "force_col_wise": True, "verbose": -1}
         settings = self.settings | {"min_data_in_leaf": min(self.min_data_in_leaf, len(rows) // 50 + 1)}
         del settings["trees"], settings["young_weight"]
@@ -58,33 +60,27 @@ class BehaviourDetector(Detector):
         data = lightgbm.Dataset(
             inputs.to_numpy(), examples.phishing, weight=examples.weights, feature_name=inputs.columns
         )
-        self._booster = lightgbm.train(fixed | settings, data, self.trees)
+        self._trees = Trees(lightgbm.train(fixed | settings, data, self.trees).model_to_string())
         return self
 
     def predict(self, dataset: Dataset, rows: Indices) -> Floats:
         return probability(self.log_odds(dataset, rows)) * credence(dataset, rows)
 
     def log_odds(self, dataset: Dataset, rows: Indices) -> Floats:
-        return self._predict(dataset, rows, raw_score=True)
+        return self._trees.log_odds(self._matrix(dataset, rows))
 
     def contributions(self, dataset: Dataset, rows: Indices) -> pl.DataFrame:
-        """What each feature adds to the log-odds (SHAP values)."""
-        names = self._booster.feature_name()
-        values = self._predict(dataset, rows, pred_contrib=True).reshape(len(rows), len(names) + 1)
-        return pl.from_numpy(values[:, :-1], names, orient="row")
+        return pl.from_numpy(self._trees.contributions(self._matrix(dataset, rows)), self._trees.features, orient="row")
 
-    def _predict(self, dataset: Dataset, rows: Indices, **kind: bool) -> Floats:
-        if not len(rows):
-            return np.empty(0)
-        inputs = self.inputs(dataset)[self._booster.feature_name()][rows]
-        return np.asarray(self._booster.predict(inputs.to_numpy(), **kind))
+    def _matrix(self, dataset: Dataset, rows: Indices) -> Floats:
+        return self.inputs(dataset)[self._trees.features][rows].to_numpy()
 
     def save(self, folder: Path) -> None:
-        (folder / "trees.txt").write_text(self._booster.model_to_string())
+        (folder / "trees.txt").write_text(self._trees.text)
 
     def restore(self, folder: Path) -> Self:
-        self._booster = lightgbm.Booster(model_str=(folder / "trees.txt").read_text())
-        if unknown := set(self._booster.feature_name()) - set(FEATURES):
+        self._trees = Trees((folder / "trees.txt").read_text())
+        if unknown := set(self._trees.features) - set(FEATURES):
             raise PhishError(
                 f"The model in {folder} needs features that this release lacks: {', '.join(sorted(unknown))}."
             )

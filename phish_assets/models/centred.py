@@ -9,8 +9,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.graphs.centred import FRAGILE_COLUMNS, centred_graphs
@@ -77,23 +75,20 @@ class ArrayMessages:
     def __init__(self, graphs: GraphSet) -> None:
         self.accounts, self.payments = graphs.node_features.astype(float), graphs.transaction_features.astype(float)
         self.centres, self._paths, self._offsets = graphs.node_offsets[:-1], graphs.paths, graphs.transaction_offsets
-        self._means = {name: _averaging(graphs.paths[:, end], graphs.nodes) for name, end in TO_ACCOUNTS.items()}
 
     def mean_over(self, relation: str, states: Matrix) -> Matrix:
         if relation in TO_PAYMENTS:
             return states[self._paths[:, TO_PAYMENTS[relation]]]
-        return self._means[relation] @ states
+        account, width = self._paths[:, TO_ACCOUNTS[relation]], states.shape[1]
+        cells = (account[:, None] * width + np.arange(width)).ravel()
+        totals = np.bincount(cells, states.ravel(), len(self.accounts) * width).reshape(-1, width)
+        return totals / np.bincount(account, minlength=len(self.accounts)).clip(1)[:, None]
 
     def pooled(self, payments: Matrix) -> list[Matrix]:
         counts = np.diff(self._offsets)[:, None]
         padded = np.vstack([payments, np.zeros_like(self.accounts, shape=(1, payments.shape[1]))])
         total, largest = (pool.reduceat(padded, self._offsets[:-1]) * (counts > 0) for pool in (np.add, np.maximum))
         return [total / counts.clip(1), largest]
-
-
-def _averaging(account: NDArray[np.integer], accounts: int) -> csr_array:
-    shares = 1 / np.bincount(account)[account]
-    return csr_array((shares, (account, np.arange(len(account)))), shape=(accounts, len(account)))
 
 
 @dataclass(kw_only=True)

@@ -1,7 +1,8 @@
 """A trained model with all that scoring needs, as a folder without pickles."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,12 @@ from phish_assets.errors import PhishError
 from phish_assets.features.profile import Profile
 from phish_assets.files import atomic_file, publish_folder, scratch_folder
 from phish_assets.models.detector import Detector, restore_detector, save_detector
+from phish_assets.models.populations import threshold_for
 from phish_assets.models.registry import recipe
 
 FORMAT = 1
 BUNDLED = Path(__file__).with_name("bundled")
+BUNDLED_SHARE = 0.7  # of the false-alarm budget. The other detectors get what this leaves.
 
 
 @dataclass(frozen=True)
@@ -24,18 +27,29 @@ class Model:
     detector: Detector
     threshold: float
     usual: Profile = field(compare=False)  # it sways no score, so it is no part of a cached prediction's key
+    # Only a bundled model has these: the out-of-fold scores of each normal population, in ascending order.
+    normal_scores: Mapping[str, list[float]] = field(default_factory=dict, compare=False, repr=False)
+
+    def at_budget(self, budget: float) -> "Model":
+        """Return a bundled model with the threshold for a false-alarm budget. Others were trained for theirs."""
+        if not self.normal_scores:
+            return self
+        return replace(self, threshold=threshold_for(BUNDLED_SHARE * budget, self.normal_scores.values()))
 
     def save(self, folder: Path) -> None:
         save_detector(self.detector, folder)
         card = {"format": FORMAT, "name": self.name, "version": self.version, "threshold": self.threshold}
         (folder / "model.json").write_text(json.dumps(card, indent=1) + "\n")
         (folder / "usual.json").write_text(json.dumps(self.usual.percentiles) + "\n")
+        if self.normal_scores:
+            (folder / "normal_scores.json").write_text(json.dumps(self.normal_scores) + "\n")
 
     @classmethod
     def load(cls, folder: Path) -> "Model":
         card = read_card(folder)
         detector = load_detector(card["name"], folder)
-        return cls(card["name"], card["version"], detector, card["threshold"], read_profile(folder))
+        scores = json.loads(path.read_text()) if (path := folder / "normal_scores.json").exists() else {}
+        return cls(card["name"], card["version"], detector, card["threshold"], read_profile(folder), scores)
 
 
 def load_detector(name: str, folder: Path) -> Any:

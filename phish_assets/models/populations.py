@@ -1,6 +1,6 @@
 """The groups of normal accounts on which false alarms are counted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from phish_assets.chain.facts import ANALYST
 from phish_assets.features.activity import has_enough_history
-from phish_assets.features.flows import Indices
+from phish_assets.features.flows import Floats, Indices
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import memoize
 
@@ -46,3 +46,9 @@ def judged_populations(
     merged = [name for name in names if name == names[0] or len(groups[name]) < least]
     joined = {" + ".join(merged): np.concatenate([groups[name] for name in merged])} if names else {}
     return joined | {name: groups[name] for name in names if name not in merged}
+
+
+def threshold_for(budget: float, populations: Iterable[Floats | list[float]]) -> float:
+    """Return the lowest score above which lies at most the budget's share of each population."""
+    allowed = ((scores, min(int(budget * len(scores) + 1e-9), len(scores) - 1)) for scores in populations)
+    return float(max(np.sort(scores)[-1 - alarms] for scores, alarms in allowed))

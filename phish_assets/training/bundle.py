@@ -11,19 +11,16 @@ from phish_assets.clock import today
 from phish_assets.errors import PhishError
 from phish_assets.features.activity import can_be_flagged
 from phish_assets.features.flows import Floats, Indices
-from phish_assets.models.package import Model
-from phish_assets.models.populations import populations
+from phish_assets.models.package import BUNDLED_SHARE, Model
+from phish_assets.models.populations import populations, threshold_for
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import take_snapshot
-from phish_assets.training.metrics import threshold_for
 from phish_assets.training.splits import held_out, shortfall
-from phish_assets.training.training import out_of_fold_scores, train_model
+from phish_assets.training.training import BUDGET, out_of_fold_scores, train_model
 
 BUNDLED_RECIPE = "blend"
-# All detectors together may flag 1% of a normal population. The others get what this leaves.
-BUNDLED_BUDGET = 0.007
 
 
 def build_bundle(home: Home, folder: Path, most_rows: int) -> pl.DataFrame:
@@ -45,13 +42,20 @@ def build_bundle(home: Home, folder: Path, most_rows: int) -> pl.DataFrame:
 
 def train_bundled(dataset: Dataset) -> Model:
     """Return the bundled recipe, trained on all but the hold-out."""
-    model, rows = train_model(BUNDLED_RECIPE, dataset, BUNDLED_BUDGET), held_out(dataset).train
-    threshold = bundled_threshold(dataset, rows, out_of_fold_scores(RECIPES[BUNDLED_RECIPE].new(), dataset, rows))
-    return replace(model, version=model.version.replace(BUNDLED_RECIPE, "bundled"), threshold=threshold)
+    model, rows = train_model(BUNDLED_RECIPE, dataset), held_out(dataset).train
+    scores = normal_scores(dataset, rows, out_of_fold_scores(RECIPES[BUNDLED_RECIPE].new(), dataset, rows))
+    return replace(model, version=model.version.replace(BUNDLED_RECIPE, "bundled"), normal_scores=scores).at_budget(
+        BUDGET
+    )
+
+
+def normal_scores(dataset: Dataset, rows: Indices, scores: Floats) -> dict[str, list[float]]:
+    """Return the sorted scores of each population among `rows`. An account that cannot be flagged counts as 0."""
+    counted = np.where(can_be_flagged(dataset), scores, 0)[rows].round(6)
+    groups = {name: counted[members[rows]] for name, members in populations(dataset).items()}
+    return {name: np.sort(group).tolist() for name, group in groups.items() if len(group)}
 
 
 def bundled_threshold(dataset: Dataset, rows: Indices, scores: Floats) -> float:
-    """Return the threshold that keeps each population among `rows` within the budget, every account counted."""
-    counted = np.where(can_be_flagged(dataset), scores, 0)[rows]
-    groups = (counted[members[rows]] for members in populations(dataset).values())
-    return threshold_for(BUNDLED_BUDGET, filter(len, groups))
+    """Return the threshold that a bundled model with these out-of-fold scores has at the default budget."""
+    return threshold_for(BUNDLED_SHARE * BUDGET, normal_scores(dataset, rows, scores).values())

@@ -1,11 +1,10 @@
 """Measures of a detector's scores."""
 
-from collections.abc import Iterable
-
 import numpy as np
 from numpy.typing import NDArray
 
 from phish_assets.features.flows import Floats, Indices
+from phish_assets.models.populations import threshold_for as threshold_for
 
 Mask = NDArray[np.bool_]
 
@@ -35,11 +34,6 @@ def average_precision(phishing: Mask, scores: Floats, weights: Floats | float = 
     level = np.unique(-scores, return_inverse=True)[1]
     found, flagged = (np.bincount(level, each * weights) for each in (phishing, np.ones(len(scores))))
     return float(np.sum(found * found.cumsum() / flagged.cumsum()) / found.sum())
-
-
-def threshold_for(budget: float, populations: Iterable[Floats]) -> float:
-    """The lowest score above which lies at most the budget's share of each population."""
-    return float(max(np.sort(scores)[-1 - int(budget * len(scores) + 1e-9)] for scores in populations))
 
 
 def interval(samples: Floats | list[float]) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 import pytest
 
 import phish_assets
-from phish_assets.detectors.themes import THEMES_BY_NAME
+from phish_assets.detectors.payment_scam import THEMES_BY_NAME
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.wording import exact_eth, percent
 from phish_assets_tests.helpers import address, dataset, transactions, tx

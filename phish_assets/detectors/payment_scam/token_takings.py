@@ -8,11 +8,9 @@ import polars as pl
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import TRANSACTIONS, ZERO_ADDRESS, conform
 from phish_assets.chain.protocols import SHARED_CONTRACTS, selectors
-from phish_assets.chain.token_facts import Facts
-from phish_assets.chain.tokens import coin_of, major_tokens, relative_size
+from phish_assets.chain.tokens import coin_of, major_tokens, usd_value
+from phish_assets.detectors.detector import Unit
 from phish_assets.detectors.finding import STEPS
-from phish_assets.detectors.signs import LEAST_PAYMENT
-from phish_assets.detectors.unported import Context
 from phish_assets.features.activity import DUST, can_be_flagged
 from phish_assets.frames import among
 from phish_assets.store.dataset import ACCOUNTS, Dataset
@@ -25,19 +23,19 @@ col = pl.col
 _amount, _incoming = col("amount").cast(pl.Float64), col("to_address") == col("account")
 
 
-def token_steps(facts: Facts, context: Context, accounts: pl.DataFrame) -> pl.DataFrame:
+def token_steps(unit: Unit, accounts: pl.DataFrame) -> pl.DataFrame:
     """Return the steps of those `accounts` that the model flags once their tokens count as payments too."""
-    model, transfers = context.model, facts["token_transfers"]
+    facts, model, transfers = unit.facts, unit.model, unit.facts["token_transfers"]
     if not model or not model.detector.scores_new_accounts or transfers.height < LEAST_SENDERS or not accounts.height:
         return _NO_STEPS
     # Only an account's own transactions, with their hashes, tell what it bought from what it was paid.
     accounts = accounts.filter("complete")
-    arrived = transfers.filter(among("to_address", accounts["address"]), ~among("to_address", context.services))
+    arrived = transfers.filter(among("to_address", accounts["address"]))
     if (collectors := _paid_by_several(arrived)).is_empty():
         return _NO_STEPS
     own = _rows_of(facts["transactions"], collectors)
     collectors = collectors.filter(~collectors.is_in(own.filter(col("hash").is_null())["account"].implode()))
-    paid = _token_payments(_rows_of(transfers, collectors), own, facts["calls"], context.chain)
+    paid = _token_payments(_rows_of(transfers, collectors), own, facts["calls"], unit.chain)
     if (collectors := _paid_by_several(paid.filter(_incoming))).is_empty():
         return _NO_STEPS
     rows = pl.concat([own, paid], how="diagonal_relaxed").select("account", *TRANSACTIONS)
@@ -88,7 +86,7 @@ def _token_payments(transfers: pl.DataFrame, own: pl.DataFrame, calls: pl.DataFr
     is_collected = col("from_address").filter(_incoming).n_unique().over(holding) >= LEAST_SENDERS
     guessed = pl.when(is_collected).then(10.0 ** (most_sent.log10() + 1e-9).floor())
     coins = _amount / token.replace_strict(_units(chain), default=None, return_dtype=pl.Float64).fill_null(guessed)
-    is_real = (col("coins") >= DUST) & (relative_size(token, _amount, chain) >= LEAST_PAYMENT).fill_null(True)
+    is_real = (col("coins") >= DUST) & (usd_value(token, _amount, chain) >= 25).fill_null(True)
     return moved.with_columns(coins=coins).filter(is_real).with_columns(value_wei=col("coins") * 1e18)
 
 

@@ -1,0 +1,95 @@
+"""The payment model's verdict on each account, with its reasons and the payments that show them."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from phish_assets.chain.facts import TIME
+from phish_assets.detectors.finding import MOST_REASONS
+from phish_assets.detectors.payment_scam.themes import THEMES_BY_NAME
+from phish_assets.features.activity import DUST, LEAST_PAYMENTS, activity, can_be_flagged, has_enough_history
+from phish_assets.features.behaviour import THEMES, behaviour_features
+from phish_assets.features.flows import Indices
+from phish_assets.features.payments import inward, payments, value
+from phish_assets.models.package import Model
+from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import cached_on_disk
+
+MOST_EVIDENCE = 10
+
+_PAYMENT = pl.Struct(
+    {"hash": pl.String, "block_time": TIME, "victim": pl.String, "asset": pl.String, "amount": pl.String}
+)
+_EXPLAINED = pl.Schema({"owner": pl.UInt32(), "themes": pl.List(pl.String), "reasons": pl.String()})
+
+
+@cached_on_disk
+def predictions(dataset: Dataset, model: Model) -> pl.DataFrame:
+    """Return what follows from each account's own payments. An account without transactions has no score."""
+    active = np.flatnonzero(activity(dataset)["transactions"].to_numpy())
+    scores = np.full(len(dataset), np.nan)
+    if len(active):
+        scores[active] = model.detector.predict(dataset, active)
+    flagged = can_be_flagged(dataset) & (scores > model.threshold)
+    enough = flagged | has_enough_history(dataset)
+    unexplained = (
+        pl.when(pl.lit(enough))
+        .then(pl.lit(f"{model.name} gives no reasons"))
+        .when(pl.col("transactions") == 0)
+        .then(pl.lit("no transaction of this account is held"))
+        .otherwise(
+            pl.format(f"a verdict needs {LEAST_PAYMENTS} payments of {DUST} ETH or more, and it has {{}}", "payments")
+        )
+    )
+    details = (
+        dataset.per_account(rows)
+        for rows in (_explained(dataset, model, np.flatnonzero(enough), flagged), _evidence(dataset, flagged))
+    )
+    return pl.concat([activity(dataset), *details], how="horizontal").select(
+        "themes",
+        "evidence",
+        score=pl.Series(scores, nan_to_null=True),
+        verdict=pl.Series(np.select([~enough, flagged], ["too_little_history", "phishing"], "not_flagged")).cast(
+            pl.String
+        ),
+        transactions=pl.col("transactions").cast(pl.Int64),
+        model=pl.lit(model.version),
+        reasons=pl.coalesce("reasons", unexplained),
+    )
+
+
+def _explained(dataset: Dataset, model: Model, judged: Indices, flagged: NDArray[np.bool_]) -> pl.DataFrame:
+    """Return the leading `themes` of each account that gets a verdict, and as `reasons` a sentence on each."""
+    if not len(judged) or (contributions := model.detector.contributions(dataset, judged)) is None:
+        return _EXPLAINED.to_frame()
+    themes = [*map(leading_themes, theme_weights(contributions), flagged[judged])]
+    reasons = [
+        "; ".join(dict.fromkeys(THEMES_BY_NAME[theme].sentence(account) for theme in leading))
+        for account, leading in zip(behaviour_features(dataset)[judged].iter_rows(named=True), themes, strict=True)
+    ]
+    return pl.DataFrame({"owner": judged, "themes": themes, "reasons": reasons}, _EXPLAINED)
+
+
+def _evidence(dataset: Dataset, flagged: NDArray[np.bool_]) -> pl.DataFrame:
+    """Return each flagged account's largest payments from senders who got nothing back."""
+    if not flagged.any():
+        return pl.DataFrame(schema={"owner": pl.UInt32(), "evidence": pl.List(_PAYMENT)})
+    unreturned = payments(dataset).filter(inward, ~pl.col("both_ways"), pl.lit(flagged).gather(pl.col("owner")))
+    paid = dataset.histories[unreturned["row"]].sort(-value, "time", "hash", "sender")
+    wei = (value * 1e9).round().cast(pl.Decimal(38, 0)) * 10**9
+    payment = pl.struct("hash", block_time=pl.from_epoch("time"), victim="sender", asset=None, amount=wei)
+    steps = paid.select("owner", evidence=payment.cast(_PAYMENT))
+    return steps.group_by("owner").agg(pl.col("evidence").head(MOST_EVIDENCE))
+
+
+def theme_weights(contributions: pl.DataFrame) -> NDArray[np.float64]:
+    """Return what each theme adds to each account's log-odds: a row per account, a column per entry of `THEMES`."""
+    membership = np.array([[name in names for names in THEMES.values()] for name in contributions.columns])
+    return np.asarray((contributions.to_numpy() @ membership).round(8))
+
+
+def leading_themes(weights: NDArray[np.float64], flagged: bool) -> list[str]:
+    """Return the themes that push one account's score furthest towards its verdict: always at least one."""
+    support, themes = weights if flagged else -weights, list(THEMES)
+    best, *others = np.argsort(-support, kind="stable")[:MOST_REASONS]
+    return [themes[best], *(themes[index] for index in others if support[index] > 0)]
