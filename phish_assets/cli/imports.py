@@ -117,7 +117,7 @@ def withdraw_import(id: Annotated[str, typer.Argument(help="As `phish imports` l
 
 
 def _folder_name(path: Path) -> str:
-    from phish_assets.sources.files.inputs import ARCHIVE
+    from phish_assets.sources.files import ARCHIVE
 
     path = path.resolve()
     return ARCHIVE.sub("", path.name) if path.is_dir() or ARCHIVE.search(path.name) else path.parent.name
@@ -134,7 +134,7 @@ def _by_format(reading: "Reading") -> dict[tuple[str | None, str | None], Counte
 def _save_refusals(home: "Home", batch: "Batch", reading: "Reading") -> None:
     """Write down all that was not read, since the screen shows only the first few."""
     from phish_assets.files import atomic_file
-    from phish_assets.sources.files.report import problems
+    from phish_assets.sources.files import problems
 
     if lines := problems(reading.files, reading.refused, limit=None):
         target = home.reports / f"refused-{batch.id.replace('/', '-')}.txt"

@@ -105,7 +105,10 @@ class Screen:
         earlier = known.filter(col("block_time").is_between(first - REACH, first, closed="left"))
         found = _placed(observe_window(moves, first, last, earlier, self.chain), moves, windowed=True)
         # Evidence whose block has left the window cannot be observed again, and stays as it is.
-        if (gone := _without(known.filter(col("block_time").is_between(first, last)), found)).height:
+        gone = _without(known.filter(col("block_time").is_between(first, last)), found)
+        # What rested on a row that is gone may come much later.
+        later = known.filter(col("block_time") > last, among("address", gone["address"]))
+        if (gone := pl.concat([gone, _without(later, found)])).height:
             in_window = moves.filter(among("block_number", gone["block_number"])).select("block_number").unique()
             gone = gone.join(in_window.collect(), on="block_number", how="semi")
         self.evidence = pl.concat([_without(self.evidence, gone), _without(found, known)])

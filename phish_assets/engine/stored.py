@@ -139,6 +139,10 @@ def _point(home: Home, day: date, folder: Path) -> None:
         shutil.rmtree(home.datasets / replaced, ignore_errors=True)
 
 
-@lru_cache(maxsize=2)
 def _read(folder: Path) -> Observations:
+    return _remembered(folder, (folder / "files.parquet").stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=2)
+def _remembered(folder: Path, written_at: int) -> Observations:
     return Observations(*(read_table(folder / f"{part.name}.parquet") for part in fields(Observations)))

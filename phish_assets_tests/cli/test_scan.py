@@ -3,14 +3,14 @@ from contextlib import closing
 
 import polars as pl
 import pytest
-from phish_assets.engine.screening.kept import kept_findings
 from typer.testing import CliRunner
 
 from phish_assets.cli import app
 from phish_assets.clock import today
-from phish_assets.detectors.finding import Context
-from phish_assets.engine.screening import scan as scanning
+from phish_assets.engine import screening
 from phish_assets.errors import PhishError
+from phish_assets.investigation import scan as scanning
+from phish_assets.store.recording import record
 from phish_assets_tests.chain.encoding import address, call
 from phish_assets_tests.crawl.servers import KEY, LocalNode, Reply, TinyChain
 from phish_assets_tests.detectors.test_address_poisoning import FAKE, REAL, THOUSAND, USDT, VICTIM
@@ -25,6 +25,14 @@ def scan(*arguments):
 
 def rows(*arguments):
     return json.loads(scan(*arguments, "--format", "json").stdout)
+
+
+def command(*arguments):
+    return json.loads(CliRunner().invoke(app, [*arguments, "--format", "json"], catch_exceptions=False).stdout)
+
+
+def flagged(*addresses):
+    return {row["address"] for row in command("score", *addresses) if row["verdict"] == "phishing"}
 
 
 @pytest.fixture
@@ -90,26 +98,49 @@ def test_each_table_can_be_read_by_a_program(exports):
 
 
 def test_a_payment_to_a_listed_address_is_a_loss_and_each_loss_is_told_once(exports, home):
-    result = scanning.scan_paths([exports], home, Context(listed={REAL, FAKE}))
+    record(home, "list", today(), {"labels": pl.DataFrame({"address": [REAL, FAKE], "label": "phishing"})})
+    result = scanning.scan_paths([exports], home)
     assert result.losses.select("lost", "kind").rows() == [
         ("1,000 USDT", "payment_scam"),
         ("2,000 USDT", "address_poisoning"),
         ("7,654.321 USDT", "approval_theft"),
     ]
     assert set(result.findings["address"]) == {FAKE, THIEF}
+    assert result.totals == ["10,654.321 USDT"]
 
 
 def test_the_findings_of_exports_can_be_kept_too(exports, home):
     assert {row["address"] for row in rows(exports, "--keep")} == {FAKE, THIEF}
-    assert set(kept_findings(home, today())["address"]) == {FAKE, THIEF}
+    assert flagged(FAKE, THIEF, REAL) == {FAKE, THIEF}
+    (kept,) = command("imports")
+    CliRunner().invoke(app, ["withdraw", kept["id"]], catch_exceptions=False)
+    assert flagged(FAKE, THIEF) == set()
 
 
-def dump(path, *payments):
+def test_mended_exports_replace_the_kept_scan_of_the_wrong_ones(exports):
+    scan(exports, "--keep")
+    tokens = exports / f"{VICTIM}_tokens.csv"
+    tokens.write_text(tokens.read_text().replace(f",{THIEF},7654321098", f",{VICTIM},7654321098"))
+    scan(exports, "--keep")
+    assert flagged(FAKE, THIEF) == {FAKE}
+    assert len(command("imports")) == 1
+
+
+def test_no_all_clear_is_given_for_what_the_files_cannot_show(exports):
+    (exports / f"{VICTIM}_tokens.csv").unlink()
+    own = exports / f"{VICTIM}_normal.csv"
+    own.write_text("\n".join(own.read_text().splitlines()[:3]))
+    told = scan(exports).stdout
+    assert "no loss" not in told
+    assert "The export of token transfers is missing, so tokens that others took are unseen." in told
+
+
+def dump(path, *payments, seconds=12):
     """BigQuery's transactions, of payments (block, sender, receiver, wei)."""
     columns = ("block_number", "from_address", "to_address", "value")
     frame = pl.DataFrame(payments, columns, orient="row").with_columns(
-        hash=pl.Series([f"0x{payment[0]:064x}" for payment in payments]),
-        block_timestamp=pl.from_epoch(1_705_000_000 + 12 * pl.col("block_number")),
+        hash=pl.Series([f"0x{payment[0]:024x}{payment[1][2:]}" for payment in payments]),
+        block_timestamp=pl.from_epoch(1_705_000_000 + (seconds * pl.col("block_number")).cast(int)),
         input=pl.lit("0x"),
         transaction_index=0,
         nonce=1,
@@ -126,7 +157,17 @@ def test_dumps_are_kept_only_on_request_and_then_join_up(tmp_path, home):
     assert not home.root.exists()
     assert rows(first, "--keep") == []
     assert [row["address"] for row in rows(second, "--keep")] == [FAKE]
-    assert kept_findings(home, today())["address"].to_list() == [FAKE]
+    assert flagged(FAKE, REAL) == {FAKE}
+
+
+def test_blocks_of_one_second_do_not_overwrite_each_other(tmp_path, monkeypatch):
+    monkeypatch.setenv("PHISH_CHAIN_ID", "42161")
+    payments = [(1, VICTIM, REAL, 10**18), (2, THIEF, ROUTER, 10**18), (900, FAKE, VICTIM, 10**9)]
+    for payment in payments:
+        others = (payment[0], address(payment[0]), address("someone"), 1)
+        path = dump(tmp_path / f"{payment[0]}.parquet", payment, others, seconds=0.25)
+        scan(path, "--keep")
+    assert flagged(FAKE) == {FAKE}
 
 
 def test_another_chain_is_scanned_in_its_own_coin(tmp_path, monkeypatch):
@@ -175,9 +216,10 @@ def test_blocks_that_cannot_be_read_fail_the_scan_by_name(node, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_real_blocks_in_memory_and_through_a_temporary_home(real_data, monkeypatch, home):
+def test_the_real_blocks_at_once_and_piece_by_piece(real_data, monkeypatch, home):
     findings = pl.DataFrame(rows(real_data / "blocks"))
-    monkeypatch.setattr(scanning, "_MOVES_IN_MEMORY", 0)
+    monkeypatch.setattr(screening, "MOVES_AT_ONCE", 1)
+    monkeypatch.setattr("phish_assets.parts.PART_ROWS", 40_000)
     assert findings.to_dicts() == rows(real_data / "blocks")
     assert not home.root.exists()
     listed = pl.read_csv(real_data / "blocks-listed.csv").filter(pl.col("step").is_in(["pull", "payable_lure"]))

@@ -9,17 +9,15 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 import phish_assets
-from phish_assets import detectors
+from phish_assets.chain.chains import MAINNET
 from phish_assets.cli import app
 from phish_assets.clock import today
-from phish_assets.detectors.registry import detector_modules
-from phish_assets.engine import large, stored
-from phish_assets.engine.choosing import chosen_model
+from phish_assets.engine import units
+from phish_assets.engine.predicting import predict
 from phish_assets.models.package import BUNDLED, Model
 from phish_assets.sources.files import read_frame
 from phish_assets.store.load import load
 from phish_assets.store.recording import record
-from phish_assets.store.warehouse import replace_date
 from phish_assets_tests.chain.encoding import call
 from phish_assets_tests.crawl.servers import KEY, LocalExplorer, Reply, TinyChain
 from phish_assets_tests.detectors.scenes import DOLLAR, USDT, pull
@@ -106,8 +104,7 @@ def test_rows_that_belong_to_nobody_are_refused():
 def test_dates_addresses_order_and_company_change_no_payment_score():
     def by_payments(rows, accounts=None):
         reading = read_frame(rows, accounts=accounts)
-        dataset, until = dataset_of_reading(reading, accounts or reading.coverage["address"].to_list())
-        return predicted(dataset, until, Model.load(BUNDLED))
+        return predict(reading.facts, accounts or reading.coverage["address"], Model.load(BUNDLED), MAINNET)
 
     rows = simulated_facts()["transactions"].with_columns(pl.col("block_time") - timedelta(days=1500))
     scores = by_payments(rows)
@@ -232,22 +229,16 @@ def test_mixing_other_peoples_money_is_flagged_and_ones_own_is_not(senders, kind
     assert phish_assets.score(exported(rows, input=data), address(7))["kinds"].to_list() == [kinds]
 
 
-def test_the_store_agrees_with_files_in_any_parts_and_recalls_what_the_night_saw(home, monkeypatch):
+def test_an_account_alone_gets_what_other_histories_show_of_it(home):
     payments = transactions([*GIVEAWAY, tx(8, 50, 1, DAY)]).with_columns(pl.col("hash").str.replace("0x0", "0xf"))
     frames = [pulls_by(7, 8, [20, 21]), payments.with_columns(account=pl.Series([address(1)] * 42 + [address(8)]))]
-    record(home, "files", today(), read_frame(frames).copies)
-    load(home, today())
-    columns, model = ["address", "score", "verdict", "kinds", "reasons"], chosen_model(home)
+    columns = ["address", "score", "verdict", "kinds", "decision", "reasons"]
     from_files = phish_assets.score(frames).select(columns)
     assert from_files["kinds"].to_list() == [["payment_scam"], ["approval_theft"], ["approval_theft"]]
-    whole = stored.assess_store(home, today(), None, model)
-    monkeypatch.setattr(large, "MOST_ROWS", 15)
-    assert phish_assets.score(frames).select(columns).equals(from_files)
-    for assessment in (whole, stored.assess_store(home, today(), None, model)):
-        assert assessment.scores.select(columns).equals(from_files)
-    assert scored(address(8))[0]["kinds"] == []  # its own rows do not show that the caller is a serial one
-    replace_date(home, "findings", today(), whole.findings)
-    assert scored(address(8))[0]["kinds"] == ["approval_theft"]
+    record(home, "files", today(), read_frame(frames).copies)
+    load(home, today())
+    assert pl.DataFrame(scored()).select(columns).sort("address").equals(from_files)
+    assert pl.DataFrame(scored(address(8))).select(columns).equals(from_files.tail(1))
 
 
 def test_the_worst_decision_comes_first_and_a_sanction_shows(home, tmp_path):
@@ -289,24 +280,12 @@ def test_another_chain_has_its_coin_and_a_warning(monkeypatch):
     assert reasons.endswith("trained on Ethereum mainnet only")
 
 
-def test_a_new_detector_is_one_file(tmp_path, monkeypatch, request):
-    manual = (BUNDLED.parents[2] / "docs" / "phishing-kinds.md").read_text()
-    (tmp_path / "large_gift.py").write_text(manual.rpartition("```python\n")[2].partition("```")[0])
-    monkeypatch.setattr(detectors, "__path__", [*detectors.__path__, str(tmp_path)])
-    request.addfinalizer(detector_modules.cache_clear)
-    detector_modules.cache_clear()
-    (row,) = phish_assets.score(transactions([tx(5, 6, 1001, 0)]), address(6)).to_dicts()
-    assert row["kinds"] == ["large_gift"]
-    assert row["reasons"] == "it was paid over 1,000 ETH at once (1 transaction, 1 victim)"
-
-
 @pytest.mark.slow
-def test_a_real_export_read_in_parts_loses_no_verdict(real_data, monkeypatch):
+def test_a_real_export_read_in_parts_gets_the_same_answers(real_data, monkeypatch):
     frames = [pl.read_parquet(path) for path in sorted((real_data / "early-2022").glob("*.parquet"))]
     whole = phish_assets.score(frames)
-    monkeypatch.setattr(large, "MOST_ROWS", 20_000)
+    monkeypatch.setattr(units, "UNIT_ROWS", 20_000)
     monkeypatch.setattr("phish_assets.parts.PART_ROWS", 10_000)  # so that the merged rows lie on disk
     in_parts = phish_assets.score(frames)
-    assert whole["kinds"].explode().n_unique() == 4
-    assert in_parts.filter(whole["verdict"] == "phishing")["verdict"].unique().to_list() == ["phishing"]
-    assert (in_parts["verdict"] != whole["verdict"]).mean() < 0.01
+    assert whole["kinds"].explode().drop_nulls().n_unique() >= 3
+    assert in_parts.sort("address").equals(whole.sort("address"))

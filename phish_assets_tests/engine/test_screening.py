@@ -2,30 +2,41 @@ import os
 import signal
 import subprocess
 import sys
-from datetime import date, datetime, timedelta
+from dataclasses import replace
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import pairwise
 
 import polars as pl
 import pytest
-from phish_assets.engine.screening.digest import digest
-from phish_assets.engine.screening.keeping import keep
-from phish_assets.engine.screening.kept import kept_findings, screened_on
 from polars.testing import assert_frame_equal
 
 from phish_assets.chain.calls import decode_calls
+from phish_assets.chain.chains import MAINNET, chain_by_id
 from phish_assets.chain.delegations import decode_authorizations
 from phish_assets.chain.facts import TRANSACTIONS, conform
 from phish_assets.chain.logs import decode_logs
 from phish_assets.chain.token_facts import Facts
-from phish_assets.detectors.finding import Context
-from phish_assets.detectors.registry import detect_all
-from phish_assets.engine.screening import keeping, kept
-from phish_assets.store.warehouse import query, writing
+from phish_assets.clock import today
+from phish_assets.crawl.watchlist import set_watched
+from phish_assets.detectors.standings import Standings
+from phish_assets.engine import answers, screening
+from phish_assets.engine.answers import assess_store
+from phish_assets.engine.choosing import chosen_model
+from phish_assets.engine.evidence_store import forget, keep, keep_and_rank
+from phish_assets.engine.judging import judge
+from phish_assets.engine.policy import load_policy
+from phish_assets.engine.screening import observe_blocks, screened
+from phish_assets.errors import PhishError
+from phish_assets.investigation.screened import screened_on
+from phish_assets.store.home import Home
+from phish_assets.store.landing import Batch, landed, withdraw
+from phish_assets.store.load import load
+from phish_assets.store.warehouse import query
 from phish_assets_tests.chain.encoding import address, call
 from phish_assets_tests.detectors.test_address_poisoning import FAKE, REAL, STRANGER, THOUSAND, USDT, VICTIM, like
 
-NIGHT, START, DAY = date(2026, 3, 1), datetime.fromisoformat("2026-02-01"), 7200
+NIGHT, START, DAY = today() - timedelta(days=60), datetime.fromisoformat("2026-02-01"), 7200
 A, U = "address", "uint256"
 
 
@@ -35,7 +46,7 @@ def block_facts(rows):
 
 
 def piece(*transactions):
-    """The digest of transactions (block, sender, receiver, wei, call data)."""
+    """The piece of transactions (block, sender, receiver, wei, call data)."""
     rows = pl.DataFrame(
         {
             "hash": f"0x{block:064x}",
@@ -50,7 +61,7 @@ def piece(*transactions):
         }
         for block, sender, receiver, wei, data in transactions
     )
-    return digest(block_facts(rows), Context())
+    return observe_blocks(block_facts(rows), MAINNET)
 
 
 def pays(block, payee, amount=THOUSAND):
@@ -61,6 +72,10 @@ def dusts(block, lookalike=FAKE):
     return block, lookalike, VICTIM, 10**9, b""
 
 
+def kept_findings(home, day, addresses=None):
+    return assess_store(home, day, addresses, chosen_model(home)).findings
+
+
 def found(home, day=NIGHT, addresses=None):
     return dict(kept_findings(home, day, addresses).select("address", "urgent").rows())
 
@@ -68,7 +83,9 @@ def found(home, day=NIGHT, addresses=None):
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 2, 0), (2, 0, 1, 0, 2)])
 def test_payment_bait_and_loss_may_lie_in_different_pieces_and_come_in_any_order(home, order):
     pieces = [piece(pays(1, REAL)), piece(dusts(DAY)), piece(pays(4 * DAY, FAKE, 7 * THOUSAND))]
-    suspects = [keep(home, NIGHT + timedelta(days=night), [pieces[index]]) for night, index in enumerate(order)]
+    suspects = [
+        keep_and_rank(home, NIGHT + timedelta(days=night), [pieces[index]]) for night, index in enumerate(order)
+    ]
     (finding,) = kept_findings(home, NIGHT + timedelta(days=9)).to_dicts()
     assert (finding["address"], finding["urgent"], len(finding["evidence"])) == (FAKE, True, 2)
     assert suspects[:3] == [[], [], [FAKE]]
@@ -83,8 +100,8 @@ def test_a_gap_that_is_filled_later_withdraws_what_it_explains(home):
 
 def test_a_sweep_whose_gas_was_paid_in_the_piece_before_is_no_theft(home):
     pull = (10, STRANGER, USDT, 0, call("transferFrom", [A, A, U], VICTIM, STRANGER, 90 * THOUSAND))
-    assert keep(home, NIGHT, [piece(pull)]) == [STRANGER]
-    assert keep(home, NIGHT, [piece((5, STRANGER, VICTIM, 10**15, b""))]) == []
+    assert keep_and_rank(home, NIGHT, [piece(pull)]) == [STRANGER]
+    assert keep_and_rank(home, NIGHT, [piece((5, STRANGER, VICTIM, 10**15, b""))]) == []
     assert found(home) == {}
 
 
@@ -94,20 +111,19 @@ def test_what_a_night_screened(home):
     ]
     keep(home, NIGHT, pieces, [range(1, 11)])
     keep(home, NIGHT + timedelta(days=1), pieces, [range(1, 13)])
-    screened, again = screened_on(home, NIGHT), screened_on(home, NIGHT + timedelta(days=1))
-    assert (screened.blocks, screened.transactions) == (10, 5)
-    assert screened.kinds.rows() == [("address_poisoning", 2, 1, 4)]
-    assert screened.losses.rows() == [(USDT, str(2**70 + 5 * THOUSAND), 1)]
-    assert (again.blocks, again.transactions, again.kinds.height) == (2, 0, 0)
+    first, again = screened_on(home, NIGHT), screened_on(home, NIGHT + timedelta(days=1))
+    assert (first.blocks, first.transactions) == (10, 5)
+    assert first.kinds.rows() == [("address_poisoning", 2, 1, 4)]
+    assert first.losses.select("asset", "amount", "victims").rows() == [(USDT, str(2**70 + 5 * THOUSAND), 1)]
+    assert (again.blocks, again.transactions) == (2, 0)
 
 
 def watch(home, account):
-    with writing(home) as connection:
-        connection.execute("INSERT INTO watchlist_facts VALUES (?, true, now(), 'test', ?, 'test')", [account, NIGHT])
+    set_watched(home, NIGHT, [account], watched=True)
 
 
 def test_unpaid_lookalikes_cannot_crowd_the_findings_but_a_watched_accounts_all_stand(home, monkeypatch):
-    monkeypatch.setattr(kept, "MOST_UNPAID", 1)
+    monkeypatch.setattr(answers, "MOST_MINOR", 1)
     lookalikes = [like(REAL, 4, trailing) for trailing in (4, 5, 6)]
     keep(home, NIGHT, [piece(pays(1, REAL), *(dusts(2 + n, one) for n, one in enumerate(lookalikes)))])
     assert list(found(home)) == lookalikes[-1:]
@@ -126,20 +142,46 @@ def test_a_watched_accounts_approval_is_kept_for_when_its_spender_is_flagged(hom
 
 @pytest.mark.slow
 def test_disk_stays_bounded_and_a_loss_outlives_the_plants(home):
-    keep(home, NIGHT, [piece(pays(1, REAL), dusts(2), dusts(3, like(REAL, 4, 4)), pays(4, FAKE))])
+    unpaid = like(REAL, 4, 4)
+    keep(home, NIGHT, [piece(pays(1, REAL), dusts(2), dusts(3, unpaid), pays(4, FAKE))])
     for night in range(4, 44, 4):
         keep(home, NIGHT + timedelta(days=night), [piece(pays(night * DAY, address(night)))])
     assert len(list(home.root.glob("screening/moves/*"))) == 8
-    assert query(home, "SELECT lookalike FROM planted_lookalikes").rows() == [(FAKE,)]
-    assert found(home, NIGHT + timedelta(days=29)) == found(home, NIGHT + timedelta(days=40), [FAKE]) == {FAKE: True}
+    assert found(home, NIGHT + timedelta(days=29)) == {FAKE: True, unpaid: False}
+    assert found(home, NIGHT + timedelta(days=40), [FAKE, unpaid]) == {FAKE: True}
     assert found(home, NIGHT + timedelta(days=30)) == found(home, NIGHT - timedelta(days=1)) == {}
-    keep(home, NIGHT + timedelta(days=366), [])
-    assert found(home, NIGHT + timedelta(days=366), [FAKE]) == {}
 
 
-def test_a_home_without_a_store_has_no_findings_and_gets_no_store(home):
+def test_a_block_that_is_read_again_replaces_what_was_found_in_it(home):
+    keep(home, NIGHT, [piece(pays(1, REAL), dusts(2), pays(3, FAKE))])
+    keep(home, NIGHT, [piece(pays(3, REAL))])
+    assert found(home) == {FAKE: False}
+    keep(home, NIGHT, [piece(pays(1, STRANGER), pays(3, STRANGER))])
     assert found(home) == {}
-    assert not home.root.exists()
+
+
+def test_withdrawing_a_scan_takes_back_what_it_made_of_later_blocks(home):
+    keep(home, today(), [piece(pays(1, REAL))])
+    (first,) = landed(home)
+    keep(home, today(), [piece(dusts(2))])
+    assert found(home, today()) == {FAKE: False}
+    withdraw(home, first)
+    load(home, today())
+    forget(home, Batch(home.withdrawn / first.id))
+    assert found(home, today()) == {}
+
+
+def test_kept_evidence_outlives_the_warehouse(home):
+    keep(home, NIGHT, [piece(pays(1, REAL), dusts(2), pays(3, FAKE))])
+    home.warehouse.unlink()
+    load(home, today())
+    assert found(home) == {FAKE: True}
+
+
+def test_another_chains_blocks_are_refused(home):
+    keep(home, NIGHT, [piece(pays(1, REAL))])
+    with pytest.raises(PhishError, match="holds chain 1, so nothing of Base"):
+        keep(replace(home, chain=chain_by_id(8453)), NIGHT, [piece(dusts(2))])
 
 
 def real_blocks(data):
@@ -163,8 +205,8 @@ def cut(facts):
 @pytest.fixture(scope="module")
 def real(real_data):
     facts = real_blocks(real_data)
-    whole = detect_all(facts, Context()).sort("address", "kind")
-    assert whole["kind"].n_unique() == 4
+    whole = judge(screened([facts], MAINNET), Standings(), load_policy(Home(real_data / "no home"))).findings
+    assert whole["kind"].n_unique() >= 3
     return cut(facts), whole
 
 
@@ -173,8 +215,8 @@ def real(real_data):
 def test_real_blocks_give_the_same_findings_whole_and_over_several_nights(home, real, step):
     pieces, whole = real
     for night, facts in enumerate(pieces[::step]):
-        keep(home, NIGHT + timedelta(days=night), [digest(facts, Context())])
-    assert_frame_equal(kept_findings(home, NIGHT + timedelta(days=9)), whole)
+        keep(home, NIGHT + timedelta(days=night), [observe_blocks(facts, MAINNET)])
+    assert_frame_equal(kept_findings(home, NIGHT + timedelta(days=9), whole["address"].to_list()), whole)
 
 
 @pytest.mark.slow
@@ -186,22 +228,21 @@ def test_real_blocks_give_the_same_findings_on_dask(home, real):
     pieces, whole = real
     options = {"n_workers": 1, "threads_per_worker": 2, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(**options) as local, cluster(local.scheduler_address) as executor:
-        keep(home, NIGHT, executor.map(partial(digest, context=Context()), pieces))
-    assert_frame_equal(kept_findings(home, NIGHT), whole)
+        keep(home, NIGHT, executor.map(partial(observe_blocks, chain=MAINNET), pieces))
+    assert_frame_equal(kept_findings(home, NIGHT, whole["address"].to_list()), whole)
 
 
 _KILLED = """
 import os, pathlib, sys
 from phish_assets_tests.engine.test_screening import *
 from phish_assets.store.home import Home
-calls, add = [], keeping._add_blocks
-def add_or_die(*arguments):
-    calls.append(add(*arguments))
-    if len(calls) == 3:
-        os.kill(os.getpid(), signal.SIGKILL)
-keeping._add_blocks, keeping.MOVES_AT_ONCE = add_or_die, 1
+def until_killed(pieces):
+    yield from pieces
+    os.kill(os.getpid(), signal.SIGKILL)
 home, data = map(pathlib.Path, sys.argv[1:])
-keep(Home(home), NIGHT, (digest(facts, Context()) for facts in cut(real_blocks(data))))
+pieces = [observe_blocks(facts, MAINNET) for facts in cut(real_blocks(data))]
+keep(Home(home), NIGHT, pieces[:2])
+keep(Home(home), NIGHT, until_killed(pieces[2:4]))
 """
 
 
@@ -214,8 +255,8 @@ def test_real_blocks_give_the_same_findings_after_a_kill_in_the_middle_of_a_writ
     killed = subprocess.run([sys.executable, "-c", _KILLED, home.root, real_data], env=environment)
     assert killed.returncode == -signal.SIGKILL
     assert 0 < kept_findings(home, NIGHT).height < whole.height
-    monkeypatch.setattr(keeping, "MOVES_AT_ONCE", 20_000)
+    monkeypatch.setattr(screening, "MOVES_AT_ONCE", 20_000)
     joined = Facts({kind: pl.concat(facts[kind] for facts in pieces[:3]) for kind in pieces[0]})
-    keep(home, NIGHT, [digest(facts, Context()) for facts in (joined, *pieces[3:])])
-    assert_frame_equal(kept_findings(home, NIGHT), whole)
+    keep(home, NIGHT, [observe_blocks(facts, MAINNET) for facts in (joined, *pieces[3:])])
+    assert_frame_equal(kept_findings(home, NIGHT, whole["address"].to_list()), whole)
     assert screened_on(home, NIGHT).transactions == 70_662

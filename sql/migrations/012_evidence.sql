@@ -53,6 +53,37 @@ SELECT
     'screening' AS source, 'unlanded' AS batch
 FROM screened_steps;
 
+-- Once a look-alike has been paid, the real counterparty may seem to imitate it.
+CREATE TEMPORARY TABLE plants AS
+SELECT
+    plant.*, 'address_poisoning' AS kind, lookalike AS address, 'lookalike' AS role, imitated AS counterparty,
+    true AS windowed, false AS refuted, 'screening' AS source, 'unlanded' AS batch
+FROM planted_lookalikes AS plant
+WHERE NOT EXISTS (
+    FROM planted_lookalikes AS mirror
+    WHERE (mirror.victim, mirror.lookalike, mirror.imitated) = (plant.victim, plant.imitated, plant.lookalike)
+        AND mirror.block_time <= plant.block_time
+);
+
+INSERT INTO brief_evidence_facts BY NAME
+SELECT
+    * EXCLUDE (lookalike, imitated, bait, imitated_asset, proven, first_digits, last_digits, pair),
+    '{"bait":"' || bait || '","proven":' || proven || coalesce(',"imitated_asset":"' || imitated_asset || '"', '') || '}'
+        AS details,
+    'lookalike_planted' AS sign, true AS minor, crawl_date AS found_on, crawl_date AS kept_at
+FROM plants;
+
+INSERT INTO evidence_facts BY NAME
+SELECT
+    paid.* EXCLUDE (lookalike, pair), kind, address, role, counterparty, windowed, refuted, source, batch,
+    'lookalike_paid' AS sign, false AS minor, paid.crawl_date AS found_on, paid.crawl_date AS kept_at
+FROM lookalike_payments AS paid JOIN plants USING (victim, lookalike)
+WHERE paid.block_time > plants.block_time AND paid.block_time <= plants.block_time + INTERVAL 30 DAY
+QUALIFY row_number() OVER (PARTITION BY paid.rowid ORDER BY plants.block_time, imitated) = 1;
+
+DROP TABLE plants;
+DROP TABLE planted_lookalikes;
+DROP TABLE lookalike_payments;
 DROP TABLE screened_steps;
 DROP TABLE screened_block_counts;
 
