@@ -47,8 +47,7 @@ FROM screened_block_counts;
 INSERT INTO evidence_facts BY NAME
 SELECT
     * EXCLUDE (shows, score, urgent), 'kept_by_0.2.0' AS sign,
-    '{"shows":"' || replace(replace(shows, '\', '\\'), '"', '\"') || '","score":' || score
-        || ',"urgent":' || coalesce(urgent, false) || '}' AS details,
+    json_object('shows', shows, 'score', score, 'urgent', urgent) AS details,
     false AS windowed, false AS minor, false AS refuted, crawl_date AS found_on, crawl_date AS kept_at,
     'screening' AS source, 'unlanded' AS batch
 FROM screened_steps;
@@ -68,8 +67,7 @@ WHERE NOT EXISTS (
 INSERT INTO brief_evidence_facts BY NAME
 SELECT
     * EXCLUDE (lookalike, imitated, bait, imitated_asset, proven, first_digits, last_digits, pair),
-    '{"bait":"' || bait || '","proven":' || proven || coalesce(',"imitated_asset":"' || imitated_asset || '"', '') || '}'
-        AS details,
+    json_object('bait', bait, 'proven', proven, 'imitated_asset', imitated_asset) AS details,
     'lookalike_planted' AS sign, true AS minor, crawl_date AS found_on, crawl_date AS kept_at
 FROM plants;
 
@@ -86,6 +84,21 @@ DROP TABLE planted_lookalikes;
 DROP TABLE lookalike_payments;
 DROP TABLE screened_steps;
 DROP TABLE screened_block_counts;
+
+CREATE VIEW screened_steps AS
+SELECT found_on AS crawl_date, * EXCLUDE (found_on, account, windowed, minor) FROM kept_evidence_on(DATE 'infinity');
+
+CREATE VIEW planted_lookalikes AS
+SELECT
+    crawl_date, hash, block_time, victim, address AS lookalike, counterparty AS imitated, details ->> 'bait' AS bait,
+    asset
+FROM screened_steps
+WHERE sign = 'lookalike_planted';
+
+CREATE VIEW lookalike_payments AS
+SELECT crawl_date, hash, block_time, victim, address AS lookalike, asset, amount
+FROM screened_steps
+WHERE sign = 'lookalike_paid';
 
 -- A block counts once, on the date on which it was first screened.
 CREATE VIEW screened_block_counts AS
