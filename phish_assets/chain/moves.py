@@ -1,4 +1,4 @@
-"""Every movement of the coin or of a fungible token as one table, whichever kind of fact shows it."""
+"""The effects that move the coin or a fungible token, in the compact form that a window of blocks keeps."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,9 @@ import polars as pl
 from polars import col
 
 from phish_assets.chain.chains import Chain
+from phish_assets.chain.effects import BY_OWNER, UNKNOWN_TOKEN, effects_of, quantity
 from phish_assets.chain.facts import TIME, conform
 from phish_assets.chain.token_facts import Facts
-from phish_assets.chain.tokens import imitated_symbol, major_tokens, relative_size
 
 END = 12  # digits kept as a number from each end of an address; no search for a key matches more
 
@@ -30,50 +30,30 @@ MOVES = pl.Schema(
 
 
 def moves_of(facts: Facts, chain: Chain) -> pl.DataFrame:
-    """Return the MOVES in facts of any kind. Call data stands in for the logs of a transaction that has none."""
-    succeeded, parties = (
-        ~col("failed").fill_null(False),
-        ("hash", "block_number", "block_time", "from_address", "to_address"),
-    )
-    transactions, logged = facts["transactions"].lazy(), facts["token_transfers"].lazy()
-    paid, amount = col("value_wei") > 0, col("value_wei").cast(pl.String)
-    coin = transactions.filter(succeeded, paid | col("kind").ne_missing("call")).select(
-        *parties, amount=amount, signed=True
-    )
-    internal = facts["internal_transfers"].lazy().filter(succeeded, paid).select(*parties, amount=amount)
-    senders = transactions.select("hash", sender="from_address").join(logged, on="hash", how="semi").unique("hash")
-    tokens = (
-        logged.filter(col("standard").fill_null("erc20") == "erc20")
-        .join(senders, on="hash", how="left")
-        .select(*parties, "amount", "whole_units", asset="token", signed=col("sender") == col("from_address"))
-    )
+    """Return the MOVES in facts of any kind."""
+    return moves_in(effects_of(facts, chain))
+
+
+def moves_in(effects: pl.DataFrame) -> pl.DataFrame:
+    """Return the MOVES among effects: those of the coin and of fungible tokens that happened, or may have."""
+    is_zero, seen_in = quantity() == 0, col("seen_in")
+    by_owner = col("consent").is_in(BY_OWNER)
     # Anyone can ask for another's major tokens, so such a pull needs a status to be believed.
-    own, major = col("action") == "transfer", col("token").is_in(list(major_tokens(chain)))
-    believed = (col("amount") == "0") | ~major | col("failed").is_not_null()
-    asked = (
-        facts["call_actions"]
-        .lazy()
-        .filter(succeeded, col("token_id").is_null(), col("token").is_not_null() | (col("amount") == "0"))
-        .filter(own | (col("action") == "transfer_from") & believed)
-        .join(logged, on="hash", how="anti")
-        .select(
-            *parties[:3],
-            "amount",
-            from_address="owner",
-            to_address="receiver",
-            asset="token",
-            signed=own | (col("owner") == col("caller")),
-        )
-    )
-    symbols = facts["tokens"].select("token", "symbol").iter_rows()
-    posing = [token for token, symbol in symbols if imitated_symbol(token, symbol, chain)]
-    is_zero = pl.coalesce("amount", "whole_units").cast(pl.Float64, strict=False) == 0
+    believed = pl.coalesce("happened", by_owner | is_zero | col("usd").is_null())
+    fungible = pl.when(seen_in == "call").then(col("token_id").is_null()).otherwise(~col("nft"))
+    placed = col("asset").ne_missing(UNKNOWN_TOKEN)
     moves = (
-        pl.concat([coin, internal, tokens, asked], how="diagonal")
-        .filter(col("from_address") != col("to_address"), pl.coalesce("amount", "whole_units").is_not_null())
+        effects.lazy()
+        .filter(believed, fungible, placed | is_zero, col("asset").is_null() | ~col("wrapping"))
         .with_columns(
-            size=pl.when(is_zero).then(0.0).otherwise(relative_size(col("asset"), col("amount"), chain)),
-            posing=col("asset").is_in(posing).fill_null(False),
+            amount=pl.when(~col("amount").str.contains(".", literal=True)).then("amount"),
+            asset=pl.when(placed).then("asset"),
+            size=pl.when(is_zero).then(0.0).otherwise(col("usd") / 100),
+            signed=pl.when(seen_in == "call")
+            .then(by_owner)
+            .when(seen_in != "internal")
+            .then(col("sender") == col("from_address")),
+            posing=col("credible").eq_missing(False),
             **{f"{side}_{name}": end for side in ("from", "to") for name, end in _ends(col(f"{side}_address")).items()},
         )
         .drop_nulls(["block_time", "from_head", "to_head"])

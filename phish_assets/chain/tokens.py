@@ -15,6 +15,16 @@ from phish_assets.chain.chains import Chain
 PERMIT2 = "0x000000000022d473030f116ddee9f6b43ac78ba3"
 # Where payments in the coin itself appear as Transfer events (EIP-7708). It is no token.
 COIN_EVENTS = ("0x" + "f" * 39 + "e",)
+_SIMULATED_COIN = "0x" + "e" * 40  # eth_simulateV1's
+_SYSTEM_COINS = {137: [f"0x{0x1010:040x}"], 324: [f"0x{0x800A:040x}"]}  # Polygon's and zkSync's
+WRAPPED_COINS = {
+    1: "0xc02aaa39b223fe8d0a0e5c4f27ead9083c756cc2",
+    10: "0x4200000000000000000000000000000000000006",
+    56: "0xbb4cdb9cbd36b01bd1cbaebf2de08d9173bc095c",
+    137: "0x0d500b1d8e8ef31e21c99d1db9a6444d3adf1270",
+    8453: "0x4200000000000000000000000000000000000006",
+    42161: "0x82af49447d8a07e3bd95bd0d56f35241523fbab1",
+}
 UNLIMITED = 2**159  # an allowance this large is Permit2's or ERC-20's maximum, less what was spent
 DUST_USD = 10  # the bound of Tsuchiya et al. (USENIX Security 2025)
 _LONGEST_SYMBOL = 24
@@ -109,6 +119,16 @@ def major_tokens(chain: Chain) -> Mapping[str, Asset]:
     return _MAJOR_TOKENS.get(chain.id, {})
 
 
+def wrapped_coin(chain: Chain) -> str | None:
+    """Return the token that wraps the chain's coin one to one, if we know it."""
+    return WRAPPED_COINS.get(chain.id)
+
+
+def coin_as_token(chain: Chain) -> list[str]:
+    """Return the addresses under which payments in the coin itself appear as a token's transfers."""
+    return [*COIN_EVENTS, _SIMULATED_COIN, *_SYSTEM_COINS.get(chain.id, ())]
+
+
 def coin_of(chain: Chain) -> Asset:
     return Asset(chain.coin, 18, _COINS.get(chain.coin, _ETHER))
 
@@ -152,10 +172,14 @@ def show_amount(
 ) -> str:
     """Return an amount in base units as an analyst reads it, such as "1,200.5 USDT". A null asset is the coin.
 
+    An amount with a decimal point is in whole tokens already.
     `symbol` and `decimals` are what a source said of the token. They count only where it is not a major one.
     """
     known, name = known_asset(asset, chain), show_asset(asset, chain, symbol)
     decimals = known.decimals if known else decimals
+    if "." in str(amount):
+        whole, _, fraction = str(amount).partition(".")
+        amount, decimals = whole + fraction, len(fraction)
     if int(amount) >= UNLIMITED:
         return f"an unlimited amount of {name}"
     if decimals is None or not 0 <= decimals <= 77:
