@@ -1,9 +1,13 @@
 """The settings of the store and the pipeline. Only commands, assets and the Python interface read them."""
 
+import json
+from contextlib import suppress
 from datetime import date, time
 from pathlib import Path
+from typing import Annotated, Any
 
 from pydantic import Field, field_validator
+from pydantic_settings import NoDecode
 
 from phish_assets.chain.chains import chain_by_id
 from phish_assets.settings_base import PhishSettings
@@ -24,6 +28,7 @@ class Settings(PhishSettings):
     training_rows: int = Field(2_000_000, ge=1_000)
     lock_timeout_seconds: float = Field(600, gt=0)
     false_alarm_budget: float = Field(0.01, gt=0, lt=1)
+    detectors: Annotated[dict[str, str | float], NoDecode] = Field(default_factory=dict)
     dask_address: str | None = None
     dagster_port: int = Field(3000, ge=1, le=65535)
     mlflow_port: int = Field(5000, ge=1, le=65535)
@@ -34,9 +39,27 @@ class Settings(PhishSettings):
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().resolve()
 
+    @field_validator("detectors", mode="before")
+    @classmethod
+    def _modes(cls, given: Any) -> Any:
+        with suppress(ValueError):
+            given = json.loads(given) if isinstance(given, str) else given
+        if not isinstance(given, dict):
+            raise ValueError('it must be a JSON object, such as {"payable_lure": "off"}')
+        for name, mode in given.items():
+            if mode not in ("off", "shadow") and not (type(mode) in (int, float) and 0 <= mode <= 1):
+                raise ValueError(f'{name} must be "off", "shadow" or a least score from 0 to 1')
+        return given
+
 
 def configured_home(root: Path | None = None) -> Home:
     """Return the home at `root`, or else at PHISH_HOME, with the settings that the store needs."""
     settings = Settings()
-    chain = chain_by_id(settings.chain_id)
-    return Home(root or settings.home, chain, settings.lock_timeout_seconds, settings.mlflow_tracking_uri)
+    return Home(
+        root or settings.home,
+        chain_by_id(settings.chain_id),
+        settings.lock_timeout_seconds,
+        settings.mlflow_tracking_uri,
+        tuple(sorted(settings.detectors.items())),
+        settings.false_alarm_budget,
+    )

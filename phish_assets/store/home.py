@@ -17,6 +17,9 @@ class Home:
     chain: Chain = field(default=MAINNET, compare=False)
     lock_timeout_seconds: float = field(default=600, compare=False)
     mlflow_server: str | None = field(default=None, compare=False, repr=False)  # it may hold a password
+    # The team's say over findings. It travels with the home, so that every route gives one answer.
+    detectors: tuple[tuple[str, str | float], ...] = field(default=(), compare=False)  # by kind or sign
+    false_alarm_budget: float = field(default=0.01, compare=False)
 
     @property
     def is_read_only(self) -> bool:
@@ -50,6 +53,10 @@ class Home:
     @property
     def champion(self) -> Path:
         return self.root / "champion"
+
+    @property
+    def calibration(self) -> Path:
+        return self.root / "calibration"
 
     @property
     def reports(self) -> Path:
