@@ -2,8 +2,10 @@
 
 import mmap
 import tempfile
+import threading
+import time
 from collections.abc import Iterable, Iterator
-from functools import reduce
+from functools import cache, reduce
 from weakref import WeakSet
 
 import polars as pl
@@ -19,11 +21,23 @@ def on_disk(rows: pl.DataFrame) -> pl.DataFrame:
     with tempfile.TemporaryFile() as file:  # it has no name, so a killed process leaves nothing behind
         rows.write_ipc(file)
         _MAPPED.add(mapped := mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    _start_releasing()
     return pl.DataFrame(pl.from_arrow(pa.ipc.open_file(pa.py_buffer(mapped)).read_all(), rechunk=False))
 
 
+@cache
+def _start_releasing() -> None:
+    """Keep letting go of the pages that were read, which would count as this process's memory."""
+
+    def release() -> None:
+        while True:
+            time.sleep(0.25)
+            release_pages()
+
+    threading.Thread(target=release, daemon=True).start()
+
+
 def release_pages() -> None:
-    """Let go of the pages read so far, which would count as this process's memory."""
     for mapped in list(_MAPPED):
         mapped.madvise(mmap.MADV_DONTNEED)
 
@@ -49,5 +63,4 @@ def in_parts(rows: pl.DataFrame, key: pl.Expr, size: int | None = None) -> Itera
     keys = rows.lazy().select(key=key.hash()).collect().with_row_index("row")
     numbered = keys.select(row, part=(row.min().over("key").rank("min") - 1) // size)
     for members in numbered.sort("part", maintain_order=True).partition_by("part"):
-        release_pages()
         yield rows[members["row"]]

@@ -1,5 +1,6 @@
 """The `phish` command. Commands import what they need when they run, so that `--help` is instant."""
 
+import logging
 import os
 import shutil
 import sys
@@ -52,6 +53,9 @@ for commands in (
 
 
 def main() -> None:
+    progress = logging.getLogger("phish_assets.engine")
+    progress.addHandler(logging.StreamHandler())
+    progress.setLevel(logging.INFO)
     try:
         app()
     except Exception as error:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from phish_assets.chain.chains import MAINNET, Chain
+from phish_assets.chain.effects import effects_of
 from phish_assets.chain.facts import TIME
-from phish_assets.chain.moves import moves_of
+from phish_assets.chain.moves import moves_in
 from phish_assets.chain.token_facts import Facts
 from phish_assets.detectors.standings import Standings
 
@@ -74,8 +75,12 @@ class Unit:
         return pl.concat([self.facts[kind]["address"] for kind in ("coverage", "fact_coverage")]).unique()
 
     @cached_property
+    def effects(self) -> pl.DataFrame:
+        return effects_of(self.facts, self.chain)
+
+    @cached_property
     def moves(self) -> pl.DataFrame:
-        return moves_of(self.facts, self.chain)
+        return moves_in(self.effects)
 
 
 @dataclass(frozen=True)
@@ -107,6 +112,9 @@ class Detector:
     details: Mapping[str, pl.DataType] = field(default_factory=dict)  # further columns: text, numbers, flags or times
     needs: Sequence[str] = ()  # kinds of fact; a unit that has none of them is not observed
     counterparty_is: str = "receiver"  # how a page names a step's counterparty
+    # How campaigns name the tie between the accounts that one transaction accuses. None if its steps are willing
+    # payments, which show neither teamwork nor a sure victim.
+    link: str | None = "same_transaction"
 
     @property
     def scopes(self) -> list[Scope]:

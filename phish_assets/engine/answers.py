@@ -32,15 +32,21 @@ _FOLLOWED = "SELECT address FROM followed_accounts_on($day)"
 
 def assess_store(home: Home, day: date, addresses: Sequence[str] | None, model: Model, map: Map = map) -> Assessment:
     """Assess the given addresses, held or not, or else every held account, by what the store knew on a date."""
-    observed, standings = observe_store(home, day, model, map), load_standings(home, day)
-    if addresses is None:
-        predictions = observed.predictions
-        asked, newest = pl.concat([predictions["address"], query(home, _FOLLOWED, day=day)["address"]]), MOST_MINOR
-    else:
-        predictions = with_unheld(observed.predictions, addresses, model, home.chain)
-        asked, newest = predictions["address"], 0
-    evidence = _with_kept(home, day, pl.concat([observed.evidence, observed.outside]), asked, newest)
+    evidence, predictions = store_evidence(home, day, model, map, addresses)
+    standings = load_standings(home, day)
     return Assessment.of(predictions, judge(evidence, standings, load_policy(home, day)), standings)
+
+
+def store_evidence(
+    home: Home, day: date, model: Model, map: Map = map, addresses: Sequence[str] | None = None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the evidence that an assessment of the store judges, and the model's predictions for its accounts."""
+    observed = observe_store(home, day, model, map)
+    if addresses is None:
+        asked = pl.concat([observed.predictions["address"], query(home, _FOLLOWED, day=day)["address"]])
+        return _with_kept(home, day, observed.evidence, asked, MOST_MINOR), observed.predictions
+    predictions = with_unheld(observed.predictions, addresses, model, home.chain)
+    return _with_kept(home, day, observed.evidence, predictions["address"]), predictions
 
 
 def assess_facts(home: Home, facts: Facts, addresses: Sequence[str] | None, model: Model) -> Assessment:
@@ -73,8 +79,7 @@ def judge_with_home(
     evidence = evidence.select(*OBSERVED)
     asked = pl.concat([pl.Series("address", asked, pl.String), evidence["address"].drop_nulls().unique()])
     if home.warehouse.exists():
-        observed = observe_store(home, today(), model(home) if callable(model) else model)
-        stored = pl.concat([observed.evidence, observed.outside])
+        stored = observe_store(home, today(), model(home) if callable(model) else model).evidence
         if replacing and stored.height:
             in_files = pl.col("account").is_null() & among("hash", units.hashes_in(replacing))
             stored = stored.remove(among("account", units.held_accounts(replacing)) | in_files)

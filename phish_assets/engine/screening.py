@@ -13,8 +13,8 @@ from polars import col
 
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import TIME, conform
+from phish_assets.chain.grants import grants
 from phish_assets.chain.token_facts import Facts
-from phish_assets.detectors.approvals import grants
 from phish_assets.detectors.detector import Unit
 from phish_assets.engine.observing import OBSERVED, longest_lookback, observe, observe_window
 from phish_assets.frames import among

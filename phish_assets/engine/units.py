@@ -8,7 +8,6 @@ from polars import col
 
 from phish_assets.chain.token_facts import KINDS, Facts
 from phish_assets.frames import among
-from phish_assets.parts import release_pages
 
 UNIT_ROWS = 500_000  # transactions that the detectors read at once
 
@@ -60,6 +59,4 @@ def _belonging(facts: Facts, accounts: pl.Series) -> dict[str, pl.Expr]:
 
 
 def _chosen(rows: pl.DataFrame, condition: pl.Expr) -> pl.DataFrame:
-    chosen = rows.lazy().filter(condition).collect() if rows.height > UNIT_ROWS else rows.filter(condition)
-    release_pages()
-    return chosen
+    return rows.lazy().filter(condition).collect() if rows.height > UNIT_ROWS else rows.filter(condition)

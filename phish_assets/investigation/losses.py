@@ -8,8 +8,8 @@ import polars as pl
 from polars import col
 
 from phish_assets.chain.chains import Chain
+from phish_assets.chain.effects import BY_OWNER, effects_of, quantity
 from phish_assets.chain.facts import conform
-from phish_assets.chain.moves import moves_of
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import show_amount, show_asset, usd_value
 from phish_assets.detectors.finding import STEPS
@@ -65,9 +65,13 @@ def payments_to_suspects(facts: Facts, accounts: pl.Series, told: pl.DataFrame, 
 
     A service is nobody's victim, and neither is an account that is a suspect itself.
     """
-    moves = moves_of(facts, standings.chain).filter(among("from_address", accounts))
-    worth = usd_value(col("asset"), col("amount"), standings.chain)
-    paid = moves.filter(pl.coalesce(worth >= LEAST_PAYMENT_USD, "signed"), col("amount").cast(pl.Float64) > 0)
+    moves = effects_of(facts, standings.chain).filter(
+        among("from_address", accounts), col("happened").ne_missing(False)
+    )
+    is_real = pl.coalesce(
+        col("usd") >= LEAST_PAYMENT_USD, among("consent", BY_OWNER) & col("credible").ne_missing(False)
+    )
+    paid = moves.filter(is_real, quantity() > 0)
     suspects = standings.suspicions(pl.concat([paid["to_address"], accounts])).drop_nulls("suspicion")
     paid = paid.remove(among("from_address", suspects["address"]) | among("from_address", standings.services))
     steps = paid.join(suspects, left_on="to_address", right_on="address").with_columns(

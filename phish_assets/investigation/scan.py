@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 import polars as pl
 from polars import col
 
+from phish_assets.chain.grants import open_approvals
 from phish_assets.chain.token_facts import Facts
-from phish_assets.detectors.approvals import open_approvals
 from phish_assets.detectors.standings import Standings
 from phish_assets.engine.answers import judge_with_home, observe_facts
 from phish_assets.engine.assessment import Assessment
@@ -121,7 +121,7 @@ def scan_exports(reading: Reading, home: Home) -> Scan:
     standings = standings.with_findings(findings.remove("minor"))
     suffered = judgement.counted.filter(among("victim", accounts), ~among("victim", standings.services))
     suffered = pl.concat([suffered, payments_to_suspects(facts, accounts, suffered, standings)], how="diagonal")
-    approvals = open_approvals(facts, accounts.to_list())
+    approvals = open_approvals(facts, accounts.to_list(), home.chain)
     flagged = among("spender", standings.suspicions(approvals["spender"]).drop_nulls("suspicion")["address"])
     approvals = approvals.with_columns(allows=allowances(approvals, facts["tokens"], home.chain), flagged=flagged)
     return Scan(

@@ -59,6 +59,14 @@ def kept(
     return kept(home, day, name, version, parts, update)  # facts were loaded while it read
 
 
+def latest(home: Home, name: str, parts: type[Parts]) -> Parts | None:
+    """Return the kept result of the newest date, of whatever version, without opening the store."""
+    for pointer in sorted(home.datasets.glob(f"*.{name}"), reverse=True):
+        with suppress(*UNREADABLE):
+            return _read(home.datasets / pointer.read_text(), parts)
+    return None
+
+
 def loaded_files(home: Home, day: date) -> pl.DataFrame:
     """Return the `batch` and the `part` of each landed file of facts that was loaded by a date."""
     return query(home, _FILES, day=day, parts=[*MERGED, *_COVERAGE])
@@ -82,12 +90,16 @@ def touched_by(home: Home, day: date, new_files: pl.DataFrame, tokens: pl.Series
     return pl.concat([*named, others]).unique()
 
 
+def dumps_among(files: pl.DataFrame) -> pl.DataFrame:
+    """Return the files of the batches that are nobody's history."""
+    return files.remove(col("part").is_in(_COVERAGE).any().over("batch") | (col("part") == "tokens"))
+
+
 def dumped_facts(home: Home, files: pl.DataFrame) -> Facts:
     """Return the facts of the batches that are nobody's history, such as imported dumps of blocks."""
-    dumps = files.remove(col("part").is_in(_COVERAGE).any().over("batch") | (col("part") == "tokens"))
     copies = {
         kind: collected(scan_batches([Batch(home.landing / id) for id in rows["batch"]], kind).collect_batches())
-        for (kind,), rows in dumps.group_by("part")
+        for (kind,), rows in dumps_among(files).group_by("part")
     }
     return merge_facts(copies)
 
