@@ -19,8 +19,8 @@ PAGE = (ROOT / "docs" / "extending.md").read_text()
 USE = """
 import datetime, polars as pl
 from phish_assets.chain.token_facts import Facts
-from phish_assets.detectors.finding import Context
-from phish_assets.detectors.registry import detect_all
+from phish_assets.detectors.standings import Standings
+from phish_assets.engine.answers import find
 from phish_assets.settings import configured_home
 from phish_assets.store.facts import read_facts
 from phish_assets.store.landing import land
@@ -34,7 +34,7 @@ land(home, "second", day, {"withdrawals": pl.DataFrame({"withdrawal": [1], "to_a
 load(home, day)
 assert read_facts(home, day, [one])["withdrawals"]["withdrawal", "value_wei"].rows() == [(1, 5)]
 approvals = conform(pl.DataFrame({"hash": "0x1", "owner": one, "spender": two, "amount": "9"}), APPROVALS)
-found = detect_all(Facts(approvals=approvals), Context(listed={two})).filter(kind="approval_bait")
+found = find(Facts(approvals=approvals), Standings.of(listed=[two])).findings.filter(kind="approval_bait")
 print(found["address", "victims"].write_json())
 """
 

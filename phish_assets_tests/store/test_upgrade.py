@@ -1,4 +1,4 @@
-"""A home that release 0.1.0 made, with that release's own code, works with today's."""
+"""A home that a release made, with that release's own code, works with today's."""
 
 import json
 import os
@@ -19,18 +19,21 @@ from phish_assets.store.home import Home
 from phish_assets.store.snapshots import take_snapshot
 from phish_assets.store.warehouse import query, reading
 from phish_assets_tests.crawl.servers import KEY, LocalExplorer, TinyChain
-from phish_assets_tests.helpers import address, phish, phish_rows
+from phish_assets_tests.detectors.scenes import AFFILIATE, BYSTANDER, DOLLAR, ETHER, THIEF, USDT, VICTIM, Scene, pull
+from phish_assets_tests.engine.worlds import lookalike
+from phish_assets_tests.helpers import address, phish, phish_rows, simulated_facts
 from phish_assets_tests.servers import served_model
 
 pytestmark = pytest.mark.slow
-RELEASE = "a7f12bc"
+RELEASES = {"0.1.0": "a7f12bc", "0.2.0": "2b6a0b7"}
 HERE = Path(__file__).parent
 
 
-@pytest.fixture
-def old_python(tmp_path):
+def python_of(release, tmp_path):
     """Return a function that runs Python on the release's code, and returns what it printed."""
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=HERE.parents[1], capture_output=True, check=False)
+    archive = subprocess.run(
+        ["git", "archive", RELEASES[release]], cwd=HERE.parents[1], capture_output=True, check=False
+    )
     if archive.returncode:
         pytest.skip("needs the git history")
     (code := tmp_path / "release").mkdir()
@@ -55,10 +58,15 @@ def chain(monkeypatch):
         yield explorer.chain
 
 
-def test_an_old_home_opens_whole_and_when_restored_elsewhere_serves_and_runs(home, old_python, chain, monkeypatch):
+def as_it_was(home, name, rows):
+    columns = ", ".join(f'"{column}"' for column in rows.columns)
+    return query(home, f"SELECT {columns} FROM {name} ORDER BY ALL")
+
+
+def test_an_old_home_opens_whole_and_when_restored_elsewhere_serves_and_runs(home, tmp_path, chain, monkeypatch):
     for block in range(10, 16):
         chain.pay(block, 1, block)
-    old_python(HERE / "make_old_home.py")
+    python_of("0.1.0", tmp_path)(HERE / "make_old_home.py")
     with duckdb.connect(home.warehouse, read_only=True) as connection:
         names = connection.sql("SHOW TABLES").pl()["name"]
         before = {name: connection.sql(f"FROM {name} ORDER BY ALL").pl() for name in {*names} - {"format_version"}}
@@ -70,8 +78,7 @@ def test_an_old_home_opens_whole_and_when_restored_elsewhere_serves_and_runs(hom
 
     with reading(home):
         for name, rows in before.items():
-            columns = ", ".join(f'"{column}"' for column in rows.columns)
-            assert query(home, f"SELECT {columns} FROM {name} ORDER BY ALL").equals(rows), name
+            assert as_it_was(home, name, rows).equals(rows), name
     assert len(phish_rows("imports")) == 1
     assert phish_rows("alerts")
 
@@ -106,3 +113,47 @@ def test_an_old_home_opens_whole_and_when_restored_elsewhere_serves_and_runs(hom
     # A logged model carries the code that made it, so it serves the old score exactly.
     assert (served["model"], served["score"]) == (champion, pytest.approx(account["score_right"]))
     assert not home.root.exists()
+
+
+def test_a_home_of_0_2_0_keeps_its_findings_labels_and_models_also_without_its_warehouse(home, tmp_path):
+    old_python = python_of("0.2.0", tmp_path)
+
+    def old_phish(*arguments):
+        return old_python("-c", "from phish_assets.cli import main; main()", *arguments)
+
+    facts, scene = simulated_facts(accounts_per_day=4, backlog_days=45), Scene()
+    facts["transactions"].write_csv("transactions.csv")
+    facts["labels"].select("address", "label").write_csv("labels.csv")
+    scene.send(VICTIM, payee := AFFILIATE, wei=ETHER)
+    scene.send(planted := lookalike(payee), VICTIM, wei=1)
+    scene.send(VICTIM, planted, wei=3 * ETHER)
+    scene.send(THIEF, USDT, pull(BYSTANDER, THIEF, 5000 * DOLLAR))
+    dump = (
+        pl.DataFrame(scene.rows).drop("kind", "gas_used", "failed").with_columns(receipt_status=1, transaction_index=0)
+    )
+    dump.rename({"block_time": "block_timestamp", "value_wei": "value"}).write_parquet("blocks.parquet")
+    old_phish("import", "transactions.csv", "--labels", "labels.csv", "--source", "export")
+    kept = json.loads(old_phish("scan", "blocks.parquet", "--keep", "--format", "json"))
+    assert {row["address"] for row in kept} == {planted, THIEF}
+    for label in ("unsure", "phishing"):
+        old_phish("label", address(5), label, "--note", f"seemed {label}")
+    old_phish("watch", address(6))
+    old_phish("run", "--model", "behaviour")
+    history = json.loads(old_phish("label", "--history", "--format", "json"))
+    with duckdb.connect(home.warehouse, read_only=True) as connection:
+        names = ("transactions", "scores", "alerts", "campaigns", "model_comparison", "lookalike_payments")
+        before = {name: connection.sql(f"FROM {name} ORDER BY ALL").pl().drop("pair", strict=False) for name in names}
+        before["findings"] = connection.sql("SELECT * EXCLUDE (evidence) FROM findings ORDER BY ALL").pl()
+
+    for name, rows in before.items():
+        assert as_it_was(home, name, rows).equals(rows), name
+    assert phish_rows("alerts")
+    trained = before["model_comparison"].filter(model="behaviour")["version"].item()
+    assert {row["model"] for row in phish_rows("score", "--model", "behaviour")} == {trained}
+    for _ in ("upgraded", "rebuilt"):
+        rows = {row["address"]: row for row in phish_rows("score", planted, THIEF)}
+        assert {one: row["kinds"] for one, row in rows.items()} == {row["address"]: [row["kind"]] for row in kept}
+        assert "was paid 3 ETH" in rows[planted]["reasons"]
+        assert [{name: row[name] for name in history[0]} for row in phish_rows("label", "--history")] == history
+        assert [row["address"] for row in phish_rows("watch")] == [address(6)]
+        home.warehouse.unlink()
