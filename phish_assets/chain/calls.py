@@ -4,127 +4,35 @@ Multicalls, batches and wallets all wrap an inner call as plain bytes. So no wra
 are searched for, and a hit counts if its arguments are laid out as that function's must be.
 """
 
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import TypeVar
+
 import polars as pl
+from polars import col
 
+from phish_assets.chain.arguments import Action, CallData, Words
 from phish_assets.chain.facts import conform
-from phish_assets.chain.orders import free_sales
+from phish_assets.chain.functions import FUNCTIONS
+from phish_assets.chain.orders import ORDERS
 from phish_assets.chain.token_facts import CALL_ACTIONS, CALLS, Facts
-from phish_assets.chain.words import (
-    ADDRESS_PADDING,
-    DIGITS,
-    MAX_UINT256,
-    as_address,
-    as_flag,
-    as_small_number,
-    as_uint256,
-    word_at,
+from phish_assets.chain.tokens import WRAPPED_COINS
+from phish_assets.chain.wallets import BUNDLES, SAFE_CALLS, WALLET_CALLS, wrapped_target
+from phish_assets.chain.words import ADDRESS_PADDING, DIGITS, as_uint256
+
+T = TypeVar("T")
+_TOP, _FIRST_ARGUMENT = 2, 10  # where the transaction's own selector and arguments begin, after the 0x
+# Every function begins with an address or an offset, so a hit is 16 bytes long and never chance.
+_HITS = [selector + ADDRESS_PADDING for selector in (*FUNCTIONS, *SAFE_CALLS)]
+_WHOLE_CALLS = [f"0x{selector}" for selector in (*ORDERS, *BUNDLES)]
+# Nine in ten decoded calls are one of these and nothing else, so they are read as columns.
+_COMMON = {"0xa9059cbb": "transfer", "0x095ea7b3": "approve"}
+_COMMON_LAYOUT = f"^0x(a9059cbb|095ea7b3){ADDRESS_PADDING}[0-9a-f]{{104}}$"
+_TEXTS = ("action", "token", "owner", "receiver", "amount", "token_id")
+_DECODED = pl.Schema(
+    {"row": pl.UInt32(), "position": pl.Int32(), "nested": pl.Boolean(), **dict.fromkeys(_TEXTS, pl.String())}
 )
-
-# Calls that make the wallet which receives them act for itself, so the tokens that it moves are its own.
-WALLET_SELECTORS = (
-    "0x6a761202",  # Safe: execTransaction
-    "0xb61d27f6",  # execute(address,uint256,bytes)
-    "0x18dfb3c7",  # executeBatch(address[],bytes[])
-    "0x47e1da2a",  # executeBatch(address[],uint256[],bytes[])
-    "0x34fcd5be",  # executeBatch((address,uint256,bytes)[])
-    "0xe9ae5c53",  # ERC-7579 and ERC-7821: execute(bytes32,bytes)
-)
-_LONGEST_HEAD = 10  # words before a wrapped call's length: execTransaction has the most
-
-
-def _word(index: int | pl.Expr) -> pl.Expr:
-    return word_at(pl.col("arguments"), index)
-
-
-def _address(index: int | pl.Expr) -> pl.Expr:
-    return as_address(_word(index))
-
-
-def _number(index: int | pl.Expr) -> pl.Expr:
-    return as_uint256(_word(index))
-
-
-def _follow(index: int | pl.Expr) -> pl.Expr:
-    """Return the offset that this word holds, in words."""
-    return as_small_number(_word(index)) // 32
-
-
-def _entry(array: pl.Expr, words: int = 1) -> pl.Expr:
-    """Return where the current entry of an array begins, given where its length stands."""
-    return array + 1 + pl.col("entry") * words
-
-
-class _Layout:
-    """Where a function's arguments stand. `token` defaults to the contract called, and `owner` to its caller."""
-
-    def __init__(self, action: str, array: pl.Expr | None = None, **arguments: pl.Expr) -> None:
-        self.action = action
-        self.array = array  # where a batch's length stands
-        self.arguments = arguments
-
-
-_FROM_TO = {"owner": _address(0), "receiver": _address(1)}
-_SIGNED_TRANSFER = _Layout("transfer", **_FROM_TO, amount=_number(2))
-_INCREASE = _Layout("approve", receiver=_address(0), amount=_number(1).replace("0", None))  # adding 0 revokes nothing
-_NFT_TRANSFER = _Layout("transfer_from", **_FROM_TO, token_id=_number(2), amount=pl.lit("1"))
-_PERMIT2_PULL = _Layout("transfer_from", token=_address(0), receiver=_address(4), amount=_number(5), owner=_address(6))
-_PERMIT2_PULLS = _Layout(
-    "transfer_from",
-    _follow(1),
-    token=_address(_entry(_follow(0) + _follow(_follow(0)), 2)),
-    receiver=_address(_entry(_follow(1), 2)),
-    amount=_number(_entry(_follow(1), 2) + 1),
-    owner=_address(2),
-)
-_PERMITTED = _follow(1) + _follow(_follow(1))
-_LAYOUTS = {
-    "a9059cbb": _Layout("transfer", receiver=_address(0), amount=_number(1)),
-    # EIP-3009: the owner signed this very transfer, and anyone may submit it.
-    "e3ee160e": _SIGNED_TRANSFER,
-    "cf092995": _SIGNED_TRANSFER,
-    "ef55bec6": _SIGNED_TRANSFER,
-    "23b872dd": _Layout("transfer_from", **_FROM_TO, amount=_number(2)),
-    "42842e0e": _NFT_TRANSFER,  # safeTransferFrom
-    "b88d4fde": _NFT_TRANSFER,  # the same, with data
-    "f242432a": _Layout("transfer_from", **_FROM_TO, token_id=_number(2), amount=_number(3)),  # ERC-1155
-    "2eb2c2d6": _Layout(  # ERC-1155's batch
-        "transfer_from",
-        _follow(2),
-        **_FROM_TO,
-        token_id=_number(_entry(_follow(2))),
-        amount=_number(_entry(_follow(3))),
-    ),
-    "095ea7b3": _Layout("approve", receiver=_address(0), amount=_number(1)),
-    "39509351": _INCREASE,  # increaseAllowance
-    "d73dd623": _INCREASE,  # increaseApproval
-    "a22cb465": _Layout("approve_all", receiver=_address(0), amount=as_flag(_word(1))),
-    "d505accf": _Layout("permit", **_FROM_TO, amount=_number(2)),  # ERC-2612
-    "8fcbaf0c": _Layout("permit", **_FROM_TO, amount=as_flag(_word(4)).replace("1", MAX_UINT256)),  # DAI's
-    # Permit2: approve, permit, transferFrom, permitTransferFrom and permitWitnessTransferFrom, each with its batch.
-    "87517c45": _Layout("approve", token=_address(0), receiver=_address(1), amount=_number(2)),
-    "2b67b570": _Layout("permit", owner=_address(0), token=_address(1), amount=_number(2), receiver=_address(5)),
-    "2a2d80d1": _Layout(
-        "permit",
-        _PERMITTED,
-        owner=_address(0),
-        token=_address(_entry(_PERMITTED, 4)),
-        amount=_number(_entry(_PERMITTED, 4) + 1),
-        receiver=_address(_follow(1) + 1),
-    ),
-    "36c78516": _Layout("transfer_from", **_FROM_TO, amount=_number(2), token=_address(3)),
-    "0d58b1db": _Layout(
-        "transfer_from",
-        _follow(0),
-        owner=_address(_entry(_follow(0), 4)),
-        receiver=_address(_entry(_follow(0), 4) + 1),
-        amount=_number(_entry(_follow(0), 4) + 2),
-        token=_address(_entry(_follow(0), 4) + 3),
-    ),
-    "30f28b7a": _PERMIT2_PULL,
-    "edd9444b": _PERMIT2_PULLS,
-    "137c29fe": _PERMIT2_PULL,
-    "fe8ec1a7": _PERMIT2_PULLS,
-}
 
 
 def decode_calls(rows: pl.DataFrame) -> Facts:
@@ -145,92 +53,81 @@ def decode_calls(rows: pl.DataFrame) -> Facts:
         method=pl.when(~method_is_selector).then(method),
         input_bytes=pl.when(has_data).then(data.str.len_bytes() // 2 - 1).otherwise(0),
     )
-    return Facts(calls=conform(calls, CALLS), call_actions=_actions(calls.filter(pl.col("input_bytes") >= 68)))
+    return Facts(calls=conform(calls, CALLS), call_actions=_actions(calls.filter(pl.col("input_bytes") >= 36)))
 
 
 def _actions(calls: pl.DataFrame) -> pl.DataFrame:
-    start, digits = pl.col("start"), pl.col("digits")
-    # Every layout begins with an address or an offset, so a hit is 16 bytes long and never chance.
-    patterns = [selector + ADDRESS_PADDING for selector in _LAYOUTS]
-    hits = (
-        calls.select("input")
-        .with_row_index("row")
-        .filter(pl.col("input").str.contains("|".join(patterns)))  # four times as fast as finding where
-        .select("row", start=pl.col("input").str.find_many(patterns), digits=pl.col("input").cast(pl.Binary))
-        .explode("start")
-        .filter(start % 2 == 0)
-        .with_columns(start.cast(pl.Int64))
-        .with_columns(function=digits.bin.slice(start, 8).cast(pl.String), arguments=digits.bin.slice(start + 8))
-    )
-    by_function = hits.partition_by("function", as_dict=True)
-    decoded = pl.collect_all(_decode(found.lazy(), _LAYOUTS[str(key[0])]) for key, found in by_function.items())
-    if not (sales := free_sales(calls)).is_empty():
-        decoded.append(sales.with_columns(start=pl.lit(2, pl.Int64), digits=pl.lit(None, pl.Binary)))
-    if not decoded:
+    data = col("input")
+    rows = calls.select("input", "selector", "from_address", "to_address").with_row_index("row")
+    is_common = rows["input"].str.contains(_COMMON_LAYOUT)
+    parts = [_common_actions(rows.filter(is_common))] if is_common.any() else []
+    if not is_common.all():
+        others = rows.filter(~is_common).filter(data.str.contains_any(_HITS) | col("selector").is_in(_WHOLE_CALLS))
+        others = others.select("row", "input", "from_address", "to_address", starts=data.str.find_many(_HITS))
+        decoded = [
+            (row, position, *action)
+            for row, *call in others.iter_rows(buffer_size=64)
+            for position, action in enumerate(_actions_of(*call))
+        ]
+        parts += [pl.DataFrame(decoded, _DECODED, orient="row")] if decoded else []
+    if not parts:
         return CALL_ACTIONS.to_frame()
-    actions = pl.concat(decoded, how="diagonal_relaxed").sort("row", "start", "entry")
-    nested = start > 2
-    unplaced = actions.select((nested & pl.col("token").is_null()).arg_true()).to_series()
-    actions = actions.with_columns(actions["token"].scatter(unplaced, _wrapped_targets(actions[unplaced])))
+    actions = pl.concat(parts).sort("row", "position") if len(parts) > 1 else parts[0]
     transactions = calls.drop("input")[actions["row"]].rename({"from_address": "caller", "to_address": "contract"})
-    actions = actions.hstack(transactions).with_columns(
-        position=pl.int_range(pl.len()) - pl.col("row").search_sorted(pl.col("row"), "left"),
-        nested=nested,
-        token=pl.coalesce("token", pl.when(~nested).then("contract")),
-        owner=pl.coalesce(
-            "owner", pl.when(~nested).then("caller").when(pl.col("selector").is_in(WALLET_SELECTORS)).then("contract")
-        ),
+    return conform(actions.hstack(transactions), CALL_ACTIONS)
+
+
+def _common_actions(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.select(
+        "row",
+        position=pl.lit(0, pl.Int32),
+        nested=False,
+        action=col("selector").replace_strict(_COMMON),
+        token="to_address",
+        owner="from_address",
+        receiver="0x" + col("input").str.slice(_FIRST_ARGUMENT + len(ADDRESS_PADDING), 40),
+        amount=as_uint256(col("input").str.slice(_FIRST_ARGUMENT + DIGITS)),
+        token_id=pl.lit(None, pl.String),
     )
-    return conform(actions, CALL_ACTIONS)
 
 
-def _decode(hits: pl.LazyFrame, layout: _Layout) -> pl.LazyFrame:
-    """Return one row for each action of these calls of one function whose arguments are all sound."""
-    if layout.array is None:
-        hits = hits.with_columns(entry=pl.lit(0, pl.Int64))
-    else:
-        held = pl.col("arguments").bin.size() // DIGITS  # a length may claim more entries than there is data
-        entries = as_small_number(_word(layout.array)).clip(upper_bound=held)
-        hits = hits.with_columns(entry=pl.int_ranges(entries)).explode("entry").drop_nulls("entry")
-    columns = ("token", "owner", "receiver", "amount", "token_id")
-    arguments = {name: layout.arguments.get(name, pl.lit(None, pl.String)) for name in columns}
-    decoded = hits.select("row", "start", "entry", "digits", action=pl.lit(layout.action), **arguments)
-    return decoded.drop_nulls(list(layout.arguments))
+def _actions_of(digits: str, caller: str, contract: str, starts: list[int]) -> Iterator[tuple[bool | str | None, ...]]:
+    """Yield whether each action of one transaction is nested, and then its _TEXTS."""
+    data, selector = CallData(digits), digits[_TOP:_FIRST_ARGUMENT]
+    arguments, starts = Words(data, _FIRST_ARGUMENT), [start for start in starts if start % 2 == 0]
+    if selector in ORDERS:
+        yield from (_row(sale, False, contract, caller) for sale in _readable(ORDERS[selector], arguments, caller))
+    runs = [*_readable(BUNDLES[selector], arguments)] if selector in BUNDLES else []
+    runs = sorted([*runs, *_nested_safes(data, starts)], key=lambda run: run[1].start)
+    yield from (_row(Action("execute", None, None), True, None, account) for account, _ in runs)
+    run_starts, wallet = [span.start for _, span in runs], contract if selector in WALLET_CALLS else None
+    for start in starts:
+        if not (decoder := FUNCTIONS.get(digits[start : start + 8])):
+            continue
+        target: str | None = contract
+        actor: str | None = caller
+        if nested := start > _TOP:
+            last = bisect_right(run_starts, start) - 1
+            target, actor = wrapped_target(digits, start), runs[last][0] if runs and start in runs[last][1] else wallet
+        for action in _readable(decoder, Words(data, start + 8)):
+            if action.action != "unwrap" or target in WRAPPED_COINS.values():  # many contracts have a withdraw()
+                yield _row(action, nested, target, actor)
 
 
-def _wrapped_targets(actions: pl.DataFrame) -> pl.Series:
-    """Return the contract that each nested call is sent to, where the words before it tell that."""
+def _nested_safes(data: CallData, starts: list[int]) -> Iterator[tuple[str, range]]:
+    """Yield each Safe whose transaction a relayer wrapped in another call, and where that transaction's data lies."""
+    for start in starts:
+        if data.digits[start : start + 8] in SAFE_CALLS and (safe := wrapped_target(data.digits, start)):
+            with suppress(ValueError):
+                yield safe, Words(data, start + 8).follow(2).span()
 
-    def before(words: int, length: int = DIGITS) -> pl.Expr:
-        at = pl.col("start") - words * DIGITS + DIGITS - length
-        return pl.when(at >= 10).then(pl.col("digits").bin.slice(at, length).cast(pl.String))
 
-    def is_contract(address: pl.Expr) -> pl.Expr:
-        return ~address.str.starts_with("0" * 20)  # a small number pads like an address
+def _readable(decoder: Callable[..., Iterable[T]], *arguments: object) -> Iterator[T]:
+    """Yield what a decoder reads until the data ends or stops making sense."""
+    with suppress(ValueError):
+        yield from decoder(*arguments)
 
-    def tail(words: int) -> pl.Expr:
-        return pl.col(f"tail{words}")
 
-    def word(words: int) -> pl.Expr:
-        return pl.col(f"word{words}")
-
-    near = actions.lazy().select(
-        *(before(words).alias(f"word{words}") for words in range(1, _LONGEST_HEAD + 2)),
-        *(before(words, 40).alias(f"tail{words}") for words in range(2, _LONGEST_HEAD + 2)),
-        operation=before(3, 42).str.head(2),
-    )
-    zero, has_length = "0" * DIGITS, as_small_number(word(1)) >= 68
-    # ABI: a tuple of `head` words begins with the target, and one of the others points at the call's length.
-    in_a_tuple = (
-        pl.when(
-            has_length,
-            word(head + 1).str.starts_with(ADDRESS_PADDING),
-            is_contract(tail(head + 1)),
-            pl.any_horizontal(word(other) == f"{head * 32:064x}" for other in range(2, head + 1)),
-        ).then(tail(head + 1))
-        for head in range(2, _LONGEST_HEAD + 1)
-    )
-    # Packed: Safe's multiSend has operation, target, value and length; ERC-7579 has target and value.
-    multi_send = pl.when(has_length, word(2) == zero, pl.col("operation") == "00", is_contract(tail(3))).then(tail(3))
-    single = pl.when(word(1) == zero, is_contract(tail(2))).then(tail(2))
-    return near.select("0x" + pl.coalesce(*in_a_tuple, multi_send, single)).collect(engine="in-memory").to_series()
+def _row(action: Action, nested: bool, target: str | None, actor: str | None) -> tuple[bool | str | None, ...]:
+    amount, token_id = (None if number is None else str(number) for number in (action.amount, action.token_id))
+    return nested, action.action, action.token or target, action.owner or actor, action.receiver, amount, token_id

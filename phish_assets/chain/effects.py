@@ -275,7 +275,8 @@ def _unlogged_wrapping(moves: pl.DataFrame, facts: Facts, chain: Chain) -> list[
 def _executed(facts: Facts) -> pl.Expr:
     """Return whether a smart account's own code ran in the transaction that moved its assets."""
     runs = [facts["call_actions"].filter(action="execute"), facts["approvals"].filter(kind="execution")]
-    runs = [rows.select("hash", "owner") for rows in runs if rows.height]
+    runs.append(facts["internal_transfers"].filter(_SUCCEEDED).rename({"from_address": "owner"}))
+    runs = [rows.select("hash", "owner").drop_nulls() for rows in runs if rows.height]
     if not runs:
         return pl.lit(False)
     pairs = pl.concat(runs).select(pl.struct("hash", "owner").hash()).to_series()

@@ -7,6 +7,7 @@ from polars import col
 
 from phish_assets.chain.chains import MAINNET, Chain
 from phish_assets.chain.facts import TIME, ZERO_ADDRESS, conform
+from phish_assets.chain.logs import permit2_expiry
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import PERMIT2, major_tokens
 from phish_assets.frames import among
@@ -35,16 +36,18 @@ def grants(facts: Facts) -> pl.DataFrame:
     Where only call data shows an increase or a decrease, it is counted from the allowance that these facts give.
     """
     logged = facts["approvals"].lazy().filter(col("kind").is_in(_KINDS)).with_columns(place="log_index")
-    action = col("action")
+    action, actions = col("action"), facts["call_actions"].lazy()
+    expiries = actions.filter(action="expiry").select(
+        "hash", col("position") - 1, expires=permit2_expiry(col("amount").cast(pl.Int64, strict=False))
+    )
     asked = (
-        facts["call_actions"]
-        .lazy()
-        .filter(action.is_in(["approve", "approve_all", "permit", *_STEPS]), col("failed").ne_missing(True))
+        actions.filter(action.is_in(["approve", "approve_all", "permit", *_STEPS]), col("failed").ne_missing(True))
         .join(logged, on=["hash", "token", "owner"], how="anti")
+        .join(expiries, on=["hash", "position"], how="left")
         .join(facts["calls"].lazy().select("hash", "nonce"), on="hash", how="left")
         .with_columns(
             spender="receiver",
-            kind=pl.when(contract=PERMIT2)
+            kind=pl.when(col("expires").is_not_null() | (col("contract") == PERMIT2))
             .then(pl.lit("permit2"))
             .when(action == "approve_all")
             .then(action)

@@ -1,4 +1,4 @@
-"""The transfers and approvals that event logs report.
+"""The transfers, approvals and runs of smart accounts that event logs report.
 
 Any contract can emit any event, so a row says only what its `token` claims.
 """
@@ -9,7 +9,8 @@ import polars as pl
 
 from phish_assets.chain.facts import TIME, ZERO_ADDRESS, conform
 from phish_assets.chain.token_facts import APPROVALS, TOKEN_TRANSFERS, Facts
-from phish_assets.chain.tokens import COIN_EVENTS, PERMIT2
+from phish_assets.chain.tokens import COIN_EVENTS, PERMIT2, WRAPPED_COINS
+from phish_assets.chain.wallets import ENTRY_POINTS
 from phish_assets.chain.words import DIGITS, as_address, as_flag, as_small_number, as_uint256, word_at
 
 TRANSFER = "0xddf252ad1be2c89b69c2b068fc378daa952ba7f163c4a11628f55a4df523b3ef"
@@ -20,9 +21,22 @@ APPROVAL_FOR_ALL = "0x17307eab39ab6107e8899845ad3d59bd9653f200f220920489ca2b5937
 PERMIT2_APPROVAL = "0xda9fa7c1b00402c17d0161b249b1ab8bbec047c5a52207b9c112deffd817036b"
 PERMIT2_PERMIT = "0xc6a377bfc4eb120024a8ac08eef205be16b817020812c73223e81d1bdb9708ec"
 PERMIT2_LOCKDOWN = "0x89b1add15eff56b3dfe299ad94e01f2b52fbcb80ae1a3baea6ae8c04cb2b98a4"
+DEPOSIT = "0xe1fffcc4923d04b559f4d29a8bfc6cda04eb5b0d3c460751c2402c5c5cc9109c"
+WITHDRAWAL = "0x7fcf532c15f0a6db0bd6d0e038bea71d30d808c7d98cb3bf7268a95bf5081b65"
+MODULE_EXECUTION = "0x6895c13664aa4f67288b25d7a21d7aaa34916e355fb9b6fae0a139a9085becb8"  # a Safe's
+USER_OPERATION = "0x49628fd1471006c1482da88028e9ce4dbb080b815c9b0344d39e5a8e6ec1419f"  # ERC-4337
+_WRAPPING_TOPICS, _EXECUTION_TOPICS = (DEPOSIT, WITHDRAWAL), (MODULE_EXECUTION, USER_OPERATION)
 _TRANSFER_TOPICS = (TRANSFER, TRANSFER_SINGLE, TRANSFER_BATCH)
 _PERMIT2_TOPICS = (PERMIT2_APPROVAL, PERMIT2_PERMIT, PERMIT2_LOCKDOWN)
-TOPICS = (*_TRANSFER_TOPICS, APPROVAL, APPROVAL_FOR_ALL, *_PERMIT2_TOPICS)  # all that is decoded
+# All that is decoded.
+TOPICS = (*_TRANSFER_TOPICS, APPROVAL, APPROVAL_FOR_ALL, *_PERMIT2_TOPICS, *_WRAPPING_TOPICS, *_EXECUTION_TOPICS)
+# Some events count only from these contracts: they speak for others, or many contracts use their names.
+_EMITTERS = {
+    _PERMIT2_TOPICS: [PERMIT2],
+    # Arbitrum's wrapper reports its mints and burns as transfers.
+    _WRAPPING_TOPICS: [wrapper for chain, wrapper in WRAPPED_COINS.items() if chain != 42161],
+    (USER_OPERATION,): ENTRY_POINTS,
+}
 
 LOGS = pl.Schema(
     {
@@ -46,11 +60,11 @@ def decode_logs(rows: pl.DataFrame) -> Facts:
     """
     topic, emitter = pl.col("topic0"), pl.col("address")
     is_topic = (pl.col(f"topic{index}").str.len_bytes().fill_null(0) == DIGITS + 2 for index in (1, 2, 3))
+    entitled = (~topic.is_in(topics) | emitter.is_in(emitters) for topics, emitters in _EMITTERS.items())
     logs = (
         conform(rows, LOGS)
         .with_row_index("row")
-        # Only Permit2 itself may speak for other tokens.
-        .filter(topic.is_in(TOPICS), ~emitter.is_in(COIN_EVENTS), ~topic.is_in(_PERMIT2_TOPICS) | (emitter == PERMIT2))
+        .filter(topic.is_in(TOPICS), ~emitter.is_in(COIN_EVENTS), *entitled)
         .with_columns(indexed=pl.sum_horizontal(is_topic), data=pl.col("data").cast(pl.Binary).bin.slice(2))
     )
     shapes = logs.partition_by("topic0", "indexed", as_dict=True).items()
@@ -61,6 +75,12 @@ def decode_logs(rows: pl.DataFrame) -> Facts:
         token_transfers=_in_order(transfers, TOKEN_TRANSFERS, ["from_address", "to_address"]),
         approvals=_in_order(approvals, APPROVALS, ["kind", "owner", "spender"]),
     )
+
+
+def permit2_expiry(seconds: pl.Expr) -> pl.Expr:
+    """Return when a Permit2 allowance ends. It reads an expiry of 0 as the end of its own block."""
+    seconds = seconds.fill_null(_LAST_SECOND).clip(upper_bound=_LAST_SECOND)
+    return pl.when(seconds == 0).then("block_time").otherwise((seconds * 10**6).cast(TIME))
 
 
 def _decode(logs: pl.LazyFrame, event: str, indexed: int) -> pl.LazyFrame:
@@ -92,6 +112,13 @@ def _decode(logs: pl.LazyFrame, event: str, indexed: int) -> pl.LazyFrame:
             token_id, amount = entry(3), entry(4)
         columns = {"from_address": second, "to_address": third, "standard": pl.lit("erc1155")}
         columns |= {"token_id": as_uint256(token_id), "amount": as_uint256(amount)}
+    elif event in _WRAPPING_TOPICS:  # a mint or a burn, as other tokens report them
+        parties = (pl.lit(ZERO_ADDRESS), first) if event == DEPOSIT else (first, pl.lit(ZERO_ADDRESS))
+        columns = {"from_address": parties[0], "to_address": parties[1], "standard": pl.lit("erc20")}
+        columns["amount"] = as_uint256(word(1))
+    elif event in _EXECUTION_TOPICS:
+        account, caller = (pl.col("address"), first) if event == MODULE_EXECUTION else (second, pl.col("address"))
+        columns = {"kind": pl.lit("execution"), "owner": account, "token": account, "spender": caller}
     elif event == APPROVAL:
         columns = {"kind": pl.lit("approve"), "owner": first, "spender": second, "amount": as_uint256(word(2))}
         if is_nft:
@@ -102,11 +129,7 @@ def _decode(logs: pl.LazyFrame, event: str, indexed: int) -> pl.LazyFrame:
         columns = {"kind": pl.lit("permit2"), "owner": first, "token": second, "spender": third, "amount": pl.lit("0")}
         if event != PERMIT2_LOCKDOWN:
             columns["amount"] = as_uint256(word(3))
-            seconds = as_small_number(word(4)).clip(upper_bound=_LAST_SECOND)
-            # Permit2 reads an expiry of 0 as the end of this block.
-            logs = logs.with_columns(
-                expires=pl.when(seconds == 0).then("block_time").otherwise((seconds * 10**6).cast(TIME))
-            )
+            logs = logs.with_columns(expires=permit2_expiry(as_small_number(word(4))))
     unused = ("address", "topic0", "topic1", "topic2", "topic3", "data", "indexed")
     return logs.with_columns(**columns).drop(unused).drop_nulls(list(columns))
 

@@ -1,102 +1,118 @@
-"""Marketplace orders whose signer gets nothing. A phishing site asks for one as if it were a login."""
+"""Marketplace orders whose signer gets next to nothing. A phishing site asks for one as if it were a login."""
 
-import polars as pl
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
-from phish_assets.chain.words import DIGITS, as_address, as_small_number, as_uint256, word_at
+from phish_assets.chain.arguments import Action, Words
+from phish_assets.chain.tokens import WRAPPED_COINS
 
-# Seaport's functions by selector. Each begins with an order, or with a list of orders.
-_ONE_ORDER = ("0xb3a34c4c", "0xe7acab24")  # fulfillOrder, fulfillAdvancedOrder
-_MANY_ORDERS = (
-    *("0xa8174404", "0x55944a42", "0xf2d12b12"),  # matchOrders, and matchAdvancedOrders before and since 1.2
-    *("0xed98a574", "0x87201b41"),  # fulfillAvailableOrders, fulfillAvailableAdvancedOrders
-)
-_BLUR_EXECUTE = "0x9a1fc3a7"
-_NOMINAL = 1000  # base units: the price of an order that must have one
-_ERC20, _BLUR_WHOLE_FEE = 1, 10_000
-
-col = pl.col
+_NOMINAL_UNITS, _NOMINAL_WEI = 1000, 10**10  # the price of an order that must have one
+_LEAST_SHARE = 0.01  # of a price, for its seller
+_COIN, _ERC20 = 0, 1  # Seaport's types of item; the higher ones are NFTs
+_BASIC_ORDER_WORDS, _FIRST_BID_ROUTE = 18, 4
+_BLUR_WHOLE_FEE = 10_000
 
 
-def free_sales(calls: pl.DataFrame) -> pl.DataFrame:
-    """Return each `token` that an order in these calls gives away, with its `owner`, `receiver`, `amount` and
-    `token_id`. `row` is the call's position, and `entry` the item's within it."""
-    orders = (
-        calls.lazy().with_row_index("row").filter(col("selector").is_in([*_ONE_ORDER, *_MANY_ORDERS, _BLUR_EXECUTE]))
-    )
-    orders = orders.select("row", "selector", "from_address", arguments=col("input").cast(pl.Binary).bin.slice(10))
-    found = orders.collect(engine="in-memory")
-    if found.is_empty():
-        return pl.DataFrame()
-    is_blur = col("selector") == _BLUR_EXECUTE
-    sales = pl.concat([_seaport(found.lazy().remove(is_blur)), _blur(found.lazy().filter(is_blur))])
-    whole = sales.drop_nulls(["token", "owner", "receiver", "amount"])
-    return whole.with_columns(entry=pl.int_range(pl.len()).over("row"), action=pl.lit("free_sale")).collect(
-        engine="in-memory"
-    )
+class _Item(NamedTuple):
+    type: int
+    token: str
+    id: int
+    amount: int
+    recipient: str | None = None
 
 
-def _word(index: int | pl.Expr) -> pl.Expr:
-    return word_at(col("arguments"), index)
+def _item(words: Words, recipient: str | None = None) -> _Item:
+    return _Item(words.number(0), words.address(1), words.number(2), words.number(3), recipient)
 
 
-def _follow(base: int | pl.Expr, field: int | pl.Expr = 0) -> pl.Expr:
-    """Return the word to which a field of the tuple at `base` points."""
-    return base + as_small_number(_word(base + field)) // 32
+def _given_away(signer: str, taker: str, offered: list[_Item], asked: list[_Item]) -> Iterator[Action]:
+    """Yield what an order offers, if it asks for nothing but to pass that on, or for a price that is none."""
+    tokens = {item.token for item in offered}
+    passed_on = [item for item in asked if item.token in tokens and item.recipient != signer]
+    price = [item for item in asked if item.token not in tokens or item.recipient == signer]
+    if any(item.type > _ERC20 for item in price):
+        return
+    paid = sum(item.amount for item in price if item.recipient != taker)
+    in_wei = all(item.type == _COIN or item.token in WRAPPED_COINS.values() for item in price)
+    # A signer who is not paid at all may have named another wallet of its own.
+    own_share = sum(item.amount for item in price if item.recipient == signer)
+    if paid <= (_NOMINAL_WEI if in_wei else _NOMINAL_UNITS) or 0 < own_share <= _LEAST_SHARE * paid:
+        receiver = passed_on[0].recipient if passed_on else taker
+        for item in offered:
+            yield Action(
+                "free_sale", receiver, item.amount, signer, item.token, item.id if item.type > _ERC20 else None
+            )
 
 
-def _entries(array: pl.Expr) -> pl.Expr:
-    """Return the positions in the array whose length stands there. A length may claim more than there is data."""
-    return pl.int_ranges(as_small_number(_word(array)).clip(upper_bound=col("arguments").bin.size() // DIGITS))
+def _seaport(order: Words, taker: str) -> Iterator[Action]:
+    terms = order.follow(0)
+    offered = [item for item in map(_item, terms.array(2, 5)) if item.type != _COIN]
+    asked = [_item(item, item.address(5)) for item in terms.array(3, 6)]
+    return _given_away(terms.address(0), taker, offered, asked)
 
 
-def _seaport(calls: pl.LazyFrame) -> pl.LazyFrame:
-    """An order offers items, and names the items that must change hands for them, each with its recipient."""
-    many, first, key = col("selector").is_in(_MANY_ORDERS), _follow(0), ["row", "order"]
-    listed = calls.with_columns(order=pl.when(many).then(_entries(first)).otherwise([0])).explode("order")
-    placed = listed.with_columns(at=pl.when(many).then(_follow(first + 1, col("order"))).otherwise(first))
-    orders = placed.with_columns(at=_follow(col("at"))).with_columns(owner=as_address(_word(col("at"))))
-
-    def items(field: int, words: int) -> pl.LazyFrame:
-        each = orders.with_columns(at=_follow(col("at"), field)).drop_nulls("at").with_columns(item=_entries(col("at")))
-        at = col("at") + 1 + col("item") * words
-        return each.explode("item", empty_as_null=True).with_columns(
-            type=as_small_number(_word(at)),
-            token=as_address(_word(at + 1)),
-            id=as_uint256(_word(at + 2)),
-            amount=as_uint256(_word(at + 3)),
-            recipient=as_address(_word(at + 5)),
-        )
-
-    offered = items(2, 5).filter(col("type") >= _ERC20).drop("recipient")
-    asked = items(3, 6).join(offered.group_by(key).agg(offered="token"), key)
-    passed_on = col("offered").list.contains(col("token")) & (col("recipient") != col("owner"))
-    nominal = (col("type") <= _ERC20) & (col("amount").cast(pl.Float64) <= _NOMINAL)
-    asks_nothing = (as_small_number(_word(col("at"))) == 0) | passed_on | nominal
-    free = asked.group_by(key).agg(
-        free=asks_nothing.fill_null(False).all(), receiver=col("recipient").filter(passed_on).first()
-    )
-    return offered.join(free.filter("free"), key, maintain_order="left").select(
-        "row",
-        "token",
-        "owner",
-        receiver=pl.coalesce("receiver", "from_address"),
-        amount="amount",
-        token_id=pl.when(col("type") > _ERC20).then("id"),
-    )
+def _seaport_order(words: Words, taker: str) -> Iterator[Action]:
+    return _seaport(words.follow(0), taker)
 
 
-def _blur(calls: pl.LazyFrame) -> pl.LazyFrame:
-    """A sale has no price, or its fees take nearly all of it."""
-    sell, buy = col("sell"), col("buy")
-    orders = calls.with_columns(sell=_follow(_follow(0, 0)), buy=_follow(_follow(0, 1)))
-    fees = _follow(sell, 10)
-    all_fees = (as_small_number(_word(fees)) > 0) & (as_small_number(_word(fees + 1)) >= 0.99 * _BLUR_WHOLE_FEE)
-    all_fees &= _word(fees + 2) != _word(sell)  # paid to the seller, a fee is a price
-    return orders.filter((as_small_number(_word(sell + 7)) <= _NOMINAL) | all_fees).select(
-        "row",
-        token=as_address(_word(sell + 3)),
-        owner=as_address(_word(sell)),
-        receiver=as_address(_word(buy)),
-        amount=as_uint256(_word(sell + 5)),
-        token_id=as_uint256(_word(sell + 4)),
-    )
+def _seaport_orders(words: Words, taker: str) -> Iterator[Action]:
+    for order in words.tuples(0):
+        yield from _seaport(order, taker)
+
+
+def _seaport_basic_order(words: Words, taker: str) -> Iterator[Action]:
+    terms = words.follow(0)
+    signer, currency, route = terms.address(3), terms.address(0), terms.number(8) // 4
+    # Trading bots use the selector of zeros too, so the layout must be exactly an order's.
+    if route >= _FIRST_BID_ROUTE or terms.number(16) != 32 * _BASIC_ORDER_WORDS:
+        return
+    shares = [(terms.number(2), signer), *((fee.number(0), fee.address(1)) for fee in terms.array(16, 2))]
+    asked = [_Item(route // 2, currency, 0, amount, recipient) for amount, recipient in shares]
+    offered = _Item(_ERC20 + 1, terms.address(5), terms.number(6), terms.number(7))
+    yield from _given_away(signer, taker, [offered], asked)
+
+
+def _blur_is_free(price: int, seller: str, fees: Iterable[tuple[int, str]]) -> bool:
+    taken = sum(rate for rate, recipient in fees if recipient != seller)
+    return price <= _NOMINAL_WEI or taken >= (1 - _LEAST_SHARE) * _BLUR_WHOLE_FEE
+
+
+def _blur_execution(words: Words, _: str) -> Iterator[Action]:
+    sell, buy = (words.follow(side).follow(0) for side in (0, 1))
+    fees = ((fee.number(0), fee.address(1)) for fee in sell.array(10, 2))
+    if _blur_is_free(sell.number(7), sell.address(0), fees):
+        yield Action("free_sale", buy.address(0), sell.number(5), sell.address(0), sell.address(3), sell.number(4))
+
+
+def _blur_executions(words: Words, taker: str) -> Iterator[Action]:
+    for execution in words.tuples(0):
+        yield from _blur_execution(execution, taker)
+
+
+def _blur_listing(order: Words, exchange: Words, buyer: str) -> Iterator[Action]:
+    if _blur_is_free(exchange.number(5), order.address(0), [(order.number(7), order.address(6))]):
+        yield Action("free_sale", buyer, exchange.number(7), order.address(0), order.address(1), exchange.number(6))
+
+
+def _blur_take_ask(words: Words, _: str) -> Iterator[Action]:
+    inputs = words.follow(0)
+    return _blur_listing(inputs, inputs.follow(9), inputs.address(13))
+
+
+def _blur_take_asks(words: Words, _: str) -> Iterator[Action]:
+    inputs = words.follow(0)
+    for exchange in inputs.tuples(1):
+        yield from _blur_listing(inputs.follow(0).skip(1 + 9 * exchange.number(0)), exchange, inputs.address(5))
+
+
+# By selector. Each is given the arguments, and the account that takes the order.
+ORDERS: dict[str, Callable[[Words, str], Iterable[Action]]] = {
+    **dict.fromkeys(["b3a34c4c", "e7acab24"], _seaport_order),  # fulfillOrder, fulfillAdvancedOrder
+    # matchOrders, matchAdvancedOrders before and since 1.2, fulfillAvailableOrders and its advanced form
+    **dict.fromkeys(["a8174404", "55944a42", "f2d12b12", "ed98a574", "87201b41"], _seaport_orders),
+    **dict.fromkeys(["fb0f3ee1", "00000000"], _seaport_basic_order),
+    "9a1fc3a7": _blur_execution,
+    "b3be57f8": _blur_executions,
+    **dict.fromkeys(["70bce2d6", "336d8206"], _blur_take_ask),  # Blur 2, paid in the coin or from its pool
+    **dict.fromkeys(["3925c3c3", "133ba9a6"], _blur_take_asks),
+}

@@ -2,8 +2,8 @@
 
 from eth_hash.auto import keccak
 
-from phish_assets.chain.calls import WALLET_SELECTORS
 from phish_assets.chain.tokens import PERMIT2
+from phish_assets.chain.wallets import BUNDLES, WALLET_CALLS
 
 
 def selectors(*signatures: str) -> list[str]:
@@ -12,11 +12,9 @@ def selectors(*signatures: str) -> list[str]:
 
 # Calls whose data holds other people's transfers and permits for honest reasons.
 HONEST_WRAPPERS = [
-    *WALLET_SELECTORS,
+    *(f"0x{selector}" for selector in (*WALLET_CALLS, *BUNDLES)),
     "0xab834bab",  # OpenSea's Wyvern: atomicMatch_
     "0x13d79a0b",  # CoW Protocol: settle
-    "0x1fad948c",  # ERC-4337 bundles: handleOps until version 0.6
-    "0x765e827f",  # and since
     *selectors("executeSignatures(bytes,bytes)", "safeExecuteSignaturesWithAutoGasLimit(bytes,bytes)"),  # bridges
 ]
 

@@ -109,7 +109,7 @@ APPROVALS = pl.Schema(
         **_IN_A_TRANSACTION,
         "log_index": pl.Int32(),
         "token": _TEXT,
-        "kind": _TEXT,  # approve, approve_all or permit2
+        "kind": _TEXT,  # approve, approve_all, permit2, or execution: a smart account ran, at `spender`'s call
         "owner": _TEXT,
         "spender": _TEXT,
         "amount": _TEXT,  # 0 revokes; 1 grants an NFT or a whole collection
@@ -162,7 +162,7 @@ CALL_ACTIONS = pl.Schema(
         "position": pl.Int32(),  # with `hash`, the key
         "caller": _TEXT,  # the transaction's sender
         "contract": _TEXT,  # the transaction's receiver
-        "action": _TEXT,  # transfer, transfer_from, approve, approve_all or permit
+        "action": _TEXT,  # one of those in `functions`, free_sale, or execute: the smart account `owner` ran
         "nested": pl.Boolean(),
         "token": _TEXT,
         "owner": _TEXT,  # whose tokens

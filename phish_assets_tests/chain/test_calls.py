@@ -1,5 +1,6 @@
 import polars as pl
 import pytest
+from eth_abi import encode
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -36,7 +37,10 @@ def every_function(owner, receiver, number):
         ("transfer_from", OTHER, owner, CALLER, "2", None),
     ]
     permits = [("permit", TOKEN, owner, receiver, str(small), None), ("permit", OTHER, owner, receiver, "2", None)]
-    increase = [("approve", CONTRACT, CALLER, receiver, text, None)] if number else []
+    permits = [row for grant in permits for row in (grant, ("expiry", *grant[1:4], "1", None))]
+    increase, decrease = ([(step, CONTRACT, CALLER, receiver, text, None)] for step in ("increase", "decrease"))
+    takeover = [("takeover", CONTRACT, CALLER, receiver, "1", None)]
+    parcels = [([(2, TOKEN, number, 1), (1, OTHER, 0, 9)], receiver, True)]
     one = [f"({permitted},uint256,uint256)", permitted, A], [((TOKEN, 9), 1, 2), (receiver, small), owner]
     many = (
         [f"({permitted}[],uint256,uint256)", f"{permitted}[]", A],
@@ -63,6 +67,28 @@ def every_function(owner, receiver, number):
         (call("approve", [A, U], receiver, number), [("approve", CONTRACT, CALLER, receiver, text, None)]),
         (call("increaseAllowance", [A, U], receiver, number), increase),
         (call("increaseApproval", [A, U], receiver, number), increase),
+        (call("decreaseAllowance", [A, U], receiver, number), decrease),
+        (call("decreaseApproval", [A, U], receiver, number), decrease),
+        (call("receiveWithAuthorization", authorized[0] + ["bytes"], *authorized[1], b"sig"), signed),
+        (
+            call("permit", [A, A, U, U, "bytes"], owner, receiver, number, 1, b"sig"),
+            [("permit", CONTRACT, owner, receiver, text, None)],
+        ),
+        (
+            call("lockdown", ["(address,address)[]"], [(TOKEN, receiver)]),
+            [(action, TOKEN, CALLER, receiver, "0", None) for action in ("approve", "expiry")],
+        ),
+        (
+            call("bulkTransfer", ["((uint8,address,uint256,uint256)[],address,bool)[]", "bytes32"], parcels, bytes(32)),
+            [("transfer", TOKEN, CALLER, receiver, "1", text), ("transfer", OTHER, CALLER, receiver, "9", None)],
+        ),
+        *(
+            (call(name, [A], receiver), takeover)
+            for name in ("upgradeTo", "changeAdmin", "transferOwnership", "setOwner", "enableModule")
+        ),
+        (call("upgradeToAndCall", [A, "bytes"], receiver, b""), takeover),
+        (call("addOwnerWithThreshold", [A, U], receiver, 1), takeover),
+        (call("swapOwner", [A, A, A], OTHER, owner, receiver), takeover),
         (
             call("setApprovalForAll", [A, "bool"], receiver, bool(number % 2)),
             [("approve_all", CONTRACT, CALLER, receiver, str(number % 2), None)],
@@ -77,13 +103,13 @@ def every_function(owner, receiver, number):
         ),
         (
             call("approve", [A, A, "uint160", "uint48"], TOKEN, receiver, small, 1),
-            [("approve", TOKEN, CALLER, receiver, str(small), None)],
+            [("approve", TOKEN, CALLER, receiver, str(small), None), ("expiry", TOKEN, CALLER, receiver, "1", None)],
         ),
         (
             call(
                 "permit", [A, f"({details},address,uint256)", "bytes"], owner, ((TOKEN, small, 1, 2), receiver, 3), b"s"
             ),
-            permits[:1],
+            permits[:2],
         ),
         (
             call(
@@ -145,13 +171,46 @@ def safe(target, data):
         (call("executeBatch", ["(address,uint256,bytes)[]"], [(TOKEN, 0, PAY)]), TOKEN, CONTRACT),
         (call("execute", ["bytes32", "bytes"], bytes(32), bytes.fromhex(TOKEN[2:]) + bytes(32) + PAY), TOKEN, CONTRACT),
         (safe(TOKEN, PAY), TOKEN, CONTRACT),
+        (call("execTransactionFromModule", [A, U, "bytes", "uint8"], TOKEN, 0, PAY, 0), TOKEN, CONTRACT),
         (safe(OTHER, call("multiSend", ["bytes"], packed(b"odd") + packed(PAY))), TOKEN, CONTRACT),
         (call("multicall", ["bytes[]"], [PAY]), None, None),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_wrapped_call_has_its_token_and_owner_where_the_wrapper_tells_them(data, token, owner):
     assert actions(data) == [("transfer", token, owner, RECEIVER, "7", None)]
+
+
+def user_operations(*operations):
+    rows = [(sender, 0, b"", data, bytes(32), 0, bytes(32), b"", b"sig") for sender, data in operations]
+    return call("handleOps", ["(address,uint256,bytes,bytes,bytes32,uint256,bytes32,bytes,bytes)[]", A], rows, CALLER)
+
+
+def redemption(*accounts):
+    chain = "(address,address,bytes32,(address,bytes,bytes)[],uint256,bytes)[]"
+    contexts = [encode([chain], [[(CALLER, by, bytes(32), [], 0, b"s") for by in (CALLER, root)]]) for root in accounts]
+    executions = [bytes.fromhex(TOKEN[2:]) + bytes(32) + PAY] * 2
+    return call("redeemDelegations", ["bytes[]", "bytes32[]", "bytes[]"], contexts, [bytes(32)] * 2, executions)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        user_operations(*((sender, call("execute", [A, U, "bytes"], TOKEN, 0, PAY)) for sender in (OWNER, OTHER))),
+        redemption(OWNER, OTHER),
+        call("aggregate", ["(address,bytes)[]"], [(account, safe(TOKEN, PAY)) for account in (OWNER, OTHER)]),
+    ],
+    ids=["bundle", "delegations", "relayed safes"],
+)
+def test_each_smart_account_in_a_bundle_owns_what_its_part_moves(data):
+    ran = [("execute", None, account, None, None, None) for account in (OWNER, OTHER)]
+    assert actions(data) == [*ran, *(("transfer", TOKEN, account, RECEIVER, "7", None) for account in (OWNER, OTHER))]
+
+
+def test_batches_that_share_one_long_array_give_no_more_actions_than_there_are_words():
+    batch = call("transferFrom", ["(address,address,uint160,address)[]"], [(OWNER, RECEIVER, 1, TOKEN)] * 300)
+    heads = b"".join(batch[:4] + (32 + 36 * later).to_bytes(32) for later in reversed(range(300)))
+    assert 300 <= len(actions(heads + batch[36:])) <= len(heads + batch) // 32
 
 
 @given(st.integers(0, 400))
