@@ -5,6 +5,7 @@ one ended, and is itself confirmed by a later one.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -25,6 +26,7 @@ from phish_assets.sources.live.rpc import Height, utc
 
 OVERLAP = timedelta(days=2)  # an index may also have holes, which it fills later
 CONFIRMED_AFTER = timedelta(hours=20)  # short enough for the next night
+PENDING = "The explorer has not indexed all of their blocks yet. The rows that it has are held."
 
 
 class State(StrEnum):
@@ -93,6 +95,7 @@ class Advance:
         self._explorer, self._finalized, self._max_rows = explorer, finalized, max_rows
         self._overlap = explorer.chain.blocks_in(OVERLAP)
         self._held = Counter(point.recent_blocks)
+        self._pending_from: int | None = None  # the first block of a range that the explorer has not indexed whole
 
     def run(self) -> "Advance":
         """Read, and return this object. A failed call raises nothing: the whole blocks before it are kept."""
@@ -103,10 +106,14 @@ class Advance:
         except PhishError as error:
             state, problem = State.failed, str(error)
         self.is_idle &= state == State.unfinished
+        if self._pending_from is not None and state != State.cut_short:
+            self._rewind(self._pending_from)
+            state, problem = (State.unfinished, PENDING) if state == State.whole else (state, problem)
         point, last = self.checkpoint, self._finalized.number
         unconfirmed = last if point.unconfirmed_block is None or self.rows else point.unconfirmed_block
         has_waited = last - unconfirmed >= self._explorer.chain.blocks_in(CONFIRMED_AFTER)
-        horizon = min(point.last_block - self._overlap, max(self._held, default=0) - 1)
+        since = point.last_block if self._pending_from is None else point.until_block
+        horizon = min(since - self._overlap, max(self._held, default=0) - 1)
         self.checkpoint = replace(
             point,
             state=state,
@@ -124,6 +131,18 @@ class Advance:
             return None
         until = max(self._finalized.time, point.last_active or self._finalized.time) if whole else point.last_active
         return {"address": point.address, "until": until, "until_block": point.last_block, "complete": whole}
+
+    def _rewind(self, block: int) -> None:
+        """Keep the rows, but have the next reading start at this block again. Rows that it holds count once."""
+        self.checkpoint = replace(self.checkpoint, until_block=min(self.checkpoint.until_block, block - 1))
+
+    def _pages(self, blocks: range) -> Iterator[tuple[int, list[Row]]]:
+        point, start = self.checkpoint, blocks.start
+        for reached, page in whole_blocks(self._explorer, ACTIONS[point.kind], point.address, blocks):
+            if page.is_pending and (self._pending_from is None or blocks.step < 0):
+                self._pending_from = start if blocks.step > 0 else blocks[-1]
+            yield reached, page.rows
+            start = reached + 1
 
     def _read(self) -> tuple[State, str | None]:
         point, problem = self.checkpoint, f"It has more than {self._max_rows:,} {self.checkpoint.rows_name}."
@@ -144,7 +163,7 @@ class Advance:
             first = max(0, min(first - self._overlap, max(self._held, default=-1) + 1))
         blocks = range(first, self._finalized.number + 1)
         self.checkpoint = replace(point, until_block=first - 1) if blocks else point
-        for reached, rows in whole_blocks(self._explorer, ACTIONS[point.kind], point.address, blocks):
+        for reached, rows in self._pages(blocks):
             count = self.checkpoint.transactions + self._take(rows)
             self.checkpoint = replace(self.checkpoint, until_block=reached, transactions=count)
             if count > self._max_rows:
@@ -158,7 +177,7 @@ class Advance:
         blocks = range(last, max(-1, point.last_block - self._overlap), -1)
         has_gap = point.newest_block is not None
         try:
-            for reached, rows in whole_blocks(self._explorer, ACTIONS[point.kind], point.address, blocks):
+            for reached, rows in self._pages(blocks):
                 taken += self._take(rows)
                 if taken > self._max_rows and reached > point.last_block + 1:
                     has_gap = True

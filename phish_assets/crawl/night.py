@@ -6,7 +6,7 @@ from datetime import date
 import polars as pl
 
 from phish_assets.crawl import ACTIONS
-from phish_assets.crawl.checkpoints import CONFIRMED_AFTER, Checkpoint, State
+from phish_assets.crawl.checkpoints import CONFIRMED_AFTER, PENDING, Checkpoint, State
 from phish_assets.crawl.context import CrawlContext, connect
 from phish_assets.crawl.health import CrawlReport
 from phish_assets.crawl.histories import Histories
@@ -85,7 +85,8 @@ def _crawl(context: CrawlContext, histories: Histories, report: CrawlReport, tel
     failed = [point for point in histories.reached.values() if point.state == State.failed]
     report.accounts_left = len(waiting | histories.accounts(State.failed))
     if waiting:
-        causes = filter(None, [*histories.given_up.values(), context.explorer.endpoint.stopped])
+        pending = {PENDING} & {point.problem for point in histories.reached.values()}
+        causes = filter(None, [*histories.given_up.values(), *pending, context.explorer.endpoint.stopped])
         context.problems.append(f"{len(waiting):,} accounts are left for the next night. {' '.join(map(str, causes))}")
     if failed:
         context.problems.append(

@@ -32,7 +32,7 @@ FAULTS = {
     "HTML for JSON": Reply(f"<html>Checking your browser before {ECHO}</html>".encode()),
     "time-out": Reply({"status": "0", "message": "No transactions found", "result": []}, delay=1),
     "cut connection": Reply({"status": "1", "message": "OK", "result": ONE_ROW * 50}, cut=True),
-    "status 2": Reply({"status": "2", "message": "Some have not yet been processed", "result": ONE_ROW}),
+    "status 2": Reply({"status": "2", "message": "Some have not yet been processed", "result": None}),
     "null for rows": Reply({"status": "1", "message": "OK", "result": None}),
 }
 
@@ -65,7 +65,24 @@ def test_passing_faults_are_retried(home, chain, explorer, configure, accounts, 
     assert_no_key(home, caplog.text)
 
 
-@pytest.mark.parametrize("fault", ["busy", "HTTP 429", "cut connection", "status 2"])
+def test_rows_under_status_2_are_held_and_their_range_is_read_again(home, chain, explorer):
+    for block in (5, 300, 900):
+        chain.pay(9, 1, block)
+    watch(home, 1)
+    early, _, late = chain.history(address(1))
+    pending = Reply({"status": "2", "message": "Some have not yet been processed", "result": [early, late]})
+    explorer.trouble = lambda query: query["action"] == "txlist" and pending
+    assert "has not indexed all" in night(home).problems
+    assert (landed_hashes(home), len(explorer.asked)) == ([early["hash"], late["hash"]], 1)
+    assert column(home, "SELECT complete FROM coverage") == [False]
+
+    explorer.trouble = lambda query: None
+    assert night(home).problems is None
+    assert landed_hashes(home) == hashes_of(chain, 1)
+    assert column(home, "SELECT complete FROM coverage") == [True]
+
+
+@pytest.mark.parametrize("fault", ["busy", "HTTP 429", "cut connection"])
 @pytest.mark.slow
 def test_a_lasting_fault_is_reported_and_made_up_for(home, chain, explorer, accounts, fault, caplog):
     caplog.set_level(logging.DEBUG)

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from phish_assets.sources.files import read_paths
+from phish_assets.sources.live.explorer import Page
 from phish_assets.sources.live.paging import whole_blocks
 from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
@@ -82,11 +83,11 @@ def test_paging_yields_each_row_once_and_only_whole_blocks(counts, first, step):
 
     class Pages:
         def page(self, action, account, asked, page=1):
-            return rows_of(asked)[(page - 1) * 1_000 : page * 1_000]
+            return Page(rows_of(asked)[(page - 1) * 1_000 : page * 1_000], is_pending=False)
 
     held = []
     for reached, new in whole_blocks(Pages(), "txlist", "account", blocks):
-        held += new
+        held += new.rows
         assert held == rows_of(range(blocks[0], reached + step, step))
     assert reached == blocks[-1]
 

@@ -87,11 +87,11 @@ def test_both_explorers_give_the_same_transactions(services, play):
     assert etherscan.height and etherscan.sort("hash").equals(fetch(services, PAIR)[1].sort("hash"))
 
 
-def test_status_2_moves_no_checkpoint(services, play):
-    play("blockscout-api/txlistinternal_status2_partial")
+def test_status_2_gives_its_rows_and_moves_no_checkpoint(services, play):
+    paying = sum(row["value"] != "0" for row in play("blockscout-api/txlistinternal_status2_partial"))
     checkpoint, rows = fetch(services, "0x3c69bc9b9681683890ad82953fe67d13cd91d5ee", "internal_transfers")
-    assert (checkpoint.until_block, checkpoint.state, rows.height) == (-1, "failed", 0)
-    assert "not yet been processed" in checkpoint.problem
+    assert (checkpoint.until_block, checkpoint.state, rows.height) == (-1, "unfinished", paying)
+    assert "has not indexed all" in checkpoint.problem
 
 
 @pytest.mark.parametrize(

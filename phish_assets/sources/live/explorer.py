@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -25,6 +25,11 @@ PAGE_ROWS = 1_000  # the most that a free Etherscan key gets
 _PROXY_PARAMETERS = {"eth_getBlockByNumber": ["tag", "boolean"], "eth_getCode": ["address", "tag"]}
 
 Row = dict[str, Any]
+
+
+class Page(NamedTuple):
+    rows: list[Row]
+    is_pending: bool  # Blockscout's status 2: the rows are right, but some block of the range is not indexed yet
 
 
 class Explorer(RpcClient):
@@ -58,12 +63,18 @@ class Explorer(RpcClient):
         query = {"module": "block", "action": "getblocknobytime", "timestamp": seconds, "closest": closest}
         return self._call(_block_number, query)
 
-    def page(self, action: str, address: str, blocks: range, page: int = 1) -> list[Row]:
+    def page(self, action: str, address: str, blocks: range, page: int = 1) -> Page:
         """Return one page of an account's rows, in the order of `blocks`, which may run backwards."""
         first, last = sorted((blocks[0], blocks[-1]))
         span = {"startblock": first, "endblock": last, "sort": "asc" if blocks.step > 0 else "desc"}
         query = {"module": "account", "action": action, "address": address, "page": page, "offset": PAGE_ROWS, **span}
-        return self._call(_rows, query, unless=(QueryTimeout,) if len(blocks) > 1 else ())
+
+        def attempt() -> Page:
+            reply = self._checked(self.endpoint.json(self._common | query))
+            rows = self._result(reply.get("error"), lambda: _rows(reply["result"]), lambda _: True)
+            return Page(rows, is_pending=str(reply.get("status")) == "2")
+
+        return self.endpoint.retrying(attempt, unless=(QueryTimeout,) if len(blocks) > 1 else ())
 
     def ask(self, method: str, calls: Sequence[list[Any]], shape: Any, check: Check | None = None) -> list[Any]:
         read, names = partial(msgspec.convert, type=shape), _PROXY_PARAMETERS.get(method, [])
@@ -75,24 +86,23 @@ class Explorer(RpcClient):
         read: Callable[[Any], Answer],
         query: dict[str, Any],
         is_right: Callable[[Answer], bool] | None = None,
-        unless: tuple[type[Exception], ...] = (),
     ) -> Answer:
         def attempt() -> Answer:
             reply = self._checked(self.endpoint.json(self._common | query))
             return self._result(reply.get("error"), lambda: read(reply["result"]), is_right or (lambda _: True))
 
-        return self.endpoint.retrying(attempt, unless)
+        return self.endpoint.retrying(attempt)
 
     def _checked(self, reply: Any) -> Row:
         """Return the reply, unless its envelope says that `result` is not data. Errors come under HTTP 200."""
         if not isinstance(reply, dict) or "status" not in reply:
             return reply if isinstance(reply, dict) else {}  # JSON-RPC has no envelope
         status, message, result = str(reply["status"]), str(reply.get("message")), reply.get("result")
-        if status == "2":
+        if status == "2" and not isinstance(result, list):
             raise self.endpoint.failure(TransientError, f"has not indexed all of it yet: {message}")
         text = result if isinstance(result, str) and result else message
         is_empty = result == [] and re.match(r"no .*found|no transactions", message, re.I)
-        if is_empty or (status == "1" and not text.startswith("Error!")):
+        if is_empty or status == "2" or (status == "1" and not text.startswith("Error!")):
             return reply
         kind = failure_kind(text, BadRequest)
         advice = ". Check PHISH_EXPLORER_API_KEY" if "api key" in text.lower() and kind is ConfigurationError else ""
