@@ -15,9 +15,9 @@ from phish_assets.sources.live.meter import Meter
 from phish_assets.sources.live.node import Node
 from phish_assets.sources.live.rpc import Height, RpcClient
 from phish_assets.sources.live.settings import LiveSettings
+from phish_assets.store.conflicts import held_chain
 from phish_assets.store.home import Home
 from phish_assets.store.recording import record
-from phish_assets.store.warehouse import query
 
 
 @dataclass
@@ -76,8 +76,7 @@ class CrawlContext:
 
     @cached_property
     def _stored_chain(self) -> int | None:
-        is_new = not self.home.warehouse.exists()
-        return None if is_new else query(self.home, "SELECT min(chain_id) FROM chain_facts").item()
+        return held_chain(self.home)
 
     def _require_chain(self, source: str, chain_id: int) -> None:
         found = f"{source} is on chain {chain_id}"

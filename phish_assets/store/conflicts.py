@@ -1,15 +1,22 @@
-"""Keeps a transaction out of the store if it contradicts another copy of it."""
+"""Keeps out of the store what contradicts it: another chain's facts, or another version of a transaction."""
 
 from collections.abc import Mapping
 
 import polars as pl
 
+from phish_assets.chain.chains import chain_name
 from phish_assets.chain.conflicts import disagreeing
 from phish_assets.chain.facts import TRANSACTIONS, conform
 from phish_assets.chain.merge import needs_merge
 from phish_assets.chain.token_facts import KINDS, Facts
 from phish_assets.errors import PhishError
 from phish_assets.parts import collected
+from phish_assets.sources.files.rows.blocks import (
+    SEVERAL_IN_A_TRANSACTION,
+    in_two_blocks,
+    is_another_block,
+    other_chain,
+)
 from phish_assets.store.facts import look_up
 from phish_assets.store.home import Home
 from phish_assets.store.landing import landed, scan_batches
@@ -19,9 +26,39 @@ _SHOWN = 5
 _CONFLICTS = pl.Schema({"hash": pl.String(), "problem": pl.String()})
 
 
-def refuse_conflicts(home: Home, source: str, transactions: pl.DataFrame) -> None:
-    """Raise a `PhishError` if any of the transactions contradicts another of them, or one that has landed."""
-    if (found := _conflicts(home, source, transactions)).height:
+def held_chain(home: Home) -> int | None:
+    """Return the id of the chain that the home's imports, scans and crawls were of, if any has said so."""
+    stated = min(home.landing.glob("[0-9]*/*/chain.parquet"), default=None)
+    return int(pl.read_parquet(stated, glob=False)["chain_id"][0]) if stated else None
+
+
+def require_chain(home: Home) -> dict[str, pl.DataFrame]:
+    """Raise a `PhishError` if the home holds another chain. Return the part that binds it to its own as it lands."""
+    if (held := held_chain(home)) and held != home.chain.id:
+        raise PhishError(
+            f"{home.root} holds {chain_name(held)} (chain {held}), but PHISH_CHAIN_ID is {home.chain.id}. "
+            "Give each chain its own PHISH_HOME."
+        )
+    return {"chain": pl.DataFrame({"chain_id": [home.chain.id]})}
+
+
+def refuse_other_blocks(home: Home, rows: pl.DataFrame) -> None:
+    """Raise a `PhishError` if the rows' `block_number` and `block_time` show that they are another chain's."""
+    if rows.height and (other := other_chain(rows, home.chain)):
+        raise PhishError(
+            f"Some blocks' numbers and times are those of {other}, not of {home.chain.name}. Nothing was stored. "
+            "Set PHISH_CHAIN_ID, and give each chain its own PHISH_HOME."
+        )
+
+
+def refuse_conflicts(home: Home, source: str, given: Mapping[str, pl.DataFrame] | pl.DataFrame) -> None:
+    """Raise a `PhishError` if any of the facts contradicts another of them, or one that has landed."""
+    require_chain(home)
+    facts = Facts(transactions=given) if isinstance(given, pl.DataFrame) else Facts(given)
+    for kind in ("transactions", *SEVERAL_IN_A_TRANSACTION):
+        refuse_other_blocks(home, facts[kind])
+    moved = (_in_another_block(home, source, kind, facts[kind]) for kind in SEVERAL_IN_A_TRANSACTION)
+    if (found := pl.concat([_conflicts(home, source, facts["transactions"]), *moved])).height:
         lines = [f"{hash} {problem}" for hash, problem in found.head(_SHOWN).iter_rows()]
         more = [f"... and {found.height - _SHOWN:,} more."] if found.height > _SHOWN else []
         advice = "Nothing was stored. Mend the file or, if an earlier import is wrong, `phish withdraw` that one."
@@ -52,6 +89,24 @@ def _conflicts(home: Home, source: str, transactions: pl.DataFrame) -> pl.DataFr
     problem = pl.format("has {} in {}, but {} in {}.", "ours", pl.lit(source), "theirs", elsewhere)
     both = pl.concat([with_landed, among_new], how="diagonal")
     return both.select("hash", problem=problem).unique("hash", keep="first").sort("hash")
+
+
+def _in_another_block(home: Home, source: str, kind: str, rows: pl.DataFrame) -> pl.DataFrame:
+    """Return the transactions whose rows of a kind would be stored twice, from the two sides of a reorg."""
+    if rows.is_empty():
+        return _CONFLICTS.to_frame()
+    new = rows.lazy().select("hash", "block_number", "block_time")
+    held = scan_batches([batch for batch in landed(home) if batch.path(kind).exists()], kind)
+    both = pl.concat([new, held.select(new.collect_schema().names()).join(new, on="hash", how="semi")]).collect()
+    if (moved := in_two_blocks(both)).is_empty():
+        return _CONFLICTS.to_frame()
+    earlier = both.join(moved, on="hash").filter(is_another_block("_last")).unique("hash")
+    blocks = pl.format(
+        "block {} of {} and block {} of {}",
+        *(f"block_{part}{side}" for side in ("", "_last") for part in ("number", "time")),
+    )
+    problem = pl.format("stands in {}, in {} or the store. A reorg has dropped one of them.", blocks, pl.lit(source))
+    return earlier.select("hash", problem=problem.str.replace_all(".000000", "", literal=True)).sort("hash")
 
 
 def _landed_copies(home: Home, new: pl.DataFrame) -> pl.DataFrame:

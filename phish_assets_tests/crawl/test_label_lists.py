@@ -155,3 +155,21 @@ def test_a_malformed_setting_is_named(configure, text, cause):
     with pytest.raises(PhishError, match=f"PHISH_LABEL_LISTS is not valid.*{cause}") as caught:
         LiveSettings()
     assert KEY not in str(caught.value)
+
+
+def test_a_sanction_comes_and_goes_beside_a_name(home, publish):
+    def known(day, *tags):
+        publish(day, {address(1): {"name": "Exploiter", "labels": ["heist", *tags]}})
+        return query(home, "SELECT name, sanctioned FROM known_accounts").rows()
+
+    assert known(DAY1) == [("Exploiter", False)]
+    assert known(DAY2, "ofac-sanctions-lists") == known(DAY2, "ofac-sanctions-lists") == [("Exploiter", True)]
+    assert known(DAY3) == [("Exploiter", False)]
+
+
+def test_what_a_list_of_another_chain_gave_is_taken_back(home, publish, configure):
+    darklist = [{"address": each, "comment": "scam", "date": "2018-01-01"} for each in addresses(1, 2, 3, 4)]
+    assert publish(DAY1, darklist).labels == 4
+    configure(chain_id=56)
+    assert "it is a list for Ethereum" in publish(DAY2, darklist).problem
+    assert labels_on(home, DAY2) == []

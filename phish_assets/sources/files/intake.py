@@ -7,15 +7,22 @@ from pathlib import PurePath
 
 import polars as pl
 
+from phish_assets.chain.chains import chain_name
 from phish_assets.sources.files.containers.inputs import SPREADSHEET_ROWS
 from phish_assets.sources.files.containers.table import Table
 from phish_assets.sources.files.errors import Unreadable, Unwanted
 from phish_assets.sources.files.formats.mappings import CRYO_APPROVALS, CRYO_TOKENS, SUBGRAPH
 from phish_assets.sources.files.lists import file_names, statements
+from phish_assets.sources.files.lists.chains import chain_of_list
 from phish_assets.sources.files.options import Options, chain_of
 from phish_assets.sources.files.report import REFUSED, FileReport, raise_for_problems
 from phish_assets.sources.files.rows import histories
 from phish_assets.sources.files.rows.assets import in_one_asset
+from phish_assets.sources.files.rows.blocks import (
+    SEVERAL_IN_A_TRANSACTION,
+    in_two_blocks,
+    is_another_block,
+)
 from phish_assets.sources.files.rows.cells import Parsed
 from phish_assets.sources.files.rows.kinds import HISTORY_KINDS, ROWS_OF
 from phish_assets.sources.files.rows.parser import Parser
@@ -59,6 +66,9 @@ class Intake:
                     self.files.append(self._described(file, path, table))
                     numbers[holds] = len(self.files) - 1
                 report = self.files[numbers[holds]]
+                if report.other_chain:
+                    report.rows += table.cells.height
+                    continue
                 report.rows += table.unused
                 report.notes += [note for note in table.notes if note not in report.notes]
                 self._parser.add(numbers[holds], table)
@@ -82,6 +92,13 @@ class Intake:
             report.tolerant = statements.is_public(table, path, report.label)
             if report.label and not format.tolerant and not chosen:
                 report.notes.append(f"every address in it was taken as {report.label} (see --label).")
+            about, chain = chain_of_list(format, path), chain_of(self.options)
+            if about and about != chain.id:
+                report.other_chain = True
+                report.notes = [
+                    f"it is a list for {chain_name(about)}, so none of it counts on {chain.name}. If it is meant for "
+                    f"this chain, put chain-{chain.id} in its name."
+                ]
         elif file.given_as_labels:
             raise Unreadable(f"holds {report.contents}, not labels." if table.cells.height else "holds no labels.")
         elif format.holds in HISTORY_KINDS:
@@ -168,7 +185,7 @@ class Intake:
         for staged in self.staging.pieces():
             piece = {kind: self._of_readable_files(rows) for kind, rows in staged.items()}
             receipts = piece.pop("receipts", None)
-            piece = {kind: self._timed(rows) for kind, rows in piece.items()}
+            piece = {kind: self._after_reorgs(kind, self._timed(rows)) for kind, rows in piece.items()}
             if receipts is not None and "transactions" in piece:
                 used = receipts.join(piece["transactions"], on="hash", how="semi")
                 matched.update(dict(used["file"].value_counts().iter_rows()))
@@ -186,6 +203,18 @@ class Intake:
                     piece[kind] = piece[kind].join(sound(piece["transactions"]), on="hash", how="semi")
             yield piece if tokens is None else piece | {"tokens": tokens}
         self._account_for_receipts(matched)
+
+    def _after_reorgs(self, kind: str, rows: pl.DataFrame) -> pl.DataFrame:
+        """Return the rows without those of a transaction's earlier block: the chain dropped it, and took it again."""
+        if kind not in SEVERAL_IN_A_TRANSACTION or (moved := in_two_blocks(rows)).is_empty():
+            return rows
+        rows = rows.join(moved, on="hash", how="left", maintain_order="left")
+        is_orphan = is_another_block("_last")
+        for number, count in rows.filter(is_orphan).group_by("file").agg(pl.col("hash").n_unique()).iter_rows():
+            self.files[number].notes.append(
+                f"{count:,} of its transactions stand in a later block too, as after a reorg. Only that one counts."
+            )
+        return rows.remove(is_orphan).drop("block_number_last", "block_time_last")
 
     def _timed(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Return the rows with the times of their blocks. Where none is known, a row is refused."""

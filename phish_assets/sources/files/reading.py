@@ -46,7 +46,7 @@ class Reading:
 
     @cached_property
     def names(self) -> pl.DataFrame:
-        """One name for each address. A sanction comes before any other."""
+        """One name for each address. A sanctioned one also has a row with the name `Sanctioned`."""
         return one_name_each(self.copies["names"]).drop("source", strict=False)
 
     @property

@@ -5,15 +5,13 @@ import polars as pl
 from phish_assets.chain.chains import MAINNET, Chain
 from phish_assets.chain.facts import ZERO_ADDRESS
 from phish_assets.sources.files.report import FileReport
-
-_GENESIS_TIME = 1_438_269_973
-_FASTEST_BLOCKS = 10  # seconds; mainnet has never averaged under 12
+from phish_assets.sources.files.rows.blocks import FASTEST_BLOCKS, GENESIS_TIME
 
 
 def findings(rows: pl.DataFrame) -> pl.DataFrame:
     """Return a row per file, on those of its sound rows that are given."""
     time = pl.col("block_time").dt.epoch("s")
-    too_high = pl.col("block_number") > (time - _GENESIS_TIME) // _FASTEST_BLOCKS + 1
+    too_high = pl.col("block_number") > (time - GENESIS_TIME) // FASTEST_BLOCKS + 1
     each = rows.lazy().with_columns(time=time, too_high=too_high, minutes=time % 60 == 0)
     found = each.group_by("file").agg(
         pl.col("unit").max(),

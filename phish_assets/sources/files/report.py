@@ -31,6 +31,7 @@ class FileReport:
     account: str | None = None  # whose history its name, or else its rows, show it to be
     label: str | None = None  # that its name or its folder's gives to its accounts
     cut_short: bool = False  # it says itself that rows are missing
+    other_chain: bool = False  # it is a list about another chain, so none of its entries counts
 
     @property
     def fields(self) -> Collection[str]:

@@ -8,7 +8,6 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from phish_assets.chain.chains import chain_by_id
 from phish_assets.sources.live.endpoint import Answer, Endpoint
 from phish_assets.sources.live.failures import BadRequest, OutOfCalls, SourceError, TransientError, failure_kind
 from phish_assets.sources.live.meter import Meter
@@ -69,7 +68,7 @@ class RpcClient(ABC):
 
     def __init__(self, name: str, url: str, settings: LiveSettings, meter: Meter, key: str = "") -> None:
         self.endpoint, self.meter = Endpoint(name, url, settings, meter, key), meter
-        self.chain = chain_by_id(settings.chain_id)
+        self.chain = settings.chain
 
     def close(self) -> None:
         self.endpoint.close()

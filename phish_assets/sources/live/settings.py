@@ -8,18 +8,15 @@ from urllib.parse import urlsplit
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import SettingsConfigDict
 
-from phish_assets.chain.chains import chain_by_id
-from phish_assets.settings_base import PhishSettings
+from phish_assets.chain_settings import ChainSettings
 
 _LIST_ENTRY = re.compile(r"([\w.-]+)\s*=\s*(\S.*)")
 
 
-class LiveSettings(PhishSettings):
+class LiveSettings(ChainSettings):
     """URLs are secrets too, since some services put the key in the path."""
 
     model_config = SettingsConfigDict(hide_input_in_errors=True)
-
-    chain_id: int = Field(1, ge=1)
 
     explorer_url: SecretStr | None = None
     explorer_api_key: SecretStr | None = None
@@ -106,7 +103,7 @@ class LiveSettings(PhishSettings):
         """The most blocks that one night scans. Without a node, turning discovery off turns the scan off."""
         if not self.rpc_url and not (self.has_explorer and self.candidates_per_night):
             return 0
-        three_days = chain_by_id(self.chain_id).blocks_in(timedelta(days=3))
+        three_days = self.chain.blocks_in(timedelta(days=3))
         return three_days if self.scan_blocks_per_night is None else self.scan_blocks_per_night
 
     @property

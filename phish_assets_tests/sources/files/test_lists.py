@@ -130,3 +130,15 @@ def test_a_public_list_loses_only_its_broken_entries():
 def test_a_list_by_domain():
     reading = read_label_list(saved(json.dumps({"claim.example": [OWNER]}), "combined.json"))
     assert reading.labels.select("address", "label", "note").rows() == [(OWNER, "phishing", "claim.example")]
+
+
+def test_an_ofac_tag_is_a_sanction_and_the_name_stays():
+    tagged = {OWNER: ("Bridge Exploiter", "ofac-sanctions-lists"), PAYER: ("", "ofac-sanctions-lists")}
+    tagged[SHOP] = ("Kraken 4", "kraken")
+    known = {address: {"name": name, "labels": [tag]} for address, (name, tag) in tagged.items()}
+    assert read_label_list(saved(json.dumps(known), "known.json")).names.rows() == [
+        (OWNER, "Bridge Exploiter", False),
+        (OWNER, "Sanctioned", False),
+        (PAYER, "Sanctioned", False),
+        (SHOP, "Kraken 4", True),
+    ]

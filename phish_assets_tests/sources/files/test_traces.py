@@ -171,3 +171,22 @@ def test_traces_that_hide_the_root_are_not_read():
         "timestamp": 1612325106,
     }
     assert "Export traces instead" in refusal(saved(as_csv([native])))
+
+
+def payments(header, *rows):
+    """What is paid by traces of one transaction, which are given as the cells after its place."""
+    place = f"{FIRST['hash']},{FIRST['block_number']},{seconds(FIRST)}"
+    lines = [f"tx_hash,block_number,block_time,value,{header}", *(f"{place},{WEI},{row}" for row in rows)]
+    facts = read_paths(saved("\n".join(lines) + "\n", "traces.csv")).facts
+    assert facts["creations"].is_empty()
+    return facts["internal_transfers"].remove(pl.col("failed")).select("from_address", "to_address").rows()
+
+
+def test_only_traces_that_moved_coins_are_payments():
+    geth = [f"CALL,{PAYER},{CONTRACT},", f"DELEGATECALL,{CONTRACT},{SHOP},0", f"CALL,{CONTRACT},{OWNER},0_0"]
+    assert payments("typ,from_address,to_address,trace_address", *geth) == [(CONTRACT, OWNER)]
+    dune = "success,tx_success,type,from,to,address,refund_address,trace_address"
+    assert payments(dune, f"true,false,call,{CONTRACT},{OWNER},,,[0]") == []
+    assert payments(dune, f"true,true,suicide,{CONTRACT},,{CONTRACT},{SHOP},[0]") == [(CONTRACT, SHOP)]
+    assert payments(dune, f"true,true,suicide,,,{CONTRACT},{SHOP},[0]") == [(CONTRACT, SHOP)]
+    assert payments(dune, f"true,true,suicide,{CONTRACT},,{CONTRACT},{CONTRACT},[0]") == []

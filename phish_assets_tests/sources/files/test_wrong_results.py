@@ -264,3 +264,13 @@ def test_a_file_of_unreadable_rows_is_given_up_early(monkeypatch):
 def test_small_documents_without_entries():
     assert "only empty records" in refusal(saved("[{},{}]", "a.json"))
     assert "aliases" in refusal(saved("- &a [x, x]\n- [*a, *a]\n", "a.yaml"))
+
+
+def test_rows_that_a_stray_quotation_mark_swallows_are_not_lost_in_silence():
+    rows = [events.tokentx(row) | {"tokenSymbol": f"T{at}"} for at, row in enumerate(events.TRANSFERS)]
+    path = saved(as_csv(rows).replace(",T1,", ',"MO,').replace(",T3,", ',SS",'))
+    assert "line 3: a quotation mark opens here and swallows the next 2 line(s)" in refusal(path)
+    assert read_paths(path, skip_bad=True).facts["fact_coverage"]["complete"].to_list() == [False]
+
+    rows[1]["tokenName"] = f"Claim at\n{SHOP}, now"
+    assert read_paths(saved(as_csv(rows))).copies["token_transfers"].height == 5

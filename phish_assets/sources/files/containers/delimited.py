@@ -17,6 +17,8 @@ from phish_assets.sources.files.formats.layouts import KNOWN_NAMES, Layout, key,
 HEADER_WITHIN = 30  # lines
 _SEPARATORS = ",;\t|"
 _TOO_WIDE = "it has more cells than the header has names. Look for an unquoted separator, or two rows on one line."
+_SWALLOWS = "a quotation mark opens here and swallows the next {:,} line(s), which look like rows. Remove it."
+_ADDRESS = re.compile(r"[0-9a-fA-F]{40}")
 _CUT_OFF = "the file ends in the middle of this row."
 
 
@@ -136,12 +138,23 @@ def _irregular_cells(data: bytes, layout: Layout, separator: str, skipped: int) 
         (
             line,
             *(cells[position] if position < len(cells) else None for position in layout.positions.values()),
-            _TOO_WIDE if "".join(cells[len(layout.header) :]).strip() else None,
+            _flaw(cells, len(layout.header), separator),
         )
         for line, cells in _rows(_text(data), separator, skipped)
     ]
     schema = {"line": pl.UInt32} | dict.fromkeys([*layout.positions, "flaw"], pl.String)
     return pl.DataFrame(rows, schema, orient="row")
+
+
+def _flaw(cells: list[str], width: int, separator: str) -> str | None:
+    """Return what is wrong with a row's shape.
+
+    Swallowed rows are not read out of their cell: a token's author could forge a transfer in its name.
+    """
+    for cell in cells:
+        if "\n" in cell and cell.count(separator) >= width - 1 and _ADDRESS.search(cell):
+            return _SWALLOWS.format(cell.count("\n"))
+    return _TOO_WIDE if "".join(cells[width:]).strip() else None
 
 
 def _rows(text: str, separator: str, skipped: int) -> Iterator[tuple[int, list[str]]]:

@@ -79,7 +79,9 @@ SHARED_COLUMNS: Mapping[str, Mapping[str, str]] = {
         "amount": "value",
         "failed": "iserror",
         "trace_error": "errcode error",
-        "trace_type": "tracetype actiontype type",
+        "transaction_succeeded": "txsuccess transactionsuccess txstatus txreceiptstatus receiptstatus",
+        "refunded": "refundaddress actionrefundaddress",
+        "trace_type": "tracetype actiontype type typ opcode",
         "call_type": "calltype actioncalltype",
     },
     "logs": {
@@ -101,6 +103,8 @@ SHARED_COLUMNS: Mapping[str, Mapping[str, str]] = {
         "address": "address bannedaddress account addresses accounts accountaddress wallet walletaddress ethaddress "
         "addr ethereumaddress accountid",
         "note": "note notes comment comments remark remarks reason description",
+        "phishing_kind": "kind phishingkind",
+        "chain": "chainid",
     },
 }
 AMOUNTS = ("wei", "amount", "eth", "eth_in")
@@ -119,6 +123,7 @@ class Format:
     row_limits: tuple[int, ...] = ()  # at which the exporter stops without saying so
     whole_blocks: bool = False  # it usually holds all that happened in some blocks, not one account's rows
     tolerant: bool = False  # a public list, whose broken entries the user cannot mend
+    mainnet_only: bool = False  # a list that is about mainnet, unless its path names another chain
 
     @property
     def fields(self) -> Mapping[str, str]:
@@ -272,8 +277,8 @@ OTHER_FORMATS = (
 )
 
 
-def _list(name: str, marks: str, tolerant: bool = True, **columns: str) -> Format:
-    return Format(name, marks, columns, holds="labels", tolerant=tolerant)
+def _list(name: str, marks: str, tolerant: bool = True, mainnet_only: bool = True, **columns: str) -> Format:
+    return Format(name, marks, columns, holds="labels", tolerant=tolerant, mainnet_only=tolerant and mainnet_only)
 
 
 _LABEL = "label labels flag class isphishing phishing isfraud fraud isscam"
@@ -281,9 +286,9 @@ ADDRESS_LIST = _list("address list", "", tolerant=False)
 LIST_FORMATS = (
     _list("Forta list", "etherscanlabels", tags="etherscanlabels", note="etherscantag"),
     _list("Forta list", "bannedaddress datasource", tags="datasource", note="wallettag"),
-    _list("eth-labels", "chainid label nametag", tags="label", note="nametag", chain="chainid"),
+    _list("eth-labels", "chainid label nametag", mainnet_only=False, tags="label", note="nametag"),
     _list("CryptoScamDB", "scamdbcategory", tags="scamdbcategory"),
-    _list("ScamSniffer", "scamsite", note="scamsite"),
+    _list("ScamSniffer", "scamsite", mainnet_only=False, note="scamsite"),
     _list("known accounts", "accounttags", tags="accounttags"),
     _list("label table", _LABEL.replace(" ", "|"), tolerant=False, label=_LABEL),
     _list("MyEtherWallet darklist", "address comment date"),

@@ -1,4 +1,4 @@
-"""Which named accounts are businesses that many strangers pay for honest reasons, by Etherscan's tags."""
+"""What Etherscan's tags say of an account: a business that many strangers pay for honest reasons, or sanctioned."""
 
 import polars as pl
 
@@ -15,6 +15,10 @@ _SUSPECT = (
     r"(?i)exploit|hack|heist|phish|scam|fake|drain|attack|thief|stolen|compromis|ponzi|spam|fishy|sanction|ofac"
     r"|blocked|take-action|high-risk|tornado|mixer"
 )
+
+
+def is_sanctioned(tags: pl.Expr) -> pl.Expr:
+    return tags.str.contains(r"(?i)\b(ofac|sanctioned)\b").fill_null(False)
 
 
 def is_service(name: pl.Expr, tags: pl.Expr) -> pl.Expr:

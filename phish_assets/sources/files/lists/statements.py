@@ -10,11 +10,11 @@ from phish_assets.chain.facts import LABELS, NAMES, ZERO_ADDRESS, conform
 from phish_assets.sources.files.containers.table import Table
 from phish_assets.sources.files.formats.mappings import ADDRESS_LIST
 from phish_assets.sources.files.lists.file_names import SANCTIONED, stem
-from phish_assets.sources.files.lists.known_accounts import is_service
+from phish_assets.sources.files.lists.known_accounts import is_sanctioned, is_service
 from phish_assets.sources.files.report import FileReport
 from phish_assets.sources.files.rows.cells import Parsed
 
-SANCTION = "Sanctioned"  # the name that a list of sanctions gives to each of its accounts
+SANCTION = "Sanctioned"  # a sanction is a further name of its account
 
 
 def is_public(table: Table, path: PurePath, label: str | None) -> bool:
@@ -39,15 +39,18 @@ def statement_rows(parsed: Parsed, implied: list[str | None], chain: Chain = MAI
             )
         )
     label: pl.Expr
+    kind = pl.col("phishing_kind") if "phishing_kind" in fields else pl.lit(None, pl.String)
     if "tags" in fields:
         tags = pl.col("tags")
         label = pl.when(tags.str.contains("(?i)phish|scamming")).then(pl.lit("phishing"))
-        name, service = pl.coalesce(note, tags, pl.lit("Unnamed")), is_service(note, tags)
+        sanctioned, service = is_sanctioned(tags), is_service(note, tags)
+        name = pl.coalesce(note, pl.when(~sanctioned).then(pl.coalesce(tags, pl.lit("Unnamed"))))
     else:
         label = (
             pl.col("label") if "label" in fields else pl.lit(pl.Series(implied, dtype=pl.String)).gather(pl.col("file"))
         )
-        label, name, service = pl.when(label != SANCTIONED).then(label), pl.lit(SANCTION), pl.lit(False)
+        sanctioned, service, name = label.eq_missing(SANCTIONED), pl.lit(False), pl.lit(None, pl.String)
+        label = pl.when(~sanctioned).then(label)
     return parsed.rows.filter(~pl.all_horizontal(pl.col("cause", *fields).is_null())).select(
         "file",
         "line",
@@ -57,6 +60,8 @@ def statement_rows(parsed: Parsed, implied: list[str | None], chain: Chain = MAI
         note=note,
         name=pl.when(label.is_null()).then(name),
         service=service,
+        sanctioned=sanctioned,
+        kind=pl.when(label == "phishing").then(kind.str.to_lowercase().str.replace_all(r"[\s-]+", "_")),
     )
 
 
@@ -87,7 +92,7 @@ def with_folder_labels(
         for number, account in held
         if account and account not in stated
     ]
-    from_folders = pl.DataFrame(labels, {"file": pl.UInt32(), **LABELS, **NAMES})
+    from_folders = pl.DataFrame(labels, {"file": pl.UInt32(), **LABELS, **NAMES, "sanctioned": pl.Boolean()})
     return from_folders if statements is None else pl.concat([statements, from_folders], how="diagonal")
 
 
@@ -95,11 +100,13 @@ def labels_and_names(statements: pl.DataFrame, files: list[FileReport]) -> dict[
     """Return what each list says of each address. `source` is the list's own name, if it needs one."""
     source = pl.lit(pl.Series(_own_sources(files), dtype=pl.String)).gather(pl.col("file"))
     said = statements.filter(pl.col("address") != ZERO_ADDRESS).with_columns(source=source)
+    sanctions = said.filter("sanctioned").with_columns(name=pl.lit(SANCTION), service=False)
+    names = pl.concat([said.drop_nulls("name"), sanctions])
     return {
         "labels": conform(
             one_label_each(said.drop_nulls("label"), "source"), pl.Schema({**LABELS, "source": pl.String()})
         ),
-        "names": conform(one_name_each(said.drop_nulls("name"), "source"), pl.Schema({**NAMES, "source": pl.String()})),
+        "names": conform(one_name_each(names, "source"), pl.Schema({**NAMES, "source": pl.String()})),
     }
 
 
@@ -130,6 +137,6 @@ def one_label_each(labels: pl.DataFrame, *within: str) -> pl.DataFrame:
 
 
 def one_name_each(names: pl.DataFrame, *within: str) -> pl.DataFrame:
-    """Return one name for each address: a sanction if there is one, and else a name that is no service's."""
-    ranked = names.sort("address", *within, pl.col("name") != SANCTION, "service", "name")
-    return ranked.unique(["address", *within], keep="first", maintain_order=True)
+    """Return one name for each address, if possible one that is no service's, and after it any sanction."""
+    key = ["address", *within, pl.col("name") == SANCTION]
+    return names.sort(*key, "service", "name").filter(pl.struct(key).is_first_distinct())

@@ -80,6 +80,10 @@ _COUNT = Field(_count(numbers.integer), _count(numbers.whole), "is not a whole n
 _WEI = amount("wei", "is not a whole number of wei.")
 _ETH = amount("eth", "is not an amount of ETH.")
 _FLAG = _words(_either(_YES, _NO), "is neither 0 nor 1.")
+_SUCCESS = _words(
+    _either(f"{_YES} success succeeded successful ok", f"{_NO} fail failed failure error reverted error(0)"),
+    "says neither success nor failure.",
+)
 _SPARE_COUNT = replace(_COUNT, complaint="")
 _UINT256 = Field(numbers.plain_decimal, numbers.decimal, "is not an amount that a token can hold.", is_number=True)
 _TOPIC = _hexadecimal(64, "is not a topic (0x and 64 hexadecimal digits).", absent=(*_ZERO, "0x"))
@@ -117,15 +121,14 @@ FIELDS = {
     ),
     "kind": _words({kind: kind for kind in ("transfer", "call", "create")}, "is not transfer, call or create."),
     "failed": _FLAG,
-    "succeeded": _words(
-        _either(f"{_YES} success succeeded successful ok", f"{_NO} fail failed failure error reverted error(0)"),
-        "says neither success nor failure.",
-    ),
+    "succeeded": _SUCCESS,
     # Error(1) is a transaction that succeeded although a call inside it failed.
     "error": _words(_either("error(0)", "error(1) success 0"), "is not a status that Etherscan writes."),
     "reverted": _words(
         _either("1 error error(0) error(1) fail", "0 success"), "is not a status that Etherscan writes."
     ),
+    "transaction_succeeded": _SUCCESS,
+    "refunded": _hexadecimal(40, _NO_ADDRESS, absent=(*_ZERO, "0x")),
     "trace_error": _TEXT,
     "trace_type": _TEXT,
     "call_type": _TEXT,
@@ -154,6 +157,7 @@ FIELDS = {
         "is neither phishing (or 1) nor normal (or 0).",
     ),
     "note": _TEXT,
+    "phishing_kind": _TEXT,
     "tags": _TEXT,
 }
 # A plain `value` column, by the unit that its format or the user gave it.

@@ -48,7 +48,7 @@ def facts_of(rows: Mapping[str, pl.DataFrame], chain: Chain) -> Facts:
         scaled = tokens.with_base_units(sound(rows["token_transfers"]), Facts(found)["tokens"], chain)
         found["token_transfers"] = tokens.with_token_occurrences(scaled)
     if "internal_transfers" in rows:
-        found |= traces.transfers_and_creations(sound(rows["internal_transfers"]))
+        found |= traces.transfers_and_creations(sound(rows["internal_transfers"]), Facts(found)["transactions"])
         made.append(found["creations"])
     if made:
         found["creations"] = pl.concat(conform(each, CREATIONS) for each in made)

@@ -12,13 +12,13 @@ from phish_assets.sources.files.rows.cells import Parsed
 
 _CLOCK_ERROR = timedelta(hours=1)
 _TYPES: dict[str, type[pl.DataType]] = {
-    **dict.fromkeys(["account", "hash", "sender", "receiver", "created", "kind", "unit"], pl.String),
+    **dict.fromkeys(["account", "hash", "sender", "receiver", "created", "refunded", "kind", "unit"], pl.String),
     **dict.fromkeys(["input", "selector", "function", "method", "trace_error", "trace_type", "call_type"], pl.String),
     **dict.fromkeys(["token_name", "symbol", "standard", "quantity", "whole_units", "token_id"], pl.String),
     **dict.fromkeys(["block", "time", "chain", "nonce", "log_index", "decimals"], pl.Int64),
     **dict.fromkeys(["gas_used", "gas_price", "paid_gas_price", "blob_gas_used", "blob_gas_price"], pl.Int64),
     **dict.fromkeys(["fee_wei", "fee_eth"], pl.Int128),
-    **dict.fromkeys(["failed", "succeeded", "reverted", "exact", "removed"], pl.Boolean),
+    **dict.fromkeys(["failed", "succeeded", "transaction_succeeded", "reverted", "exact", "removed"], pl.Boolean),
 }
 PLACE = ("file", "line", "blank", "cause", "hash", "block_number", "block_time")
 PARTIES = ("account", "unit", "from_address", "to_address")

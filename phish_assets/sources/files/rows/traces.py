@@ -4,6 +4,7 @@ import polars as pl
 
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import WEI
+from phish_assets.frames import among
 from phish_assets.sources.files.rows.cells import EMPTY, Parsed
 from phish_assets.sources.files.rows.shared import PARTIES, PLACE, coin_amount, numbered, placed
 
@@ -16,23 +17,26 @@ def trace_rows(parsed: Parsed, chain: Chain) -> dict[str, pl.DataFrame]:
     """Return the rows as `internal_transfers`, also those that move nothing. `path` is a trace's place in its tree."""
     fields = parsed.layout.positions
     kind = pl.concat_str(pl.col("trace_type", "call_type").fill_null("")).str.to_lowercase()
-    can_move, is_creation = (
-        ~kind.str.contains(_MOVES_NOTHING),
-        kind.str.contains("create") | pl.col("receiver").is_null(),
-    )
+    can_move, destroys = ~kind.str.contains(_MOVES_NOTHING), kind.str.contains("suicide|destruct")
+    is_creation = kind.str.contains("create") | (pl.col("receiver").is_null() & ~destroys)
+    # In a self-destruct, `created` is the contract that ends, and its balance goes to the refund address.
+    receiver = pl.when(destroys).then(pl.coalesce("refunded", "receiver")).otherwise(pl.coalesce("receiver", "created"))
+    sender = pl.coalesce("sender", pl.when(destroys).then("created"))
     value, required = coin_amount(parsed, can_move)
     steps = _PATH.fill_null("").str.replace_all(r"\.0$", "").str.extract_all(r"\d+")
     path = pl.concat_list(steps, pl.lit("")).list.join("_") if "path" in fields else pl.lit(None, pl.String)
     has_error = ~pl.col("trace_error").str.to_lowercase().is_in([*EMPTY, "0"]).fill_null(True)
     status = pl.coalesce("failed", "reverted", ~pl.col("succeeded"), False if "trace_error" in fields else None)
-    failed, receiver = pl.when(has_error).then(True).otherwise(status), pl.coalesce("receiver", "created")
+    failed = pl.when(has_error | pl.col("transaction_succeeded").eq_missing(False)).then(True).otherwise(status)
     is_exact = pl.col("unrounded").any().over("file") if "eth_in" in fields else pl.col("unrounded")
-    rows = placed(parsed, chain, {"sender": can_move, "receiver": can_move & receiver.is_null() & ~failed} | required)
-    typed = rows.with_columns(
+    parties = {"sender": can_move & sender.is_null(), "receiver": can_move & receiver.is_null() & ~failed}
+    # The trace at the root is the transaction itself, and a self-destruct in its own favour pays nobody.
+    pays = can_move & path.ne_missing("") & ~(destroys & sender.eq_missing(receiver))
+    typed = placed(parsed, chain, parties | required).with_columns(
+        from_address=sender,
         to_address=receiver,
         created_address=pl.when(is_creation & can_move).then(receiver),
-        # The trace at the root is the transaction itself.
-        value_wei=pl.when(can_move & path.ne_missing("")).then(value).otherwise(0).cast(WEI),
+        value_wei=pl.when(pays).then(value).otherwise(0).cast(WEI),
         value_exact=pl.coalesce("exact", is_exact),
         rounded=~pl.col("unrounded") & value.is_not_null() & ("eth_in" not in fields),
         failed=failed,
@@ -47,8 +51,10 @@ def says_something() -> pl.Expr:
     return (pl.col("value_wei") > 0) | pl.col("created_address").is_not_null() | pl.col("failed")
 
 
-def transfers_and_creations(traces: pl.DataFrame) -> dict[str, pl.DataFrame]:
+def transfers_and_creations(traces: pl.DataFrame, transactions: pl.DataFrame) -> dict[str, pl.DataFrame]:
     """Return the `internal_transfers` and `creations` in the sound traces of whole transactions."""
+    reverted = among("hash", transactions.filter(pl.col("failed"))["hash"].drop_nulls())
+    traces = traces.with_columns(failed=pl.when(reverted).then(True).otherwise("failed"))
     failures = traces.filter(pl.col("failed")).drop_nulls("path").select("hash", above="path").unique()
     below = traces.select("hash", "path").with_row_index().join(failures, on="hash")
     undone = below.filter(_PATH.str.starts_with(pl.col("above")))["index"].unique().sort()
