@@ -21,7 +21,7 @@ from phish_assets.store.landing import land, withdraw
 from phish_assets.store.load import load
 from phish_assets_tests.chain.encoding import address
 from phish_assets_tests.detectors.scenes import DOLLAR, ETHER, USDT, Scene, moved, pull
-from phish_assets_tests.engine.worlds import CAST, LISTED, SERVICE, random_world
+from phish_assets_tests.engine.worlds import CAST, LISTED, SERVICE, landable, random_world
 
 
 def put(home, source, facts):
@@ -56,7 +56,10 @@ def assert_same(ours, theirs):
 def in_batches(facts, seed, count=3):
     """Deal the rows out at random, so that a transaction's logs may come before it, and coverage at any time."""
     chance = random.Random(seed)
-    dealt = {kind: pl.Series([chance.randrange(count) for _ in range(rows.height)]) for kind, rows in facts.items()}
+    dealt = {
+        kind: pl.Series([chance.randrange(count) for _ in range(rows.height)], dtype=int)
+        for kind, rows in facts.items()
+    }
     batches = [{kind: rows.filter(dealt[kind] == number) for kind, rows in facts.items()} for number in range(count)]
     assert all(batch["coverage"].height or batch["fact_coverage"].height for batch in batches)
     return batches
@@ -102,7 +105,7 @@ def test_a_night_reads_only_the_histories_that_new_facts_touch(home, monkeypatch
     from_store(home)
     payee, late, read = facts["coverage"]["address"][0], Scene(), []
     late.send(address("newcomer"), payee, wei=ETHER, hash="0x" + "e" * 64)
-    put(home, "second", {"transactions": late.blocks()["transactions"], "coverage": facts["coverage"].head(1)})
+    put(home, "second", {"transactions": landable(late)["transactions"], "coverage": facts["coverage"].head(1)})
     read_facts = stored.read_facts
     monkeypatch.setattr(
         stored, "read_facts", lambda *args, **kwargs: read.extend(args[2:]) or read_facts(*args, **kwargs)
@@ -117,7 +120,7 @@ def busy_puller():
     scene, caller, owner = Scene(), address("caller"), address("owner")
     logs = [moved(USDT, owner, LISTED, 900 * DOLLAR)]
     scene.send(caller, USDT, pull(owner, LISTED, 900 * DOLLAR), logs=logs, nonce=90_000)
-    return caller, scene.blocks()
+    return caller, landable(scene)
 
 
 def test_a_caller_who_pulls_to_a_listed_receiver_is_flagged_also_beside_that_receiver(home):

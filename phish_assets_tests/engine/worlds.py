@@ -51,9 +51,14 @@ def random_scene(seed, events=70):
     return scene
 
 
+def landable(scene):
+    facts = scene.blocks()
+    return Facts(facts, transactions=facts["transactions"].with_columns(value_exact=True))
+
+
 def random_world(seed):
     """Return all facts of a random scene, in which the histories of most of the cast are held."""
-    facts = random_scene(seed).blocks()
+    facts = landable(random_scene(seed))
     times = facts["transactions"]["block_time"]
     held = pl.DataFrame({"address": sorted(random.Random(seed).sample(CAST, 10))})
     coverage = conform(held.with_columns(since=times.min(), until=times.max(), complete=True), COVERAGE)
