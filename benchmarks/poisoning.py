@@ -17,8 +17,7 @@ import polars as pl
 
 from phish_assets.chain.facts import COVERAGE, conform
 from phish_assets.chain.token_facts import TOKEN_TRANSFERS, Facts
-from phish_assets.detectors import address_poisoning
-from phish_assets.detectors.finding import Context
+from phish_assets.engine.answers import find
 
 ACCOUNTS = 800
 
@@ -65,7 +64,7 @@ def main(data: Path, rounds: int) -> None:
     tried, found, missed, others = Counter(), Counter(), Counter(), []
     for seed in range(rounds):
         facts, baits = planted(histories, pairs, Random(seed))
-        accused = set(address_poisoning.detect(facts, Context())["address"])
+        accused = set(find(facts).findings.filter(kind="address_poisoning")["address"])
         tried.update(baits.values())
         found.update(bait for lookalike, bait in baits.items() if lookalike in accused)
         missed.update(baits.keys() - accused)

@@ -9,6 +9,7 @@ from phish_assets.chain.chains import Chain
 from phish_assets.chain.effects import BY_OWNER, UNKNOWN_TOKEN, effects_of, quantity
 from phish_assets.chain.facts import TIME, conform
 from phish_assets.chain.token_facts import Facts
+from phish_assets.frames import among
 
 END = 12  # digits kept as a number from each end of an address; no search for a key matches more
 
@@ -20,9 +21,12 @@ MOVES = pl.Schema(
         "from_address": pl.String(),
         "to_address": pl.String(),
         "asset": pl.String(),
-        "amount": pl.String(),
-        "size": pl.Float32(),  # 0 for an amount of zero; otherwise null unless the asset is a major one
-        "signed": pl.Boolean(),  # whether `from_address` sent the transaction; null if its sender is unknown
+        "amount": pl.String(),  # in base units or, with a decimal point, in whole tokens
+        "usd": pl.Float32(),  # 0 for an amount of zero; otherwise null unless the asset is a major one
+        "size": pl.Float32(),
+        "signed": pl.Boolean(),  # whether `from_address` chose to pay; null if the transaction's sender is unknown
+        "traded": pl.Boolean(),  # the payer called the receiver or got something back, so an app chose the address
+        "solicited": pl.Boolean(),  # the receiver sent the transaction
         "posing": pl.Boolean(),  # the token's symbol reads as a major one's
         **{f"{side}_{end}": pl.Int64() for side in ("from", "to") for end in ("head", "tail")},  # the END digits
     }
@@ -31,37 +35,49 @@ MOVES = pl.Schema(
 
 def moves_of(facts: Facts, chain: Chain) -> pl.DataFrame:
     """Return the MOVES in facts of any kind."""
-    return moves_in(effects_of(facts, chain))
+    return moves_in(effects_of(facts, chain), facts)
 
 
-def moves_in(effects: pl.DataFrame) -> pl.DataFrame:
-    """Return the MOVES among effects: those of the coin and of fungible tokens that happened, or may have."""
+def moves_in(effects: pl.DataFrame, facts: Facts) -> pl.DataFrame:
+    """Return the MOVES among the facts' effects: those of the coin and fungible tokens that happened, or may have."""
     is_zero, seen_in = quantity() == 0, col("seen_in")
-    by_owner = col("consent").is_in(BY_OWNER)
+    by_owner = col("consent").is_in(BY_OWNER).fill_null(False)
+    calls = facts["transactions"].filter(col("value_wei") > 0, kind="call")["hash"]
+    is_plain = (seen_in == "transaction") & ~among("hash", calls)
+    got_back = _party_in_transaction("from").is_in(_party_in_transaction("to").filter(~is_zero).implode())
     # Anyone can ask for another's major tokens, so such a pull needs a status to be believed.
     believed = pl.coalesce("happened", by_owner | is_zero | col("usd").is_null())
     fungible = pl.when(seen_in == "call").then(col("token_id").is_null()).otherwise(~col("nft"))
     placed = col("asset").ne_missing(UNKNOWN_TOKEN)
     moves = (
         effects.lazy()
-        .filter(believed, fungible, placed | is_zero, col("asset").is_null() | ~col("wrapping"))
+        .filter(believed)
+        .with_columns(traded=~is_plain & (col("to_address").eq_missing(col("contract")) | got_back))
+        .filter(fungible, placed | is_zero, col("asset").is_null() | ~col("wrapping"))
         .with_columns(
-            amount=pl.when(~col("amount").str.contains(".", literal=True)).then("amount"),
             asset=pl.when(placed).then("asset"),
+            usd=pl.when(is_zero).then(0.0).otherwise("usd"),
             size=pl.when(is_zero).then(0.0).otherwise(col("usd") / 100),
-            signed=pl.when(seen_in == "call")
-            .then(by_owner)
-            .when(seen_in != "internal")
-            .then(col("sender") == col("from_address")),
+            signed=pl.when(by_owner | col("sender").is_not_null()).then(by_owner),
+            solicited=col("to_address").eq_missing(col("sender")),
             posing=col("credible").eq_missing(False),
-            **{f"{side}_{name}": end for side in ("from", "to") for name, end in _ends(col(f"{side}_address")).items()},
+            **{
+                f"{side}_{name}": end
+                for side in ("from", "to")
+                for name, end in address_ends(col(f"{side}_address")).items()
+            },
         )
         .drop_nulls(["block_time", "from_head", "to_head"])
     )
     return conform(moves, MOVES).collect()
 
 
-def _ends(address: pl.Expr) -> dict[str, pl.Expr]:
+def _party_in_transaction(side: str) -> pl.Expr:
+    return pl.struct("hash", "block_time", party=f"{side}_address").hash()
+
+
+def address_ends(address: pl.Expr) -> dict[str, pl.Expr]:
+    """Return the `head` and the `tail` of an address, each as a number."""
     digits = address.cast(pl.Binary)
     ends = {"head": digits.bin.slice(2, END), "tail": digits.bin.slice(42 - END, END)}
     return {name: end.cast(pl.String).str.to_integer(base=16, strict=False) for name, end in ends.items()}
@@ -76,13 +92,6 @@ def address_ids(addresses: Sequence[str] | pl.Series) -> pl.Series:
     """Return the `address_id` of each address."""
     return (
         pl.DataFrame({"address": addresses}, {"address": pl.String})
-        .select(address_id(**_ends(col("address"))))
+        .select(address_id(**address_ends(col("address"))))
         .to_series()
-    )
-
-
-def pair_id(payer: str, payee: str) -> pl.Expr:
-    """Return a number that stands for two addresses of a move, each named by its side."""
-    return address_id(col(f"{payer}_head"), col(f"{payer}_tail")).xor(
-        address_id(col(f"{payee}_tail"), col(f"{payee}_head"))
     )

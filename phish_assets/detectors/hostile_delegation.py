@@ -1,20 +1,18 @@
 """Hostile delegation: whoever holds an account's key points it (EIP-7702) at code that sweeps what arrives.
 
-We do not read the code, and no labels exist to measure against. Wallets and exchanges also delegate many accounts, pay
-the gas for them and collect from them. So only four narrow signs count, and each accuses the delegate alone.
+We do not read the code. A throwaway key can sign any nonce for any delegate, and the chain skips it without a trace.
+So an authorization accuses only with the signer's own history, which shows whether it counted and what followed.
 """
 
 import polars as pl
 from polars import col
 
-from phish_assets.chain.facts import ZERO_ADDRESS, conform
-from phish_assets.chain.token_facts import Facts
-from phish_assets.detectors.detector import Detector, Sign
-from phish_assets.detectors.finding import STEPS
-from phish_assets.detectors.unported import DETAILS, Context, judge, observer
+from phish_assets.chain.facts import ZERO_ADDRESS
+from phish_assets.detectors.detector import Detector, Sign, Unit
+from phish_assets.detectors.standings import Standings
+from phish_assets.frames import among
 
 KIND = "hostile_delegation"
-NEEDS = ("delegations",)
 
 # The nonce from which an account counts as someone's wallet. An exchange's deposit addresses mostly stay below it.
 IN_USE = 5
@@ -31,93 +29,100 @@ WALLET_DELEGATES = (
     "0xca11bde05977b3631167028862be2a173976ca11",  # Multicall3, which is nobody's
 )
 
-
-def detect(facts: Facts, context: Context) -> pl.DataFrame:
-    """Return a finding for each delegate that shows a sign of sweeping other people's accounts."""
-    valid = facts["delegations"].filter(col("chain_id").is_in([0, context.chain.id]))
-    honest = [ZERO_ADDRESS, *WALLET_DELEGATES, *context.services]
-    suspect = ~col("delegate").is_in(honest)
-    by_strangers = valid.filter(suspect, col("sender") != col("signer"), col("nonce") >= IN_USE)
-    signs = [
-        _sign(
-            valid.filter(suspect, col("delegate").is_in(list(context.listed))),
-            0.95,
-            "is on a phishing list, and got control of accounts",
-        ),
-        _sign(
-            _in_bulk(by_strangers, facts),
-            0.7,
-            "was installed by a stranger on several used accounts at once, in a transaction that did nothing else",
-        ),
-        _sign(
-            _contested(by_strangers),
-            0.6,
-            "was installed by a stranger who raced for the account, as sweepers do once a key has leaked",
-        ),
-        _sign(
-            _sweeps(valid, facts, context).filter(suspect),
-            0.85,
-            f"passed on {context.chain.coin} the moment that it reached an account delegated to it",
-        ),
-    ]
-    return pl.concat(signs)
+SIGNS = [
+    Sign("delegate_listed", "An account was delegated to code on a phishing list", 0.95),
+    Sign("delegate_swept", "Coin left a used, delegated account in the transaction that brought it", 0.85),
+    Sign("delegate_in_bulk", "A stranger delegated a used account among others, and called nothing", 0.7),
+    Sign("delegate_raced", "Strangers raced to delegate a used account", 0.6),
+    Sign("sweep_unclear", "Coin was swept from an account that signed for several delegates, one of which counted"),
+    Sign("delegated", "An account signed for a delegate that is no well-known wallet's", minor=True),
+]
+_SHOWS = {
+    "delegate_listed": "is on a phishing list, and got control of accounts",
+    "delegate_swept": "passed on a payment the moment that it reached an account delegated to it",
+    "delegate_in_bulk": "was installed by a stranger on several accounts, in a transaction that did nothing else",
+    "delegate_raced": "was installed by a stranger who raced for the account, as sweepers do once a key has leaked",
+    "sweep_unclear": "may be the delegate that passed on a payment the moment that it reached the account",
+}
+_is_unknown_code = ~among("delegate", [ZERO_ADDRESS, *WALLET_DELEGATES])
 
 
-def _sign(rows: pl.DataFrame, score: float, shows: str) -> pl.DataFrame:
-    steps = rows.with_columns(
-        address="delegate", victim="signer", role=pl.lit("delegate"), score=score, shows=pl.lit(shows)
-    )
-    return conform(steps, STEPS).with_columns(urgent=col("amount").is_not_null())
+def observe(unit: Unit) -> pl.DataFrame:
+    return _evidence(_authorizations(unit), pl.lit("delegated"))
 
 
-def _in_bulk(delegations: pl.DataFrame, facts: Facts) -> pl.DataFrame:
-    """Wallets and exchanges delegate an account in the call that first needs it. A sweeper only lies in wait."""
-    many = delegations.filter(col("signer").n_unique().over("hash", "delegate") >= FEWEST_IN_BULK)
-    return many.join(facts["transactions"].filter(kind="transfer"), on="hash", how="semi")
-
-
-def _contested(delegations: pl.DataFrame) -> pl.DataFrame:
-    """Several strangers delegate one account in one block, or one signs for several nonces, not knowing the next."""
+def observe_accounts(unit: Unit) -> pl.DataFrame:
+    """Return what the signers' own histories show of their delegates."""
+    signed = _authorizations(unit).with_columns(batch=col("signer").n_unique().over("hash", "delegate"))
+    signed = signed.filter(among("signer", unit.accounts))
+    if signed.is_empty():
+        return signed
+    signed = _with_validity(signed, unit)
+    by_strangers = signed.filter(col("sender") != col("signer"), col("nonce") >= IN_USE, _is_unknown_code)
+    # Wallets and exchanges delegate an account in the call that first needs it. A sweeper only lies in wait.
+    idle = among("hash", unit.facts["transactions"].filter(kind="transfer")["hash"])
     account = ("block_number", "signer")
-    rivals = (col("sender").n_unique().over(account) > 1) & (col("delegate").n_unique().over(account) > 1)
-    guessing = col("nonce").n_unique().over("hash", "signer", "delegate") > 1
-    return delegations.filter(rivals | guessing)
+    has_rival = (col("sender").n_unique().over(account) > 1) & (col("delegate").n_unique().over(account) > 1)
+    guesses_nonce = col("nonce").n_unique().over("hash", "signer", "delegate") > 1
+    swept = pl.when("certain").then(pl.lit("delegate_swept")).otherwise(pl.lit("sweep_unclear"))
+    found = [
+        _evidence(by_strangers.filter("valid", idle, col("batch") >= FEWEST_IN_BULK), pl.lit("delegate_in_bulk")),
+        _evidence(by_strangers.filter("valid", has_rival | guesses_nonce), pl.lit("delegate_raced")),
+        _evidence(_sweeps(signed, unit), swept),
+    ]
+    return pl.concat(found, how="diagonal").with_columns(account="victim")
 
 
-def _sweeps(delegations: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFrame:
+def _authorizations(unit: Unit) -> pl.DataFrame:
+    return unit.facts["delegations"].filter(col("chain_id").is_in([0, unit.chain.id]))
+
+
+def _evidence(rows: pl.DataFrame, sign: pl.Expr) -> pl.DataFrame:
+    named = {"address": col("delegate"), "victim": col("signer"), "role": pl.lit("delegate")}
+    return rows.filter(_is_unknown_code).with_columns(sign=sign, **named)
+
+
+def _with_validity(signed: pl.DataFrame, unit: Unit) -> pl.DataFrame:
+    """Drop the authorizations whose nonce was spent, and mark as `valid` those whose nonce the history accounts for."""
+    sent = unit.facts["transactions"].filter(among("from_address", signed["signer"])).sort("block_time")
+    sent = sent.select("block_time", signer="from_address", sent=pl.int_range(1, pl.len() + 1).over("from_address"))
+    before = sent.with_columns(col("block_time") + pl.duration(microseconds=1))
+    signed = signed.sort("block_time", "nonce", "position")
+    for counts in (before.rename({"sent": "sent_before"}), sent):
+        signed = signed.join_asof(counts, on="block_time", by="signer", check_sortedness=False)
+    signed = signed.filter(col("nonce") >= col("sent_before").fill_null(0))
+    earlier = pl.int_range(pl.len()).over("signer")  # each may have raised the nonce too
+    return signed.with_columns(valid=(col("nonce") <= col("sent") + earlier).fill_null(False))
+
+
+def _sweeps(signed: pl.DataFrame, unit: Unit) -> pl.DataFrame:
     """Return the payments that left a used account in the transaction that brought them, with its delegate then."""
     paid = (col("value_wei") > 0, ~col("failed").fill_null(False))
-    arrived = (
-        facts["transactions"]
-        .filter(*paid)
-        .select("hash", payer="from_address", signer="to_address", arrived="value_wei")
+    arrived = unit.facts["transactions"].filter(*paid, among("to_address", signed["signer"]))
+    arrived = arrived.select("hash", payer="from_address", signer="to_address", arrived="value_wei")
+    left = (
+        unit.facts["internal_transfers"].filter(*paid).rename({"from_address": "signer", "to_address": "counterparty"})
     )
-    left = facts["internal_transfers"].filter(*paid).rename({"from_address": "signer", "to_address": "counterparty"})
     swept = left.join(arrived, on=["hash", "signer"]).filter(
         col("value_wei").cast(pl.Float64) >= 0.9 * col("arrived").cast(pl.Float64),
         col("payer") != col("signer"),
         col("payer") != col("counterparty"),
-        ~col("counterparty").is_in(list(context.services)),
     )
-    in_order = delegations.sort("block_time", "nonce", "position")
-    swept = swept.sort("block_time").join_asof(
-        in_order.select("block_time", "signer", "delegate", "nonce", delegated_in="block_number"),
-        on="block_time",
-        by="signer",
-        check_sortedness=False,
-    )
-    # Without the account's own history, a delegation of an earlier block may have been replaced unseen.
-    in_force = col("signer").is_in(facts["coverage"]["address"].implode()) | (
-        col("delegated_in") == col("block_number")
-    )
-    return swept.filter(in_force, col("nonce") >= IN_USE).with_columns(amount=col("value_wei").cast(pl.String))
+    # An authorization that may have been skipped replaces none that is valid, and is not blamed beside another.
+    in_force = signed.filter(col("valid") | (col("valid").cum_sum().over("signer") == 0))
+    is_only_delegate = col("delegate").is_first_distinct().cum_sum().over("signer") == 1
+    in_force = in_force.select("block_time", "signer", "delegate", "nonce", certain=col("valid") | is_only_delegate)
+    swept = swept.sort("block_time").join_asof(in_force, on="block_time", by="signer", check_sortedness=False)
+    return swept.filter(col("nonce") >= IN_USE).with_columns(amount=col("value_wei").cast(pl.String))
 
 
-DETECTOR = Detector(
-    KIND,
-    [Sign("hostile_delegation_seen", "")],
-    judge,
-    observe=observer(detect, "hostile_delegation_seen"),
-    details=DETAILS,
-    needs=NEEDS,
-)
+def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
+    is_delegation = col("sign") == "delegated"
+    steps = evidence.remove(among("address", standings.services) | among("counterparty", standings.services))
+    steps = steps.filter(~is_delegation | among("address", standings.listed))
+    return steps.with_columns(sign=col("sign").replace("delegated", "delegate_listed")).with_columns(
+        shows=col("sign").replace_strict(_SHOWS, return_dtype=pl.String), urgent=col("amount").is_not_null()
+    )
+
+
+DETECTOR = Detector(KIND, SIGNS, judge, observe, observe_accounts, needs=("delegations",))

@@ -1,33 +1,41 @@
 """Accounts that take the chain's coin through a call that promises something, and give nothing back.
 
 A wallet shows a function's name, so a site that wants a plain payment dresses it up as a claim, an update or a mint.
+Anyone can attach such a name to a payment to any wallet. So the payments must also be too costly to be a frame.
 """
 
 from itertools import product
 
 import polars as pl
+from polars import col
 
-from phish_assets.chain.protocols import selectors
-from phish_assets.chain.token_facts import Facts
-from phish_assets.chain.tokens import relative_size
-from phish_assets.detectors.detector import Detector, Sign
-from phish_assets.detectors.finding import STEPS
-from phish_assets.detectors.signs import LEAST_PAYMENT, best_score, gas_for_code, is_vanity
-from phish_assets.detectors.unported import DETAILS, Context, judge, observer
+from phish_assets.chain.effects import gas_for_code
+from phish_assets.chain.facts import ZERO_ADDRESS
+from phish_assets.chain.protocols import SHARED_CONTRACTS, selectors
+from phish_assets.chain.tokens import usd_value
+from phish_assets.detectors.detector import Detector, Sign, Unit
+from phish_assets.detectors.signs import is_vanity
+from phish_assets.detectors.standings import Standings
 from phish_assets.frames import among
 
 KIND = "payable_lure"
-NEEDS = ("calls",)
 
+MIN_PAYMENT_USD = 25
+MIN_TAKINGS_USD = 150  # what whoever frames an address must give away to it
+MIN_PAYERS, MANY_PAYERS = 2, 5
 NO_STORAGE = 2_500  # gas: too little to write anything down, or to pay anyone
 NO_MINT = 19_000  # gas: too little to write down a new owner
-LEAST_PAYERS, MANY_PAYERS = 2, 5
+MOST_LURE_GAS = 80_000  # a lure only keeps or splits the payment, while a claim with a computed fee crosses a bridge
+CALL_DATA_FLOOR = 40  # gas: the most that a byte of call data costs (EIP-7623)
 
 # Names that no honest contract asks to be paid under, as drainer kits spell them.
+_PRETEXTS = (
+    "SecurityUpdate", "SecurityUpdates", "securityUpdate", "NetworkMerge", "Connect", "ConnectWallet", "Verify",
+    "VerifyWallet",
+)  # fmt: skip
 _BAITS = (
-    "SecurityUpdate", "SecurityUpdates", "securityUpdate", "NetworkMerge", "Claim", "ClaimReward", "ClaimRewards",
-    "ClaimAirdrop", "ClaimAirDrop", "SafeClaim", "Connect", "ConnectWallet", "Confirm", "ConfirmTrade", "Verify",
-    "VerifyWallet", "Airdrop", "Rewards", "Cashback", "Execute", "Multicall", "Swap", "Gift",
+    *_PRETEXTS, "Claim", "ClaimReward", "ClaimRewards", "ClaimAirdrop", "ClaimAirDrop", "SafeClaim", "Confirm",
+    "ConfirmTrade", "Airdrop", "Rewards", "Cashback", "Execute", "Multicall", "Swap", "Gift",
 )  # fmt: skip
 # Names that honest contracts have too.
 _CLAIMS = ("claim", "claimReward", "claimRewards", "claimAirdrop", "claimTokens", "connect", "confirm", "verify")
@@ -41,7 +49,28 @@ _NAMES = {selectors(f"{name}({kinds})")[0]: name for name, kinds in product(_BAI
 _METHODS = {name.lower(): name for name in ("SecurityUpdate", "NetworkMerge", *_CLAIMS, *reversed(_MINTS))}
 _PLAIN_PAYMENTS = ["0x00000000", *selectors("deposit()", "transfer(address,uint256)")]  # as some wallets send them
 
-col = pl.col
+SIGNS = [
+    Sign("lure_listed", "A claim, mint or bait paid an address on a phishing list", 0.97),
+    Sign("lure_at_kit_address", "A bait, or a claim of a whole balance, paid a drainer kit's kind of address", 0.97),
+    Sign("lure_ran_no_code", "A paid claim, mint or bait did nothing", 0.95),
+    Sign("lure_bait_name", "A function was paid under a name that only drainer kits use", 0.9),
+    Sign("lure_repeated", "Several payers called one function of an account, and it did nothing", 0.9),
+    Sign("lure_took_balance", "A claim, or a short call to a kit's kind of address, took a whole balance", 0.8),
+    Sign("lure_empties_wallets", "One function took many whole balances, and did too little to give anything", 0.8),
+    Sign("lure_gave_nothing", "A paid claim or mint used too little gas to record a new owner", 0.75),
+    Sign("lure_unclear", "A payment looks lured, but is small enough to be a frame"),
+    Sign("paid_claim_or_mint", "A claim or a mint was paid, and nothing was seen to come back", brief=True),
+    Sign("payer_count", "How many accounts paid a receiver at all"),
+]
+_SCORES = {sign.name: sign.score for sign in SIGNS}
+DETAILS = {
+    "function": pl.String(),  # its name if we know it, or else its selector
+    "inert": pl.Boolean(),  # the call did nothing
+    "codeless": pl.Boolean(),  # the receiver is a plain wallet, which accepts any call
+    "little_work": pl.Boolean(),
+    "payers": pl.Int64(),
+}
+
 _bytes = col("input_bytes").fill_null(0)
 _is_paid_call = pl.all_horizontal(
     col("value_wei") > 0,
@@ -49,6 +78,7 @@ _is_paid_call = pl.all_horizontal(
     col("from_address") != col("to_address"),
     (_bytes == 0) | ((_bytes % 32 == 4) & (_bytes <= 132)),  # a memo is call data too, but not laid out as arguments
     ~among("selector", _PLAIN_PAYMENTS),
+    ~among("to_address", [ZERO_ADDRESS, *SHARED_CONTRACTS]),
 )
 _method = col("method").str.to_lowercase().str.replace_all(r"\(.*| ", "")
 _name = (
@@ -56,94 +86,133 @@ _name = (
     .then(col("selector").replace_strict(_NAMES, default=None))
     .otherwise(_method.replace_strict(_METHODS, default=None))
 )
+_is_named = col("name").is_not_null()
+_is_real = col("usd") >= MIN_PAYMENT_USD
+_is_balance = ~col("amount").str.ends_with("0" * 10)  # over 8 decimals: a balance less the fee, and no price
+_got_nothing = col("inert") | ~col("got_token")
 
 
-def detect(facts: Facts, context: Context) -> pl.DataFrame:
-    paid = facts["calls"].lazy().filter(_is_paid_call).with_columns(name=_name)
-    receiver = "to_address"
-    notable = col("name").is_not_null() | is_vanity(receiver) | among(receiver, facts["coverage"]["address"])
-    suspects = paid.filter(notable, ~among(receiver, context.services)).collect(engine="in-memory")
-    return _steps(_described(suspects, facts, context), context) if suspects.height else STEPS.to_frame()
+def observe(unit: Unit) -> pl.DataFrame:
+    """Return the signs that one paid call shows. A request, which has used no gas yet, shows those of its name."""
+    paid = _paid_calls(unit, _is_named | is_vanity("to_address"))
+    if paid.is_empty():
+        return paid
+    pretext, bait, claim, mint = (among("name", names) for names in (_PRETEXTS, _BAITS, _CLAIMS, _MINTS))
+    vanity, busy = is_vanity("address"), (gas_for_code() >= MOST_LURE_GAS).fill_null(False)
+    took_balance = _is_balance & _is_real & _got_nothing & ~busy
+    return _with_first_sign(
+        paid,
+        lure_at_kit_address=vanity & (bait | claim & _is_balance),
+        lure_ran_no_code=_is_named & _is_real & col("inert"),
+        lure_bait_name=bait & _is_real & (pretext | _got_nothing | _is_balance),  # a worthless token clears nothing
+        lure_took_balance=took_balance & (claim | vanity & (col("input_bytes") <= 68)),
+        lure_gave_nothing=(mint | claim) & _is_real & _got_nothing & col("little_work"),
+        paid_claim_or_mint=_is_named & _is_real & _got_nothing,
+    )
 
 
-def _described(paid: pl.DataFrame, facts: Facts, context: Context) -> pl.DataFrame:
-    held = facts["coverage"]["address"]
-    rows = facts["transactions"].select("from_address", "to_address", "value_wei")
-    receivers = paid["to_address"].filter(paid["to_address"].is_in(held.implode()))
-    senders = rows["from_address"].filter(rows["from_address"].is_in(receivers.implode()))
-    size = relative_size(pl.lit(None, pl.String), col("value_wei"), context.chain)
+def observe_accounts(unit: Unit) -> pl.DataFrame:
+    """Return the signs that only a receiver's own history shows, and how many paid it in all."""
+    paid = _paid_calls(unit, among("to_address", unit.accounts))
+    if paid.is_empty():
+        return paid
+    transactions = unit.facts["transactions"]
+    # An account that sends transactions has no code, unless it delegates, which would show in the gas.
+    is_wallet = col("gas_used").is_null() & among("address", transactions["from_address"].unique())
+    paid = paid.with_columns(col("inert", "codeless") | is_wallet, account="address")
+    function, idle = ("address", "function"), _is_real & col("inert")
+    repeated = col("victim").filter(idle).n_unique().over(function) >= MIN_PAYERS
+    emptied = col("victim").filter(_is_real & _is_balance).n_unique().over(function) >= MANY_PAYERS
+    mostly_balances = _is_balance.mean().over(function) > 0.5
+    lured = _with_first_sign(
+        paid,
+        lure_ran_no_code=_is_named & idle & is_wallet,
+        lure_repeated=idle & col("selector").is_not_null() & repeated,
+        lure_empties_wallets=emptied & mostly_balances & _is_real & _got_nothing & col("little_work"),
+    )
+    suspects = pl.concat([lured["address"], paid.filter(_is_named)["address"]])
     payers = (
-        rows.filter(among("to_address", receivers), size >= LEAST_PAYMENT)
-        .group_by("to_address")
-        .agg(all_payers=col("from_address").n_unique())
+        transactions.filter(among("to_address", suspects), _coin_usd("value_wei", unit) >= MIN_PAYMENT_USD)
+        .group_by(account="to_address")
+        .agg(payers=col("from_address").n_unique())
     )
-    repaid = facts["internal_transfers"].join(
-        paid, left_on=["hash", "to_address"], right_on=["hash", "from_address"], how="semi"
-    )
-    return paid.join(payers, "to_address", "left").with_columns(
-        size=size,
-        is_held=among("to_address", held),
-        # An account that sends transactions has no code, unless it delegates, which would show in the gas.
-        inert=(gas_for_code() < NO_STORAGE).fill_null(among("to_address", senders)),
-        got_something=among("hash", facts["token_transfers"]["hash"]) | among("hash", repaid["hash"]),
-    )
+    return pl.concat([lured, payers.with_columns(sign=pl.lit("payer_count"), address="account")], how="diagonal")
 
 
-def _steps(paid: pl.DataFrame, context: Context) -> pl.DataFrame:
-    name, real, inert = col("name"), col("size") >= LEAST_PAYMENT, col("inert")
-    bait, claim, mint = (name.is_in(names).fill_null(False) for names in (_BAITS, _CLAIMS, _MINTS))
-    emptying = col("value_wei") % 10**10 != 0  # over 8 decimals: a balance less the fee, and no price
-    nothing_back = inert | ~col("got_something")
-    little_work = (gas_for_code() < NO_MINT).fill_null(False)
-    vanity, listed = is_vanity("to_address"), among("to_address", context.listed)
-    alike = col("from_address").filter(real & inert).n_unique().over("to_address", "selector", "name")
-    emptied = col("from_address").filter(real & emptying).n_unique().over("to_address", "selector")
-    all_emptied = (emptied >= MANY_PAYERS) & (emptying.mean().over("to_address", "selector") > 0.5)
-    signs = [
-        (listed & real & nothing_back & name.is_not_null(), 0.97),
-        ((bait | (claim & emptying)) & vanity, 0.97),
-        (name.is_not_null() & real & inert, 0.95),
-        (bait & real & (nothing_back | emptying), 0.9),
-        (col("is_held") & real & inert & col("selector").is_not_null() & (alike >= LEAST_PAYERS), 0.9),
-        (claim & emptying & real & nothing_back, 0.8),
-        (vanity & emptying & real & nothing_back & (col("input_bytes") <= 68), 0.8),
-        (col("is_held") & all_emptied & real & nothing_back & little_work, 0.8),
-        ((mint | claim) & real & nothing_back & little_work, 0.75),
-    ]
-    lured = paid.with_columns(score=best_score(signs)).drop_nulls("score")
-    # One stranger's odd payment to an account that many pay says nothing about it.
-    payers = col("from_address").n_unique().over("to_address")
-    others = col("all_payers").fill_null(0)
-    typical = (payers >= MANY_PAYERS) | ((payers >= LEAST_PAYERS) & (10 * payers >= others)) | (others <= LEAST_PAYERS)
-    lured = lured.filter(~col("is_held") | typical | vanity | listed)
-    function = pl.coalesce(pl.format("named {}", name), pl.format("with the selector {}", "selector"))
-    remark = (
-        pl.when(inert)
-        .then(pl.lit("that did nothing, so the payer got nothing"))
-        .when(little_work & (mint | claim))
-        .then(pl.lit("that used too little gas to give the payer anything"))
-        .when(emptying)
-        .then(pl.lit("in amounts with over 8 decimals, as when a wallet is emptied"))
-        .otherwise(pl.lit("of the kind that drainer kits use as bait"))
-    )
-    return lured.select(
-        "hash",
-        "block_time",
-        "score",
+def _paid_calls(unit: Unit, wanted: pl.Expr) -> pl.DataFrame:
+    """Return the wanted paid calls whose payer did not get most of the worth back, with what each did."""
+    paid = unit.facts["calls"].lazy().filter(_is_paid_call).with_columns(name=_name).filter(wanted).collect()
+    if paid.is_empty():
+        return paid
+    described = paid.with_columns(
         address="to_address",
         role=pl.lit("receiver"),
-        shows=pl.format(f"took {context.chain.coin} through a function {{}} {{}}", function, remark),
         victim="from_address",
         counterparty="to_address",
         amount=col("value_wei").cast(pl.String),
+        usd=_coin_usd("value_wei", unit),
+        function=pl.coalesce("name", "selector"),
+        inert=(gas_for_code() < NO_STORAGE).fill_null(False),
+        codeless=(col("gas_used") <= 21_000 + CALL_DATA_FLOOR * _bytes).fill_null(False),
+        little_work=(gas_for_code() < NO_MINT).fill_null(False),
+        got_token=among("hash", unit.facts["token_transfers"]["hash"]),  # a mint may go to another of one's wallets
+    )
+    if unit.facts["token_transfers"].is_empty() and unit.facts["internal_transfers"].is_empty():
+        return described
+    returns = unit.moves.filter(among("hash", paid["hash"])).group_by("hash", victim="to_address")
+    described = described.join(returns.agg(returned=col("usd").sum()), on=["hash", "victim"], how="left")
+    return described.filter(2 * col("returned").fill_null(0) < col("usd"))
+
+
+def _coin_usd(wei: str, known: Unit | Standings) -> pl.Expr:
+    return usd_value(pl.lit(None, pl.String), col(wei), known.chain)
+
+
+def _with_first_sign(paid: pl.DataFrame, **signs: pl.Expr) -> pl.DataFrame:
+    first = pl.coalesce(pl.when(holds).then(pl.lit(name)) for name, holds in signs.items())
+    return paid.with_columns(sign=first).drop_nulls("sign")
+
+
+def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
+    """Return a step for each lured payment. One that a stranger could have staged cheaply accuses nobody."""
+    is_listed, is_kit = among("address", standings.listed), is_vanity("address")
+    counts = evidence.filter(sign="payer_count").select("address", all_payers="payers")
+    has_name = ~col("function").str.starts_with("0x")
+    lured = (
+        evidence.remove(among("address", standings.services) | (col("sign") == "payer_count"))
+        .with_columns(sign=pl.when(is_listed & has_name).then(pl.lit("lure_listed")).otherwise("sign"))
+        .with_columns(score=col("sign").replace_strict(_SCORES, return_dtype=pl.Float64))
+        .drop_nulls("score")
+        .with_columns(col("inert", "codeless").any().over("address", "victim", "hash", "block_time"))
+        .sort(-col("score"), "sign")
+        .unique(["address", "victim", "hash", "block_time", "amount"], keep="first")
+        .join(counts.group_by("address").max(), on="address", how="left")
+    )
+    # One stranger's odd payment to an account that many pay says nothing about it.
+    payers, all_payers = col("victim").n_unique().over("address"), col("all_payers").fill_null(0)
+    are_a_share = (payers >= MIN_PAYERS) & (10 * payers >= all_payers)
+    are_typical = (payers >= MANY_PAYERS) | are_a_share | (all_payers <= MIN_PAYERS)
+    are_costly = _coin_usd("amount", standings).sum().over("address") >= MIN_TAKINGS_USD
+    is_kit_contract = is_kit & ~col("codeless")
+    contract_took_balance = (_is_balance & ~col("codeless")).any().over("address")
+    accuses = is_listed | is_kit_contract | are_typical & (are_costly | contract_took_balance)
+    function = pl.format(
+        "{} {}", pl.when(has_name).then(pl.lit("named")).otherwise(pl.lit("with the selector")), "function"
+    )
+    remark = (
+        pl.when("inert")
+        .then(pl.lit("that did nothing, so the payer got nothing"))
+        .when(col("little_work") & among("function", _CLAIMS + _MINTS))
+        .then(pl.lit("that used too little gas to give the payer anything"))
+        .when(_is_balance)
+        .then(pl.lit("in amounts with over 8 decimals, as when a wallet is emptied"))
+        .otherwise(pl.lit("of the kind that drainer kits use as bait"))
+    )
+    return lured.with_columns(
+        sign=pl.when(accuses).then("sign").otherwise(pl.lit("lure_unclear")),
+        score=pl.when(accuses).then("score"),
+        shows=pl.format("took {} through a function {} {}", pl.lit(standings.chain.coin), function, remark),
     )
 
 
-DETECTOR = Detector(
-    KIND,
-    [Sign("payable_lure_seen", "")],
-    judge,
-    observe=observer(detect, "payable_lure_seen"),
-    details=DETAILS,
-    needs=NEEDS,
-)
+DETECTOR = Detector(KIND, SIGNS, judge, observe, observe_accounts, details=DETAILS, needs=("calls",))

@@ -7,9 +7,8 @@ from phish_assets.chain.calls import decode_calls
 from phish_assets.chain.chains import chain_by_id
 from phish_assets.chain.facts import COVERAGE, TRANSACTIONS, conform
 from phish_assets.chain.token_facts import TOKEN_TRANSFERS, TOKENS, Facts
-from phish_assets.detectors.address_poisoning import detect
-from phish_assets.detectors.finding import Context
 from phish_assets_tests.chain.encoding import address, call
+from phish_assets_tests.detectors.scenes import found
 
 USDT, ETH = "0xdac17f958d2ee523a2206206994597c13d831ec7", None
 VICTIM, REAL, FAKE_TOKEN, SMALL_TOKEN, STRANGER = map(address, range(5))
@@ -47,8 +46,12 @@ def facts_of(*moves, held=()):
     )
 
 
-def accused(*moves, held=(), context=None):
-    return dict(detect(facts_of(*moves, held=held), context or Context()).select("address", "urgent").rows())
+def detect(facts, **standings):
+    return found("address_poisoning", facts, **standings)
+
+
+def accused(*moves, held=(), **standings):
+    return dict(detect(facts_of(*moves, held=held), **standings).select("address", "urgent").rows())
 
 
 @pytest.mark.parametrize(
@@ -72,7 +75,7 @@ def accused(*moves, held=(), context=None):
     ],
 )
 def test_every_bait_is_found_and_only_the_lookalike_is_accused(real, bait, said):
-    (finding,) = detect(facts_of(real, bait), Context()).to_dicts()
+    (finding,) = detect(facts_of(real, bait)).to_dicts()
     assert (finding["address"], finding["victims"], finding["urgent"]) == (FAKE, [VICTIM], False)
     assert finding["transactions"] == [f"0x{1:064x}"]
     assert f"imitates {REAL} (the first 3 and last 5 characters match), and was planted by {said}" in finding["reasons"]
@@ -80,7 +83,7 @@ def test_every_bait_is_found_and_only_the_lookalike_is_accused(real, bait, said)
 
 def test_a_payment_to_a_planted_lookalike_is_an_urgent_loss():
     facts = facts_of(PAYMENT, (5, VICTIM, FAKE, USDT, 0), (9 * DAY, VICTIM, FAKE, USDT, 25 * THOUSAND))
-    (finding,) = detect(facts, Context()).to_dicts()
+    (finding,) = detect(facts).to_dicts()
     assert finding["urgent"]
     assert f"was paid 25,000 USDT that seems meant for {REAL}" in finding["reasons"]
     assert [(step["asset"], step["amount"]) for step in finding["evidence"]] == [
@@ -166,13 +169,13 @@ def test_what_the_account_signed_itself_is_no_bait():
 def test_a_service_or_an_account_in_real_use_cannot_be_framed_in_reverse():
     framing = [(0, STRANGER, FAKE, USDT, THOUSAND), (5, STRANGER, REAL, USDT, 0)]
     in_use = [(-n, REAL, address(n), ETH, 10**18) for n in (10, 20, 30)]
-    assert accused(*framing, *in_use, held=[REAL]) == accused(*framing, context=Context(services={REAL})) == {}
+    assert accused(*framing, *in_use, held=[REAL]) == accused(*framing, services=[REAL]) == {}
 
 
 def test_a_symbol_that_poses_tells_a_counterfeit():
     facts = facts_of(PAYMENT, (5, VICTIM, FAKE, FAKE_TOKEN, 123))
     facts["tokens"] = conform(pl.DataFrame({"token": [FAKE_TOKEN], "symbol": ["USD\u0422"]}), TOKENS)
-    assert "a counterfeit token" in detect(facts, Context())["reasons"].item()
+    assert "a counterfeit token" in detect(facts)["reasons"].item()
 
 
 def test_call_data_stands_in_for_logs_and_a_strangers_unconfirmed_pull_is_no_loss():
@@ -191,13 +194,14 @@ def test_call_data_stands_in_for_logs_and_a_strangers_unconfirmed_pull_is_no_los
         }
         for n, (sender, data) in enumerate(asked)
     ]
-    assert detect(decode_calls(pl.DataFrame(rows)), Context()).select("address", "urgent").rows() == [(FAKE, False)]
+    assert detect(decode_calls(pl.DataFrame(rows))).select("address", "urgent").rows() == [(FAKE, False)]
 
 
 def test_another_chain_has_its_own_coin_and_sizes():
     story = [(0, VICTIM, REAL, ETH, 500 * 10**18), (5, FAKE, VICTIM, ETH, 10**18), (9, VICTIM, FAKE, ETH, 500 * 10**18)]
-    assert "was paid 500 POL" in detect(facts_of(*story), Context(chain_by_id(137)))["reasons"].item()
-    assert accused(*story) == {}  # one ETH is no dust
+    assert "was paid 500 POL" in detect(facts_of(*story), chain=chain_by_id(137))["reasons"].item()
+    assert "a payment of dust" in detect(facts_of(*story), chain=chain_by_id(137))["reasons"].item()
+    assert "dust" not in detect(facts_of(*story))["reasons"].item()
 
 
 def test_one_real_victims_history(real_data):
@@ -214,12 +218,12 @@ def test_one_real_victims_history(real_data):
         )
         for row in rows.to_dicts()
     ]
-    found = set(accused(*moves, held=[rows["topics_from_addr"][0]]))
+    flagged = set(accused(*moves, held=[rows["topics_from_addr"][0]]))
     real = set(rows.filter(intended_transfer="true")["topics_to_addr"])
     planted = rows.filter(pl.col("intended_addr").is_in(list(real)), intended_transfer="false")
-    assert set(planted["topics_to_addr"]) <= found
+    assert set(planted["topics_to_addr"]) <= flagged
     assert planted["topics_to_addr"].n_unique() > 70
-    assert not found & real
+    assert not flagged & real
 
 
 def test_real_lookalikes_planted_in_real_histories(real_data):
@@ -231,6 +235,6 @@ def test_real_lookalikes_planted_in_real_histories(real_data):
         "lookalike", "imitated"
     )
     facts, baits = planted(token_histories(real_data), pairs.rows(), Random(2027))
-    found = set(detect(facts, Context())["address"])
-    assert len(found & baits.keys()) >= 0.97 * len(baits)
-    assert len(found - baits.keys()) <= 1
+    flagged = set(detect(facts)["address"])
+    assert len(flagged & baits.keys()) >= 0.97 * len(baits)
+    assert len(flagged - baits.keys()) <= 1

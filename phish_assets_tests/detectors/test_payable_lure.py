@@ -1,11 +1,10 @@
 import pytest
 
 from phish_assets.chain.chains import chain_by_id
-from phish_assets.detectors import payable_lure
-from phish_assets.detectors.finding import Context
 from phish_assets_tests.chain.encoding import address, call
-from phish_assets_tests.detectors.scenes import CONTRACT, ETHER, TOKEN, VICTIM, Scene, moved, roles
+from phish_assets_tests.detectors.scenes import CONTRACT, ETHER, TOKEN, VICTIM, Scene, found, moved, roles
 
+KIND = "payable_lure"
 BALANCE, PRICE = 237_823_676_451_386_830, 8 * ETHER // 100
 GROUND = "0x0000d169f98e078b60bfb09a69d145e72dbe0000"
 UPDATE, CLAIM, MINT = call("SecurityUpdate", []), call("claim", []), call("mint", ["uint256"], 1)
@@ -31,10 +30,10 @@ def paid(data, wei, receiver=CONTRACT, **fields):
     ],
 )
 def test_a_lure_is_found_with_its_victim(facts, says):
-    (found,) = payable_lure.detect(facts, Context()).to_dicts()
-    assert (found["address"], found["victims"]) == (facts["calls"]["to_address"][0], [VICTIM])
-    assert found["evidence"][0]["amount"] == str(facts["calls"]["value_wei"][0])
-    assert says in found["reasons"]
+    (finding,) = found(KIND, facts).to_dicts()
+    assert (finding["address"], finding["victims"]) == (facts["calls"]["to_address"][0], [VICTIM])
+    assert finding["evidence"][0]["amount"] == str(facts["calls"]["value_wei"][0])
+    assert says in finding["reasons"]
 
 
 @pytest.mark.parametrize(
@@ -53,7 +52,7 @@ def test_a_lure_is_found_with_its_victim(facts, says):
     ],
 )
 def test_honest_payments_and_dust_accuse_nobody(facts):
-    assert roles(payable_lure, facts) == {}
+    assert roles(KIND, facts) == {}
 
 
 @pytest.mark.parametrize(
@@ -64,13 +63,13 @@ def test_a_wallet_has_no_function_to_be_paid_through(lured, customers, flagged):
     for number in range(lured + customers):
         scene.send(address(f"payer {number}"), CONTRACT, call("anything", ["uint256"], 2) * (number < lured), PRICE)
     scene.send(CONTRACT, TOKEN, wei=PRICE)  # so it has no code
-    assert roles(payable_lure, scene.history_of(CONTRACT)) == ({CONTRACT: "receiver"} if flagged else {})
+    assert roles(KIND, scene.history_of(CONTRACT)) == ({CONTRACT: "receiver"} if flagged else {})
 
 
 def test_another_chain_has_its_own_coin_and_sizes():
-    polygon = Context(chain_by_id(137))
-    assert payable_lure.detect(paid(UPDATE, ETHER), polygon).is_empty()
-    assert payable_lure.detect(paid(UPDATE, 500 * ETHER), polygon)["reasons"][0].startswith("it took POL through")
+    polygon = chain_by_id(137)
+    assert found(KIND, paid(UPDATE, ETHER), chain=polygon).is_empty()
+    assert found(KIND, paid(UPDATE, 900 * ETHER), chain=polygon)["reasons"][0].startswith("it took POL through")
 
 
 @pytest.mark.parametrize(("wei", "flagged"), [(BALANCE, True), (PRICE, False)])
@@ -78,4 +77,4 @@ def test_a_contract_that_empties_wallets_under_a_new_name(wei, flagged):
     scene = Scene()
     for number in range(5):
         scene.send(address(f"payer {number}"), CONTRACT, call("Upgrade", []), wei, gas_used=31_000)
-    assert roles(payable_lure, scene.history_of(CONTRACT)) == ({CONTRACT: "receiver"} if flagged else {})
+    assert roles(KIND, scene.history_of(CONTRACT)) == ({CONTRACT: "receiver"} if flagged else {})

@@ -1,0 +1,250 @@
+"""Finds the look-alikes that were planted in accounts' histories.
+
+A bait is a transfer that the account did not ask for, of any size and in any token, or one forged in its name. It is a
+plant if its other address resembles one that the account really dealt with before, beyond what chance explains.
+"""
+
+from datetime import datetime, timedelta
+from typing import Literal
+
+import polars as pl
+from polars import col
+
+from phish_assets.chain.facts import TIME, conform
+from phish_assets.chain.moves import address_id, address_ids
+from phish_assets.chain.tokens import DUST_USD
+from phish_assets.detectors.address_poisoning import likeness
+from phish_assets.detectors.address_poisoning.likeness import FEWEST_MATCHING, LAST_DIGITS
+from phish_assets.frames import among
+
+WINDOW = timedelta(days=2)  # from the real payment to the bait, for an account whose own history is not held
+LOOKBACK = WINDOW + timedelta(hours=1)  # what must be at hand before a bait: counterparties are counted by the hour
+
+MIN_PAYMENT_USD = 0.01  # people do test an address with a few cents
+MIN_INCOME_USD = 100  # anyone can become an account's counterparty by paying it less
+# How often chance may give so close a likeness, by bait. Honest histories hold many strangers' payments and airdrops,
+# but few transfers of nothing or of a copied amount. Where no bait is seen, the likeness alone must do.
+MOST_CHANCE = {"payment": 1e-6, "dust": 2e-5, "token": 2e-5, "zero": 1e-4, "counterfeit": 1e-4, "unseen": 1e-6}
+MOST_OF_ONE_ENDING = 256  # of one account's counterparties, so that forged events cannot make the pairs explode
+
+PLANTS = pl.Schema(
+    {
+        "hash": pl.String(),
+        "block_time": TIME,
+        "victim": pl.String(),
+        "address": pl.String(),  # the look-alike
+        "counterparty": pl.String(),  # the imitated address
+        "asset": pl.String(),
+        "bait": pl.String(),  # a key of MOST_CHANCE
+        "imitated_asset": pl.String(),
+        "proven": pl.Boolean(),  # the dealing with the imitated address cannot have been forged
+        "income_usd": pl.Float64(),  # what the imitated address had paid the victim; null if the victim had paid it
+    }
+)
+_BEGINNING = datetime.min  # noqa: DTZ901
+
+
+def plants_in_histories(moves: pl.DataFrame, accounts: pl.Series) -> pl.DataFrame:
+    """Return the PLANTS in these accounts' own histories. A first payment to a close look-alike is an `unseen` bait."""
+    indexed = moves.lazy().with_row_index("row")
+    contacts = _contacts(indexed, payments_too=True).filter(among("account", address_ids(accounts))).collect().lazy()
+    return _plants(indexed, contacts, contacts.filter("bait"), since=pl.lit(_BEGINNING, TIME), whole=True)
+
+
+def plants_in_blocks(moves: pl.LazyFrame, first: datetime, last: datetime) -> pl.DataFrame:
+    """Return the PLANTS among the moves of a span of time. A repeated move changes nothing."""
+    indexed = moves.with_row_index("row")
+    contacts = _contacts(indexed, payments_too=False)
+    baits = contacts.filter("bait", col("block_time").is_between(first, last))
+    return _plants(indexed, contacts, baits, since=col("block_time") - WINDOW, whole=False)
+
+
+def _contacts(moves: pl.LazyFrame, payments_too: bool) -> pl.LazyFrame:
+    """Return each move twice, once for each `account`, with what it may be: a `bait`, a `real` dealing, or both."""
+    usd, signed = col("usd"), col("signed")
+    unvalued = usd.is_null()
+
+    def seen_from(account: str, other: str, proven: pl.Expr, bait: pl.Expr) -> pl.LazyFrame:
+        proven = proven.fill_null(False)
+        is_plausible = (unvalued & signed.fill_null(True) & ~col("posing")) | (usd >= DUST_USD)
+        return moves.select(
+            "row",
+            "block_time",
+            "usd",
+            account=address_id(col(f"{account}_head"), col(f"{account}_tail")),
+            head=f"{other}_head",
+            tail=f"{other}_tail",
+            outgoing=account == "from",
+            proven=proven,
+            real=proven | is_plausible.fill_null(False),
+            bait=bait,
+        )
+
+    forgeable = (unvalued | (usd == 0)) & ~signed.fill_null(False)
+    may_be_lost = ((usd >= DUST_USD) | unvalued & signed) & ~col("traded") & payments_too
+    sent = seen_from("from", "to", (usd >= MIN_PAYMENT_USD) | unvalued & signed, forgeable | may_be_lost)
+    received = seen_from("to", "from", usd >= MIN_INCOME_USD, ~col("solicited").fill_null(False))
+    endings = 16**LAST_DIGITS
+    return pl.concat([sent, received]).with_columns(
+        other=address_id(col("head"), col("tail")), ending=(col("account") // endings) * endings + col("tail") % endings
+    )
+
+
+def _plants(
+    moves: pl.LazyFrame, contacts: pl.LazyFrame, candidates: pl.LazyFrame, since: pl.Expr, whole: bool
+) -> pl.DataFrame:
+    # A substantial payment is a bait only if it resembles someone whom the account has paid.
+    payees = contacts.filter("real", "outgoing")
+    small, large = candidates.remove("proven"), candidates.filter("proven").join(payees, on="ending", how="semi")
+    baits = pl.concat([small, large]).drop("real", "bait").collect()
+    pairs = _alike_pairs(baits, contacts.filter("real"))
+    if pairs.is_empty():
+        return PLANTS.to_frame()
+    reals = contacts.filter("real", among("account", pairs["account"])).collect().sort("block_time")
+    suspects = baits.join(pairs, on=["account", "other"]).select(
+        *("row", "block_time", "account", "other", "outgoing", "imitated", "first_digits", "last_digits"),
+        substantial="proven",
+        since=since,
+    )
+    suspects = _with_candidate_count(_with_dealings(suspects, reals), reals, whole)
+    first_baits = baits.filter(~col("proven"), among("other", suspects["imitated"]))
+    first_baits = first_baits.group_by("account", imitated="other").agg(imitated_baited=col("block_time").min())
+    suspects = suspects.join(first_baits, on=["account", "imitated"], how="left")
+    rows = pl.concat([suspects["row"], suspects["real_row"]]).unique()
+    return _likeliest(_described(suspects, moves.filter(among("row", rows)).collect()))
+
+
+def _alike_pairs(baits: pl.DataFrame, reals: pl.LazyFrame) -> pl.DataFrame:
+    """Return each account's baiting address (`other`) and real counterparty (`imitated`) that share enough digits."""
+    ends = ("ending", "account", "other", "head", "tail")
+    matching = reals.filter(among("ending", baits["ending"]))
+    matching = matching.group_by("ending", "other").agg(col("account", "head", "tail").first(), col("proven").any())
+    matching = matching.sort(~col("proven"), "other").filter(pl.int_range(pl.len()).over("ending") < MOST_OF_ONE_ENDING)
+    pairs = baits.lazy().select(ends).join(matching, on=["ending", "account"])
+    digits = likeness.matching_digits((col("head"), col("head_right")), (col("tail"), col("tail_right")))
+    return (
+        pairs.filter(col("other") != col("other_right"))
+        .select("account", "other", imitated="other_right", **digits)
+        .filter(col("first_digits") + col("last_digits") >= FEWEST_MATCHING)
+        .unique()
+        .collect()
+    )
+
+
+def _nearest(rows: pl.DataFrame, events: pl.DataFrame, at: str, by: list[str], forward: bool = False) -> pl.DataFrame:
+    """Add to each row the last of the events up to the time `at`, or the first from then on."""
+    events = events.rename({"block_time": "_time"})
+    strategy: Literal["forward", "backward"] = "forward" if forward else "backward"
+    joined = rows.sort(at).join_asof(
+        events, left_on=at, right_on="_time", by=by, strategy=strategy, check_sortedness=False
+    )
+    return joined.drop("_time")
+
+
+def _with_dealings(suspects: pl.DataFrame, reals: pl.DataFrame) -> pl.DataFrame:
+    """Keep the suspects that follow a dealing with the imitated address, and add when each address first had one."""
+    time = col("block_time")
+    reals = reals.filter(among("other", pl.concat([suspects["other"], suspects["imitated"]])))
+    reals = reals.sort("block_time", "outgoing", "usd")
+    latest = reals.select(
+        "account", "block_time", "proven", imitated="other", real_row="row", real_time=time, real_outgoing="outgoing"
+    )
+    suspects = suspects.join(pl.DataFrame({"proven": [True, False]}), how="cross")
+    suspects = _nearest(suspects, latest, "block_time", ["account", "imitated", "proven"])
+    # What may be forged must at least come from an earlier block than the bait.
+    suspects = suspects.filter(col("real_time") >= col("since"), col("proven") | (col("real_time") < time))
+    payments = reals.filter("proven", "outgoing")
+    for name, side, events in (
+        ("imitated_first", "imitated", reals),
+        ("imitated_paid", "imitated", payments),
+        ("first", "other", reals),
+        ("first_proven", "other", reals.filter("proven")),
+        ("first_paid", "other", payments),
+    ):
+        firsts = events.select("account", "block_time", col("other").alias(side), time.alias(name))
+        suspects = _nearest(suspects, firsts, "since", ["account", side], forward=True)
+    return suspects
+
+
+def _with_candidate_count(suspects: pl.DataFrame, reals: pl.DataFrame, whole: bool) -> pl.DataFrame:
+    """Add how many counterparties were at least as recent as the imitated one, and so as likely to match.
+
+    Forgeable dealings are counted apart, so that nobody can hide a plant behind them.
+    """
+    group, hour = ["account", "proven"], col("block_time").dt.truncate("1h")
+    counted = reals.filter(pl.struct(*group, "other", hour).is_first_distinct()).select(
+        *group, "block_time", count=pl.int_range(1, pl.len() + 1).over(group), ever=col("other").n_unique().over(group)
+    )
+    suspects = suspects.with_columns(before=col("real_time") - timedelta(microseconds=1))
+    suspects = _nearest(suspects, counted.select(*group, "block_time", earlier="count"), "before", group)
+    suspects = _nearest(suspects, counted, "block_time", group)
+    recent = (col("count") - col("earlier").fill_null(0)).clip(1)
+    return suspects.with_columns(candidate_count=pl.min_horizontal(recent, "ever") if whole else recent)
+
+
+def _described(suspects: pl.DataFrame, moves: pl.DataFrame) -> pl.DataFrame:
+    """Add the addresses, the kind of bait, and how good the dealing with the imitated address is."""
+
+    def side(outgoing: str, sent: str, received: str) -> pl.Expr:
+        return pl.when(outgoing).then(col(sent)).otherwise(col(received))
+
+    def digits_of(amount: str) -> pl.Expr:
+        # A counterfeit may have other decimals than the real token, and so other zeros at the end.
+        return col(amount).str.replace(".", "", literal=True).str.strip_chars("0")
+
+    real = moves.select(col("row", "from_address", "to_address", "asset", "amount", "usd").name.prefix("real_"))
+    rows = suspects.join(moves.drop("block_time"), on="row").join(real, on="real_row")
+    is_copy = col("asset").ne_missing(col("real_asset")) & (digits_of("amount") == digits_of("real_amount"))
+    kinds = {
+        "unseen": col("substantial") & col("outgoing"),
+        "zero": col("usd") == 0,
+        "dust": col("usd") < DUST_USD,
+        "payment": col("usd").is_not_null(),
+        "counterfeit": is_copy | col("posing"),
+        "token": pl.lit(True),
+    }
+    was_paid = col("real_outgoing") | (col("imitated_paid") <= col("block_time")).fill_null(False)
+    return rows.with_columns(
+        victim=side("outgoing", "from_address", "to_address"),
+        address=side("outgoing", "to_address", "from_address"),
+        counterparty=side("real_outgoing", "real_to_address", "real_from_address"),
+        imitated_asset="real_asset",
+        income_usd=pl.when(~was_paid).then(col("real_usd").fill_null(0).round(2)),
+        bait=pl.coalesce(pl.when(holds).then(pl.lit(kind)) for kind, holds in kinds.items()),
+    )
+
+
+def _likeliest(suspects: pl.DataFrame) -> pl.DataFrame:
+    """Return the PLANTS among the suspects, each with the likeliest address that it imitates."""
+    time, bait, lookalike = col("block_time"), col("bait"), col("address")
+    digits = likeness.significant_digit_count(lookalike)
+    came_first = (col("first") <= col("imitated_first")).fill_null(False)
+    was_dealt_with = (col("first_paid") <= time) | came_first & (col("first_proven") <= time)
+    is_stranger = ~was_dealt_with.fill_null(False) & ~(came_first & ((bait == "token") | ~col("proven")))
+    # Where the bait is no sign in itself, both ends must match, as they must to deceive anyone.
+    mimics_payee = (col("imitated_paid") < time) & (col("first_digits") >= 2) & (col("last_digits") >= 4)
+    imitated_was_bait = (col("imitated_baited") < col("imitated_first")).fill_null(False)
+    is_first_payment = (col("first") == time) & ~imitated_was_bait
+    fits_order = (
+        pl.when(bait == "unseen")
+        .then(mimics_payee & is_first_payment)
+        .when("substantial")
+        .then(mimics_payee & is_stranger)
+        .otherwise(is_stranger)
+    )
+    in_real_token = (bait == "token") & col("outgoing") & col("asset").eq_missing(col("real_asset"))
+    plants = (
+        suspects.with_columns(chance=col("candidate_count") * likeness.chance_of(digits))
+        .filter(
+            digits >= FEWEST_MATCHING,
+            col("chance") <= bait.replace_strict(MOST_CHANCE),
+            fits_order,
+            ~in_real_token,
+            ~likeness.is_typo(lookalike, col("counterparty")),
+            lookalike.ne_missing(col("asset")),  # airdrops come from their own token
+        )
+        .sort(col("income_usd").is_not_null(), ~col("proven"), "chance", "counterparty", "imitated_asset", "bait")
+        .unique("row", keep="first")
+        .filter((bait != "unseen") | (bait == "unseen").all().over("victim", "address"))
+    )
+    return conform(plants, PLANTS).unique()
