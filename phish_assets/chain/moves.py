@@ -38,11 +38,11 @@ def moves_of(facts: Facts, chain: Chain) -> pl.DataFrame:
     return moves_in(effects_of(facts, chain), facts)
 
 
-def moves_in(effects: pl.DataFrame, facts: Facts) -> pl.DataFrame:
+def moves_in(effects: pl.DataFrame, facts: Facts | None = None) -> pl.DataFrame:
     """Return the MOVES among the facts' effects: those of the coin and fungible tokens that happened, or may have."""
     is_zero, seen_in = quantity() == 0, col("seen_in")
     by_owner = col("consent").is_in(BY_OWNER).fill_null(False)
-    calls = facts["transactions"].filter(col("value_wei") > 0, kind="call")["hash"]
+    calls = (facts or Facts())["transactions"].filter(col("value_wei") > 0, kind="call")["hash"]
     is_plain = (seen_in == "transaction") & ~among("hash", calls)
     got_back = _party_in_transaction("from").is_in(_party_in_transaction("to").filter(~is_zero).implode())
     # Anyone can ask for another's major tokens, so such a pull needs a status to be believed.
