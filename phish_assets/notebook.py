@@ -16,7 +16,7 @@ from phish_assets.settings import Settings, configured_home
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import take_snapshot
-from phish_assets.store.warehouse import query, user_query
+from phish_assets.store.warehouse import query
 from phish_assets.training.splits import fold_numbers, held_out
 
 
@@ -46,7 +46,9 @@ class HomeOnDate:
 
     def sql(self, select: str) -> pl.DataFrame:
         """Return the result of one SELECT, as `phish sql` does."""
-        return user_query(self.home, select)
+        from phish_assets.alerts.queue import answer_query
+
+        return answer_query(self.home, select)
 
     @cached_property
     def dataset(self) -> Dataset:

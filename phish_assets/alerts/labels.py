@@ -1,128 +1,130 @@
-"""The analyst's own labels. They land as facts, so they outlive every list and feed the next training."""
+"""The analysts' labels. They are among the team's records, so they outlive every list and feed the next training."""
 
+from collections.abc import Callable
 from datetime import datetime
-from pathlib import Path
 
 import polars as pl
+from polars import col
 
-from phish_assets.chain.facts import ANALYST, TIME, ZERO_ADDRESS
+from phish_assets.chain.facts import ZERO_ADDRESS, conform
 from phish_assets.clock import now, today
+from phish_assets.detectors.standings import Standings, current_labels
 from phish_assets.errors import PhishError
-from phish_assets.sources.files.cells import parse_cells
-from phish_assets.sources.files.containers import open_table
-from phish_assets.sources.files.errors import Unreadable
-from phish_assets.sources.files.inputs import plain_file
-from phish_assets.sources.files.label_lists import statement_rows
-from phish_assets.sources.files.report import REFUSED, FileReport, problems
+from phish_assets.frames import among
+from phish_assets.store import records
 from phish_assets.store.home import Home
-from phish_assets.store.landing import land
-from phish_assets.store.recording import catch_up
-from phish_assets.store.warehouse import query
+from phish_assets.store.standings import load_standings
 from phish_assets.wording import counted
 
 LABELS = ("phishing", "normal", "unsure")
-STATEMENTS = pl.Schema({"address": pl.String(), "label": pl.String(), "note": pl.String()})
-HISTORY = pl.Schema({**STATEMENTS, "author": pl.String(), "stated_at": TIME})
-
-_STANDINGS = "FROM standings_on(DATE 'infinity') WHERE address IN (SELECT unnest($addresses::VARCHAR[]))"
+STATEMENTS = pl.Schema(dict.fromkeys(["address", "label", "note", "kind"], pl.String()))
+CHARGES = pl.Schema({"address": pl.String(), "charge": pl.String()})
 
 
 class NeedsConfirmation(PhishError):
     """A known service is about to be labelled phishing, which would block it and mislead the next training."""
 
 
-def state_labels(home: Home, statements: pl.DataFrame, author: str | None, confirmed: bool = False) -> pl.DataFrame:
-    """Land and load labels, and return what `land_labels` does."""
-    catch_up(home, today())
-    standings = query(home, _STANDINGS, addresses=statements["address"].to_list())
-    stated = land_labels(home, statements, standings, author, confirmed)
-    catch_up(home, today())
-    return stated
-
-
-def land_labels(
-    home: Home, statements: pl.DataFrame, standings: pl.DataFrame, author: str | None, confirmed: bool
+def state_labels(
+    home: Home,
+    statements: pl.DataFrame,
+    author: str | None,
+    confirmed: bool = False,
+    standings: Standings | None = None,
+    charges_against: Callable[[Home, list[str]], pl.DataFrame | None] | None = None,
 ) -> pl.DataFrame:
-    """Land labels without opening the store. A null one takes the analyst's back; a repeated one keeps its note.
+    """Record STATEMENTS. A null label takes the analyst's back, and a repeated one keeps its note.
 
-    Returns the statements with the `previous` label, what the `lists` say, and when each was `stated_at`.
+    Returns them with the `previous` label, what the `lists` say, and when they were `stated_at`. A caller that gives
+    the `standings`, and its own way to the `charges_against` the dismissed, does not wait for the warehouse.
     """
-    if ZERO_ADDRESS in statements["address"]:
-        raise PhishError("The zero address is not an account, and takes no label.")
-    torn = statements.filter(pl.col("label").n_unique().over("address") > 1)
-    if torn.height:
-        both = " and ".join(sorted(torn.filter(address=torn["address"][0])["label"].unique(), key=LABELS.index))
-        raise PhishError(f"{torn['address'][0]} is given as both {both}. Nothing was labelled.")
-    known = standings.select(
-        "address", "name", "lists", "list_label", "listing", previous="analyst_label", old_note="note", signed="author"
+    statements = _checked(conform(statements, STATEMENTS))
+    standings = standings or load_standings(home)
+    dismissed = statements.filter(label="normal")["address"].to_list()
+    charges = (charges_against or present_charges)(home, dismissed) if dismissed else None
+    said = standings.about(statements["address"])["name", "lists", "list_label", "listing"]
+    stated = statements.hstack(said).join(
+        _known(standings, dismissed, charges), on="address", how="left", maintain_order="left"
     )
-    label, same, moment = pl.col("label"), pl.col("label").eq_missing(pl.col("previous")), now()
-    stated = (
-        statements.unique("address", keep="first", maintain_order=True)
-        .join(known, on="address", how="left", maintain_order="left")
-        .with_columns(note=pl.coalesce("note", pl.when(same).then("old_note")))
-        .with_columns(author=pl.lit(author, pl.String), stated_at=moment)
-    )
-    services = stated.filter(~same, label="phishing", listing="service")
-    if services.height and not confirmed:
-        named = ", ".join(f"{address} ({name})" for address, name in services["address", "name"].head(5).iter_rows())
-        raise NeedsConfirmation(f"A list names {counted(services.height, 'account')} as a known service: {named}.")
-    is_amended = pl.col("note").ne_missing(pl.col("old_note")) | pl.col("author").ne_missing(pl.col("signed"))
-    news = stated.filter(~same | (label.is_not_null() & is_amended)).select(HISTORY.names())
-    if news.height:
-        for_training = news.with_columns(label=pl.when(label != "unsure").then(label))
-        land(home, ANALYST, moment.date(), {"labels": for_training, "reviews": news})
-    return stated.select("address", "label", "previous", "lists", "list_label", "note", "author", "stated_at")
+    same = col("label").eq_missing(col("previous"))
+    with records.transaction(home) as connection:  # one analyst at a time, so that each sees what the other has said
+        before = current_labels(records.LABELS.whole(home)).rename({"label": "previous", "author": "author_before"})
+        stated = stated.join(before, on="address", how="left", suffix="_before", maintain_order="left").with_columns(
+            *(pl.coalesce(name, pl.when(same).then(f"{name}_before")) for name in ("note", "kind")),
+            known=pl.when(label="normal").then("known"),
+            author=pl.lit(author, pl.String),
+            stated_at=now(),
+        )
+        if not confirmed:
+            _refuse_services(stated.filter(~same, label="phishing", listing="service"))
+        amended = (col(name).ne_missing(col(f"{name}_before")) for name in ("note", "kind", "known"))
+        is_amended = pl.any_horizontal(*amended, col("author").ne_missing(col("author_before")))
+        records.LABELS.insert(connection, stated.filter(~same | (col("label").is_not_null() & is_amended)))
+    return stated.select("address", "label", "previous", "lists", "list_label", "note", "kind", "author", "stated_at")
 
 
-def current_labels(history: pl.DataFrame) -> pl.DataFrame:
-    """Return the rows of the view `analyst_labels` that follow from these rows of `label_history`."""
-    newest = history.sort("stated_at", "label").unique("address", keep="last").drop_nulls("label")
-    return newest.select("address", "label", "note", "author", labelled_on=pl.col("stated_at").dt.date())
+def present_charges(home: Home, addresses: list[str]) -> pl.DataFrame:
+    """Return the CHARGES that the store's evidence makes against the addresses now."""
+    from phish_assets.detectors.dismissals import ANY_KIND, charges
+    from phish_assets.engine.answers import assess_store
+    from phish_assets.engine.choosing import chosen_model
+
+    assessment = assess_store(home, today(), addresses, chosen_model(home))
+    found = charges(assessment.findings.filter(among("address", addresses)))
+    unseen = assessment.scores.filter(transactions=0).join(found, on="address", how="anti")
+    return pl.concat([conform(found, CHARGES), unseen.select("address", charge=pl.lit(ANY_KIND))])
 
 
-def undoing(history: pl.DataFrame, stated_at: datetime) -> pl.DataFrame:
-    """Return the statements that restore what stood before a moment's, except where someone has spoken since."""
-    undone = history.filter(pl.col("stated_at").max().over("address") == stated_at)
-    before = current_labels(undone.filter(pl.col("stated_at") < stated_at))
-    return undone.select("address").unique().join(before, on="address", how="left").select(STATEMENTS.names())
-
-
-def read_statements(path: Path, label: str | None) -> pl.DataFrame:
-    """A file's addresses and notes, under its own labels or else `label`. Unlike an import, this guesses no label
-    from the file's name, and settles no contradiction."""
-    try:
-        table = open_table(plain_file(path))
-    except Unreadable as error:
-        raise PhishError(f"{path} {error}") from error
-    if table.layout.format.holds != "labels":
-        raise PhishError(f"{path} holds no list of addresses.")
-    if not label and "label" not in table.layout.positions:
-        raise PhishError(f"{path} has no label column. Say what its accounts are: phishing or normal.")
-    rows = statement_rows(parse_cells(table.cells.with_columns(file=pl.lit(0, pl.UInt32)), table.layout, {}), [label])
-    neither = pl.when(pl.col("label").is_null()).then(pl.lit("it says neither phishing nor normal."))
-    refused = rows.with_columns(cause=pl.coalesce("cause", neither)).drop_nulls("cause").select(*REFUSED)
-    if refused.height:
-        raise PhishError("\n".join(problems([FileReport(str(path), counted_in=table.counted_in)], refused)))
-    if rows.is_empty():
-        raise PhishError(f"{path} holds no address to label.")
-    stated = rows.select(STATEMENTS.names())
-    if label and (others := stated.filter(pl.col("label") != label)).height:
-        address, other, _ = others.row(0)
-        raise PhishError(f"{path} labels {address} {other}, not {label}. Leave `{label}` out to use the file's labels.")
-    return stated
+def undo_labels(home: Home, stated_at: datetime, author: str | None) -> int:
+    """Restore what stood before a moment's statements, except where someone has spoken since. Return how many."""
+    with records.transaction(home) as connection:
+        undone = records.LABELS.whole(home).filter(col("stated_at").max().over("address") == stated_at)
+        before = current_labels(undone.filter(col("stated_at") < stated_at))
+        restored = undone.select("address").unique().join(before, on="address", how="left")
+        records.LABELS.insert(connection, restored.with_columns(author=pl.lit(author, pl.String), stated_at=now()))
+    return restored.height
 
 
 def analyst_labels(home: Home) -> pl.DataFrame:
-    return query(
-        home,
-        "SELECT address, mine.label, labelled_on, author, lists, note "
-        "FROM analyst_labels AS mine LEFT JOIN listings_on(DATE 'infinity') USING (address) "
-        "ORDER BY labelled_on DESC, address",
-    )
+    """Return each labelled account's newest label, newest first. `reopened` says if a list has ended a dismissal."""
+    labels = current_labels(records.LABELS.whole(home)).sort("labelled_on", "address", descending=[True, False])
+    said = load_standings(home).about(labels["address"])["lists", "reopened"]
+    return labels.hstack(said)["address", "label", "labelled_on", "author", "lists", "note", "kind", "reopened"]
 
 
 def label_history(home: Home, addresses: list[str] | None = None) -> pl.DataFrame:
     """Return every statement about these accounts, or about any, newest first."""
-    chosen = "$addresses IS NULL OR address IN (SELECT unnest($addresses::VARCHAR[]))"
-    return query(home, f"FROM label_history WHERE {chosen} ORDER BY stated_at DESC, address", addresses=addresses)
+    history = records.LABELS.whole(home).drop("known")
+    chosen = history if addresses is None else history.filter(among("address", addresses))
+    return chosen.sort("stated_at", "address", descending=[True, False])
+
+
+def _checked(statements: pl.DataFrame) -> pl.DataFrame:
+    if ZERO_ADDRESS in statements["address"]:
+        raise PhishError("The zero address is not an account, and takes no label.")
+    torn = statements.filter(col("label").n_unique().over("address") > 1)
+    if torn.height:
+        both = " and ".join(sorted(torn.filter(address=torn["address"][0])["label"].unique(), key=LABELS.index))
+        raise PhishError(f"{torn['address'][0]} is given as both {both}. Nothing was labelled.")
+    for named in statements["kind"].drop_nulls().unique():
+        from phish_assets.detectors.registry import kinds
+
+        if named not in kinds():
+            raise PhishError(f"There is no kind {named}. Choose among {', '.join(kinds())}.")
+    return statements.unique("address", keep="first", maintain_order=True)
+
+
+def _known(standings: Standings, addresses: list[str], charges: pl.DataFrame | None) -> pl.DataFrame:
+    """Return by address the lists and the charges that are `known`. Without charges, nothing can be noted."""
+    if charges is None:
+        return pl.DataFrame(schema={"address": pl.String, "known": pl.List(pl.String)})
+    lists = standings.accusations.select("address", charge="listed_in").explode("charge")
+    everyone = conform(pl.DataFrame({"address": addresses}), CHARGES)
+    both = pl.concat([everyone, lists.filter(among("address", addresses)), conform(charges, CHARGES)])
+    return both.group_by("address").agg(known=col("charge").drop_nulls().unique().sort())
+
+
+def _refuse_services(services: pl.DataFrame) -> None:
+    if services.height:
+        named = ", ".join(f"{address} ({name})" for address, name in services["address", "name"].head(5).iter_rows())
+        raise NeedsConfirmation(f"A list names {counted(services.height, 'account')} as a known service: {named}.")

@@ -6,20 +6,30 @@ from datetime import date, timedelta
 
 import polars as pl
 
+from phish_assets.alerts.raised import Raised, alert_nights, raised_now, raised_on
 from phish_assets.detectors import registry
-from phish_assets.detectors.standings import under_labels
+from phish_assets.detectors.dismissals import reopened_by
+from phish_assets.detectors.standings import Standings
 from phish_assets.errors import PhishError
 from phish_assets.store.home import Home
-from phish_assets.store.warehouse import query
+from phish_assets.store.standings import load_standings
+from phish_assets.store.warehouse import query, user_query
 
 ALERT_ID = re.compile(r"A-[0-9a-f]{10}", re.IGNORECASE)
 CAMPAIGN_ID = re.compile(r"C-[0-9a-f]+", re.IGNORECASE)
 ACTIVE_WITHIN = timedelta(days=30)  # a scam that is still running matters more than a surer one that is over
+RECENT = timedelta(days=7)  # how long an attack on a watched account stays at the top
 PIECE = pl.coalesce("campaign", "address")  # a campaign's alerts are one piece of work
 
 col = pl.col
 _status, _standing = col("status"), col("standing")
-_flagged, _unreviewed = _status != "cleared", _standing.is_in(["find", "listed_normal"])
+_flagged, _reopened = _status != "cleared", col("reopened").is_not_null()
+_unreviewed = _standing.is_in(["find", "listed_normal"]) | _reopened
+_NOW_LISTED = {
+    "listed": "now on a phishing list",
+    "listed_normal": "now listed as normal",
+    "service": "now a known service",
+}
 _to_review = _unreviewed & ~col("planted")
 _taken_by_a_list = col("newly_listed") & _standing.is_in(["listed", "service"]) & ~col("planted")
 
@@ -29,41 +39,54 @@ VIEWS = {
     "new": (_status == "new") & _to_review,
     "changed": ((_status == "changed") & _to_review) | (_flagged & _taken_by_a_list),
     "cleared": ~_flagged & (_to_review | _taken_by_a_list),
-    **{standing: _flagged & (_standing == standing) for standing in ("unsure", "confirmed", "dismissed", "listed")},
-    "services": _flagged & (_standing == "service"),
+    **{
+        standing: _flagged & (_standing == standing) & ~_reopened
+        for standing in ("unsure", "confirmed", "dismissed", "listed")
+    },
+    "services": _flagged & (_standing == "service") & ~_reopened,
     "planted": _flagged & _unreviewed & col("planted"),
     "all": _status.is_not_null(),
 }
+# What a label for a whole campaign applies to. It overrides nobody's dismissal, not even a reopened one.
+WAITING = (VIEWS["open"] | VIEWS["unsure"]) & ~_reopened
 
 
 @dataclass(frozen=True)
 class Queue:
-    """`raised` has the columns of the SQL view `alerts`. `alerts` is that in the order of review, with the `rank` of
-    each open alert; `merit` is its place if campaigns were not kept together."""
+    """`alerts` are the `raised` ones with their standings, in the order of review. Each open one has a `rank`, and
+    `merit` is its place if campaigns were not kept together. `grounds` has the reasons of each of its findings."""
 
-    night: date
-    lists_as_of: date
-    raised: pl.DataFrame
+    raised: Raised
+    standings: Standings
     alerts: pl.DataFrame
 
     @classmethod
     def of(cls, home: Home, night: date | None = None) -> "Queue":
-        """Return a night with the lists that it knew, or by default the newest night with the lists of now."""
-        nights = alert_nights(home)
-        if not nights or (night and night not in nights):
-            what, option = (f"{night} has not", f" --date {night}") if night else ("No night has", "")
-            raise PhishError(
-                f"{what} been run, or it was pruned, so there are no alerts. Start with `phish run{option}`."
-            )
-        night, lists_as_of = night or nights[-1], night or date.max
-        raised = query(home, "FROM alerts_on($night, lists_as_of := $lists)", night=night, lists=lists_as_of)
-        dismissed = query(home, "SELECT address FROM analyst_labels WHERE label = 'normal'")["address"]
-        return cls(night, lists_as_of, raised, _ranked(raised, night, dismissed))
+        """Return a night with the lists that it knew, or by default the newest night's alerts as they stand now."""
+        if night:
+            return cls.under(raised_on(home, night), load_standings(home, night))
+        raised = raised_now(home)
+        return cls.under(raised, raised.standings)
 
-    def with_labels(self, labels: pl.DataFrame) -> "Queue":
-        """Return this night under other rows of `analyst_labels`, without a visit to the store."""
-        dismissed = labels.filter(label="normal")["address"]
-        return replace(self, alerts=_ranked(under_labels(self.raised, labels), self.night, dismissed))
+    @classmethod
+    def under(cls, raised: Raised, standings: Standings) -> "Queue":
+        standings = reopened_by(standings, raised.findings).with_findings(raised.findings)
+        grounds = raised.findings.sort(-col("score"), "kind").group_by("address").agg(grounds="reasons")
+        alerts = raised.alerts.hstack(standings.about(raised.alerts["address"]).drop("address"))
+        alerts = alerts.join(grounds, on="address", how="left")
+        alerts = alerts.with_columns(col("grounds").fill_null(pl.concat_list("reasons")))
+        return cls(raised, standings, _ranked(_with_list_changes(alerts), raised.night))
+
+    @property
+    def night(self) -> date:
+        return self.raised.night
+
+    def watch_hits(self, recent: bool = False) -> pl.DataFrame:
+        """Return the attacks on watched accounts whose suspect still is one, all or those of the last days."""
+        hits = self.raised.watch_hits
+        hits = hits.filter(col("first_seen") > self.night - RECENT) if recent else hits
+        suspects = self.standings.suspicions(hits["address"]).drop_nulls("suspicion")
+        return hits.join(suspects, on="address", how="semi", maintain_order="left")
 
     def of_kind(self, kind: str) -> "Queue":
         """Return only the alerts that have a finding of this kind. They keep their ranks."""
@@ -74,7 +97,7 @@ class Queue:
     def members(self, campaign: str, labelled: bool) -> list[str]:
         """Return the addresses of a campaign's alerts that have a label, or else of those that wait for one."""
         members = self.alerts.filter(col("campaign").str.to_lowercase() == campaign.lower())
-        chosen = members.filter(col("analyst_label").is_not_null() if labelled else VIEWS["open"] | VIEWS["unsure"])
+        chosen = members.filter(col("analyst_label").is_not_null() if labelled else WAITING)
         if chosen.is_empty():
             raise PhishError(f"Campaign {campaign} has no {'labelled' if labelled else 'open'} alert on {self.night}.")
         return chosen["address"].to_list()
@@ -104,24 +127,40 @@ class Queue:
         return (
             f"{self.night}: {count['open']:,} to review{cut}. {count['new']:,} new, {count['changed']:,} changed, "
             f"{count['cleared']:,} cleared. Kept apart: {count['listed']:,} already listed, {count['services']:,} "
-            f"known services, {count['planted']:,} planted look-alikes, {count['unsure']:,} unsure, "
+            f"known services, {count['planted']:,} planted, {count['unsure']:,} unsure, "
             f"{count['confirmed']:,} confirmed, {count['dismissed']:,} dismissed{contested}."
         )
 
 
-def alert_nights(home: Home) -> list[date]:
-    """Return the dates whose alerts have been raised, oldest first."""
-    return query(home, "SELECT crawl_date FROM alert_nights ORDER BY 1")["crawl_date"].to_list()
+def answer_query(home: Home, sql: str) -> pl.DataFrame:
+    """Run one statement that someone typed. In it, `alerts` and `alerts_on` have their standings and ranks."""
+    views, nights = {}, alert_nights(home) if "alerts" in sql.lower() else []
+    if nights:
+        views["alerts"] = Queue.of(home).alerts
+    if nights and "alerts_on" in sql.lower():
+        views["alerts_on"] = pl.concat(Queue.of(home, day).alerts.with_columns(crawl_date=day) for day in nights)
+    return user_query(home, sql, views)
 
 
-def _ranked(alerts: pl.DataFrame, night: date, dismissed: pl.Series) -> pl.DataFrame:
-    """Withdraw the links whose causes were all dismissed, and put each campaign's alerts behind its leading one."""
-    withdrawn = col("causes").list.eval(pl.element().is_in(dismissed.implode())).list.all().fill_null(False)
+def _with_list_changes(alerts: pl.DataFrame) -> pl.DataFrame:
+    listing, earlier = col("listing"), col("earlier_listing")
+    news = [
+        pl.when(listing != earlier).then(listing.replace_strict(_NOW_LISTED, default="no longer on a list")),
+        "reopened by " + col("reopened"),
+    ]
+    change = pl.concat_str("change", *news, separator="; ", ignore_nulls=True).replace("", None)
+    return alerts.with_columns(
+        change=change,
+        status=pl.when(_status == "unchanged", change.is_not_null()).then(pl.lit("changed")).otherwise(_status),
+        # It was open, and a list has taken it off the queue.
+        newly_listed=earlier.is_in(["find", "listed_normal"]) & listing.is_in(["listed", "service"]),
+    )
+
+
+def _ranked(alerts: pl.DataFrame, night: date) -> pl.DataFrame:
+    """Put each campaign's alerts behind its leading one."""
     is_open = VIEWS["open"]
-    by_merit = alerts.with_columns(
-        status=pl.when(withdrawn).then(pl.lit("cleared")).otherwise(_status),
-        change=pl.when(withdrawn).then(pl.lit("the account that it is tied to was dismissed")).otherwise("change"),
-    ).sort(
+    by_merit = alerts.sort(
         ~is_open,
         ~col("hits_watched"),
         ~col("urgent"),

@@ -1,26 +1,26 @@
 """Accounts as victims: whom they called and approved, and the attacks on those that are watched."""
 
-from datetime import date, timedelta
+from datetime import date
 from typing import Any
 
 import polars as pl
 
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import conform
+from phish_assets.chain.grants import GRANTS, grants, open_approvals
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import show_symbol
-from phish_assets.detectors.approvals import GRANTS, grants, open_approvals
 from phish_assets.detectors.finding import steps_of
+from phish_assets.detectors.payment_scam import KIND as PAYMENT_SCAM
 from phish_assets.detectors.standings import Standings
 from phish_assets.investigation.losses import allowances
-from phish_assets.pages.findings import PAYMENT_SCAM, STEPS, gravest_first
+from phish_assets.pages.findings import STEPS, gravest_first
 from phish_assets.pages.links import Links
 from phish_assets.store.facts import read_facts
 from phish_assets.store.home import Home
 from phish_assets.store.standings import load_standings
 from phish_assets.store.warehouse import query
 
-RECENT = timedelta(days=7)  # how long an attack on a watched account stays at the top
 col = pl.col
 
 _SCREENED_APPROVALS = """
@@ -28,9 +28,9 @@ FROM watched_approvals WHERE crawl_date <= $night AND owner IN (SELECT address F
 QUALIFY row_number() OVER (PARTITION BY owner, token, spender ORDER BY block_time DESC) = 1 AND amount <> '0'
 """
 _HITS = """
-SELECT * EXCLUDE (crawl_date) FROM watch_hits
-WHERE crawl_date <= $night AND address NOT IN (SELECT address FROM analyst_labels WHERE label = 'normal')
-QUALIFY min(crawl_date) OVER (PARTITION BY address, kind, victim, hash) > $since AND crawl_date = $night
+SELECT *, min(crawl_date) OVER (PARTITION BY address, kind, victim, hash) AS first_seen
+FROM watch_hits WHERE crawl_date <= $night AND victim IN (SELECT address FROM watchlist)
+QUALIFY crawl_date = $night
 """
 
 
@@ -76,7 +76,7 @@ def find_watch_hits(home: Home, night: date, findings: pl.DataFrame) -> pl.DataF
     facts = read_facts(home, night, watched)
     # Screened blocks show an approval before its owner's history is fetched, and also if that never is.
     screened = conform(query(home, _SCREENED_APPROVALS, night=night), GRANTS).join(grants(facts), "hash", "anti")
-    granted = pl.concat([open_approvals(facts, watched), screened])
+    granted = pl.concat([open_approvals(facts, watched, home.chain), screened])
     standings = load_standings(home, night).with_findings(findings)
     risky = judged_approvals(granted, facts["tokens"], standings, home.chain).drop_nulls("suspicion")
     shows = pl.format("is {}, and was allowed to take {}", "suspicion", "allows")
@@ -86,10 +86,13 @@ def find_watch_hits(home: Home, night: date, findings: pl.DataFrame) -> pl.DataF
     return pl.concat([conform(attacks, STEPS), conform(approvals, STEPS)])
 
 
-def watch_hits_on(home: Home, night: date, since: date = date.min) -> pl.DataFrame:
-    """Return a night's attacks on watched accounts that were first seen after a date, the gravest first."""
-    return gravest_first(conform(query(home, _HITS, night=night, since=since), STEPS), home.chain)
+def watch_hits_on(home: Home, night: date) -> pl.DataFrame:
+    """Return a night's attacks on watched accounts, the gravest first, each with the night when it was `first_seen`."""
+    hits = query(home, _HITS, night=night).sort("address", "kind", "victim", "hash")
+    return gravest_first(conform(hits, pl.Schema({**STEPS, "first_seen": pl.Date})), home.chain)
 
 
-def recent_watch_hits(home: Home, night: date) -> pl.DataFrame:
-    return watch_hits_on(home, night, night - RECENT)
+def each_loss_once(steps: pl.DataFrame) -> pl.DataFrame:
+    """Return one step of each loss, and all others. One theft accuses its caller, its contract and its receivers."""
+    loss = pl.struct("block_time", "hash", "victim", "counterparty", "asset", "amount")
+    return steps.filter(col("amount").is_null() | loss.is_first_distinct())

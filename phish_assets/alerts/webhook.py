@@ -11,7 +11,8 @@ import polars as pl
 
 from phish_assets.alerts.queue import Queue
 from phish_assets.alerts.settings import ReviewSettings
-from phish_assets.alerts.victims import watch_hits_on
+from phish_assets.alerts.victims import each_loss_once
+from phish_assets.chain.facts import TIME
 from phish_assets.clock import now, today
 from phish_assets.pages.evidence import with_evidence
 from phish_assets.pages.findings import shown_steps
@@ -22,16 +23,13 @@ from phish_assets.sources.live.failures import SourceError
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.home import Home
 from phish_assets.store.locks import locked
-from phish_assets.store.recording import catch_up, record
-from phish_assets.store.warehouse import query
+from phish_assets.store.records import DELIVERIES, Table
 
 ALERTS_PER_MESSAGE = 5
 POSTS_PER_SECOND = 1  # Slack's limit
 _KEY = pl.Schema({"address": pl.String(), "attack": pl.String()})
-_DELIVERED = """
-SELECT address, attack FROM deliveries_facts
-UNION SELECT address, NULL FROM deliveries_facts WHERE attack = 'urgent' -- calming down is no news
-"""
+# How each run's sending ended. A `problem` never holds the URL.
+_ATTEMPTS = Table("delivery_attempts", pl.Schema({"ended_at": TIME, "problem": pl.String()}))
 col = pl.col
 
 
@@ -65,11 +63,21 @@ def deliver(home: Home, night: date, settings: ReviewSettings, live: LiveSetting
             try:
                 webhook.retrying(partial(webhook.send, body=_message(batch, night)))
             except SourceError as error:
-                return sent, f"{error} {len(items) - sent:,} alert(s) wait for the next run."
+                return sent, _ended(home, f"{error} {len(items) - sent:,} alert(s) wait for the next run.")
             # After each message, so that a run that is killed repeats at most one.
             keys = pl.DataFrame([(item.address, item.attack) for item in batch], _KEY, orient="row")
-            record(home, "webhook", night, {"deliveries": keys.with_columns(delivered_at=now())})
-        return len(items), None
+            DELIVERIES.append(home, keys.with_columns(delivered_at=now()))
+        return len(items), _ended(home, None)
+
+
+def last_attempt(home: Home) -> dict[str, Any] | None:
+    """Return when a run last `ended_at` sending, and its `problem`."""
+    return next(_ATTEMPTS.read(home, last=1).iter_rows(named=True), None)
+
+
+def _ended(home: Home, problem: str | None) -> str | None:
+    _ATTEMPTS.append(home, pl.DataFrame({"ended_at": [now()], "problem": [problem]}))
+    return problem
 
 
 def _undelivered(home: Home, night: date, settings: ReviewSettings) -> list[Item]:
@@ -77,9 +85,10 @@ def _undelivered(home: Home, night: date, settings: ReviewSettings) -> list[Item
 
     A backlog that fills the budget must not silence what is new.
     """
-    catch_up(home, night)
     queue, budget, links = Queue.of(home, night), settings.review_budget, Links.of(home, settings)
-    delivered = query(home, _DELIVERED)
+    delivered = DELIVERIES.read(home).select(_KEY.names())
+    calmed = delivered.filter(attack="urgent").with_columns(attack=pl.lit(None, pl.String))  # calming down is no news
+    delivered = pl.concat([delivered, calmed])
 
     def unsent(rows: pl.DataFrame, attack: pl.Expr) -> pl.DataFrame:
         keyed = rows.with_columns(attack=attack).unique(_KEY.names(), keep="first", maintain_order=True)
@@ -87,12 +96,14 @@ def _undelivered(home: Home, night: date, settings: ReviewSettings) -> list[Item
 
     # Every loss is news, but a look-alike that is planted again is not.
     news = pl.when(col("amount").is_not_null()).then("hash")
-    hits = unsent(watch_hits_on(home, night), pl.concat_str("victim", "kind", news, separator=" ", ignore_nulls=True))
+    attack = pl.concat_str("victim", "kind", news, separator=" ", ignore_nulls=True)
+    hits = unsent(each_loss_once(queue.watch_hits()), attack)
     attacks = zip(hits["attack"], shown_steps(hits.head(budget), home.chain, links), strict=False)
-    # An alert that was sent before is sent once more when it turns urgent.
-    turned = queue.view("changed").filter("urgent", col("change").str.contains("now urgent"), col("rank") > 0)
+    # An alert that was sent before is sent once more when it turns urgent, or its dismissal is reopened.
+    turned = queue.view("changed").filter(col("turned_urgent") | col("reopened").is_not_null(), col("rank") > 0)
     due = pl.concat([queue.view("open", budget), queue.view("new", budget), turned.head(budget)]).sort("rank")
-    alerts = with_evidence(home, queue, unsent(due, pl.when("urgent").then(pl.lit("urgent"))), links)
+    turn = pl.coalesce(pl.format("{} since {}", "reopened", "labelled_on"), pl.when("urgent").then(pl.lit("urgent")))
+    alerts = with_evidence(home, queue, unsent(due, turn), links)
     shared: dict[str, Any] = {"links": links, "coin": home.chain.coin}
     return [
         *(Item(step["address"], attack, render("attack.txt", step=step, **shared)) for attack, step in attacks),

@@ -88,6 +88,7 @@ def label(
     ] = None,
     accounts: Annotated[Path | None, typer.Option(metavar="FILE", help="A list of addresses to label.")] = None,
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Why. It is kept with the label.")] = None,
+    kind: Annotated[str | None, typer.Option(metavar="NAME", help="The kind of phishing, if you know it.")] = None,
     undo: Annotated[bool, typer.Option("--undo", help="Take your labels of these accounts back.")] = False,
     history: Annotated[
         bool, typer.Option("--history", help="List every label ever given, of these accounts or all.")
@@ -107,16 +108,20 @@ def label(
         home = working_home()
         print_rows(label_history(home, _statements(home, targets, None, True)["address"].to_list() or None), output)
         return
-    if not (targets or undo or note):
+    if not (targets or undo or note or kind):
         print_rows(analyst_labels(working_home()), output)
         return
     verdict = targets.pop().lower() if targets and targets[-1].lower() in LABELS else None
     if undo and verdict:
         raise PhishError(f"Give either {verdict} or --undo.")
+    if kind and verdict != "phishing":
+        raise PhishError("Only a label of phishing names a kind.")
     if not targets:
         raise PhishError("Name an address, an alert or a file to label.")
     home = working_home()
-    statements = _statements(home, targets, verdict, undo).with_columns(note=pl.coalesce("note", pl.lit(note or None)))
+    statements = _statements(home, targets, verdict, undo).with_columns(
+        note=pl.coalesce("note", pl.lit(note or None)), kind=pl.coalesce(pl.lit(kind), "kind")
+    )
     # The demo stands in for an empty home, but must not swallow the label of a real account.
     if home != configured_home() and not _holds(home, statements["address"].to_list()):
         home = configured_home()
@@ -209,7 +214,7 @@ def explain(
 
 def _addresses(home: "Home", typed: list[str]) -> list[str]:
     from phish_assets.alerts.queue import ALERT_ID, addresses_of_alerts
-    from phish_assets.sources.files.addresses import parse_addresses
+    from phish_assets.sources.files import parse_addresses
 
     ids = [text for text in typed if ALERT_ID.fullmatch(text)]
     behind = addresses_of_alerts(home, ids) if ids else {}
@@ -219,9 +224,10 @@ def _addresses(home: "Home", typed: list[str]) -> list[str]:
 def _statements(home: "Home", targets: list[str], verdict: str | None, undo: bool) -> "pl.DataFrame":
     import polars as pl
 
-    from phish_assets.alerts.labels import STATEMENTS, read_statements
+    from phish_assets.alerts.labels import STATEMENTS
     from phish_assets.alerts.queue import ALERT_ID, CAMPAIGN_ID, Queue
-    from phish_assets.sources.files import read_addresses
+    from phish_assets.chain.facts import conform
+    from phish_assets.sources.files import read_addresses, read_statements
 
     files = [Path(text) for text in targets if Path(text).exists()]
     typed = [text for text in targets if Path(text) not in files]
@@ -235,8 +241,8 @@ def _statements(home: "Home", targets: list[str], verdict: str | None, undo: boo
         raise PhishError("Say what the account is: end with phishing or normal, or with unsure, or pass --undo.")
     if undo:
         addresses, files = [*addresses, *(address for file in files for address in read_addresses(file))], []
-    named = pl.DataFrame([(address, verdict, None) for address in addresses], STATEMENTS, orient="row")
-    return pl.concat([named, *(read_statements(file, verdict) for file in files)])
+    named = pl.DataFrame([(address, verdict, None, None) for address in addresses], STATEMENTS, orient="row")
+    return pl.concat([named, *(conform(read_statements(file, verdict), STATEMENTS) for file in files)])
 
 
 def _holds(home: "Home", addresses: list[str]) -> bool:

@@ -13,6 +13,6 @@ app = typer.Typer()
 @app.command()
 def sql(query: Annotated[str, typer.Argument(help="One SELECT.")], output: FormatOption = Format.table) -> None:
     """Run a read-only query on the store."""
-    from phish_assets.store.warehouse import user_query
+    from phish_assets.alerts.queue import answer_query
 
-    print_rows(user_query(working_home(), query), output)
+    print_rows(answer_query(working_home(), query), output)

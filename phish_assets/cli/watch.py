@@ -22,15 +22,13 @@ def watch(
     """Have accounts fetched first, every night. Without any, list those that are watched."""
     from phish_assets.chain.facts import ZERO_ADDRESS
     from phish_assets.clock import today
-    from phish_assets.crawl.watchlist import set_watched, watchlist
+    from phish_assets.crawl.watchlist import set_watched, watched_addresses, watchlist
     from phish_assets.settings import configured_home
     from phish_assets.sources.files import parse_address, read_addresses
     from phish_assets.sources.live.settings import LiveSettings
-    from phish_assets.store.recording import catch_up
 
     home = configured_home()  # never the demo's: no crawl would see it there
     if not (addresses or accounts or remove):
-        catch_up(home, today())
         print_rows(watchlist(home, today()), output)
         return
     chosen = [*map(parse_address, addresses or []), *(read_addresses(accounts) if accounts else [])]
@@ -39,7 +37,7 @@ def watch(
     if ZERO_ADDRESS in chosen:
         raise PhishError("The zero address is not an account.")
     changed = set_watched(home, today(), chosen, watched=not remove)
-    say(f"{'Removed' if remove else 'Added'} {changed:,}; the watchlist holds {watchlist(home, today()).height:,}.")
+    say(f"{'Removed' if remove else 'Added'} {changed:,}; the watchlist holds {len(watched_addresses(home)):,}.")
     if not remove and not LiveSettings().has_explorer:
         say("Nothing is fetched until PHISH_EXPLORER_API_KEY or PHISH_EXPLORER_URL is set.")
 

@@ -5,10 +5,9 @@ from datetime import date
 
 import polars as pl
 
-from phish_assets.chain.facts import ANALYST
 from phish_assets.clock import now
 from phish_assets.store.home import Home
-from phish_assets.store.recording import catch_up, record
+from phish_assets.store.records import WATCHLIST
 from phish_assets.store.warehouse import query
 
 _WATCHLIST = """
@@ -23,10 +22,14 @@ def watchlist(home: Home, day: date) -> pl.DataFrame:
     return query(home, _WATCHLIST, day=day)
 
 
+def watched_addresses(home: Home) -> set[str]:
+    """Return who is watched now, without a visit to the warehouse."""
+    return set(WATCHLIST.whole(home).sort("stated_at").unique("address", keep="last").filter("watched")["address"])
+
+
 def set_watched(home: Home, day: date, addresses: Sequence[str], watched: bool) -> int:
     """Add accounts to the watchlist, or take them off it. Return how many that changed."""
-    catch_up(home, day)
-    current = set(watchlist(home, day)["address"])
+    current = watched_addresses(home)
     changed = pl.DataFrame({"address": sorted(set(addresses) - current if watched else set(addresses) & current)})
-    record(home, ANALYST, day, {"watchlist": changed.with_columns(watched=watched, stated_at=now())})
+    WATCHLIST.append(home, changed.with_columns(watched=watched, stated_at=now(), crawl_date=day))
     return changed.height

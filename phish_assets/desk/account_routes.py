@@ -6,10 +6,12 @@ from typing import Annotated, Any
 import polars as pl
 from fastapi import APIRouter, HTTPException, Query, Response
 
+from phish_assets.alerts.labels import label_history
 from phish_assets.alerts.queue import PIECE, Queue
 from phish_assets.crawl import top_up
+from phish_assets.crawl.watchlist import watched_addresses
+from phish_assets.desk.context import Context, Desk, redirect
 from phish_assets.desk.selection import Selection
-from phish_assets.desk.visit import Desk, Visiting, redirect
 from phish_assets.engine.choosing import chosen_model, night_model
 from phish_assets.investigation.ledger import Ledger
 from phish_assets.investigation.tracing import ENDS, HOPS, trace
@@ -24,31 +26,32 @@ router = APIRouter(include_in_schema=False)
 
 
 @router.get("/accounts/{typed}")
-def account(visit: Visiting, typed: str, chosen: Annotated[Selection, Query()]) -> Response:
-    address, desk, cache = parse_address(typed), visit.desk, visit.desk.cache
-    queue = cache.queue(chosen.night) if cache.copy.nights else None
-    standings = cache.standings()
+def account(context: Context, typed: str, chosen: Annotated[Selection, Query()]) -> Response:
+    address, desk = parse_address(typed), context.desk
+    queue = desk.queue(chosen.night)
+    standings = queue.standings if queue else desk.standings()
     details: dict[str, Any] = {}
-    with suppress(StoreBusy), reading(home := desk.home):
+    with suppress(StoreBusy):
+        home = desk.home
         model = night_model(home, night) if (night := chosen.night) else chosen_model(home)
         details = Explanation.of_store(home, address, model, night, desk.links).page_values()
-    return visit.page(
+    return context.page(
         "account",
-        **details | {"labels": cache.history().filter(address=address).sort("stated_at", descending=True).to_dicts()},
+        **details | {"labels": label_history(desk.home, [address]).to_dicts()},
         **_place_in_review(queue, chosen, address),
         address=address,
         chosen=chosen,
         standing=standings.about([address]).row(0, named=True),
         is_busy=not details,
-        is_watched=address in cache.copy.watched,
+        is_watched=address in watched_addresses(desk.home),
         trace_url=Selection(night=chosen.night).url(f"/accounts/{address}/trace"),
     )
 
 
 def warm_up(desk: Desk) -> None:
     """Explain the first alert unseen, so that the analyst's first page need not wait for the model to load."""
-    model, cache = chosen_model(desk.home), desk.cache
-    for address in cache.queue().alerts["address"].head(1) if cache.copy.nights else ():
+    queue, model = desk.queue(), chosen_model(desk.home)
+    for address in queue.alerts["address"].head(1) if queue else ():
         Explanation.of_store(desk.home, address, model, None, desk.links)
 
 
@@ -84,13 +87,13 @@ def _place_in_review(queue: Queue | None, chosen: Selection, address: str) -> di
 
 
 @router.get("/accounts/{typed}/trace")
-def money_trail(visit: Visiting, typed: str, chosen: Annotated[Selection, Query()]) -> Response:
-    address, home = parse_address(typed), visit.desk.home
-    standings = load_standings(home, chosen.night) if chosen.night else visit.desk.cache.standings()
+def money_trail(context: Context, typed: str, chosen: Annotated[Selection, Query()]) -> Response:
+    address, home = parse_address(typed), context.desk.home
+    standings = load_standings(home, chosen.night)
     with reading(home):
         found = trace(Ledger.of_store(home, chosen.night), standings, address)
     lost = found.ends.filter(accounted=False).group_by("asset", maintain_order=True).agg(pl.col("amount").sum())
-    return visit.page(
+    return context.page(
         "trace",
         address=address,
         hops=HOPS,
@@ -101,8 +104,8 @@ def money_trail(visit: Visiting, typed: str, chosen: Annotated[Selection, Query(
 
 
 @router.post("/accounts/{typed}/fetch")
-def fetch(visit: Visiting, typed: str) -> Response:
+def fetch(context: Context, typed: str) -> Response:
     address = parse_address(typed)
-    if behind := top_up(visit.desk.patient_home, [address], visit.desk.live):
+    if behind := top_up(context.desk.home_with_long_timeout, [address], context.desk.live):
         raise HTTPException(502, f"The history of {address} could not be brought up to date. {behind[address]}")
     return redirect(f"/accounts/{address}")

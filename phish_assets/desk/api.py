@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
+from phish_assets.desk.context import LONGEST_NOTE, Context
 from phish_assets.desk.selection import Selection
-from phish_assets.desk.visit import LONGEST_NOTE, Visiting
 from phish_assets.pages.explanation import decisions_of
 from phish_assets.sources.files import parse_address
 
@@ -55,6 +55,7 @@ class Alert(BaseModel):
     crawl_date: date
     first_flagged: date
     change: str | None
+    reopened: str | None = Field(description="What ended its dismissal.")
     reasons: str
 
 
@@ -80,6 +81,7 @@ class Account(BaseModel):
 class Statement(BaseModel):
     label: Label
     note: str | None = Field(None, max_length=LONGEST_NOTE)
+    kind: str | None = Field(None, description="The kind of phishing, such as `approval_theft`.")
     confirmed: bool = Field(False, description="Needed to label a known service as phishing.")
 
 
@@ -93,11 +95,10 @@ class Stated(BaseModel):
 
 
 @router.get("/alerts")
-def alerts(visit: Visiting, chosen: Annotated[AlertQuery, Query()], response: Response) -> list[Alert]:
+def alerts(context: Context, chosen: Annotated[AlertQuery, Query()], response: Response) -> list[Alert]:
     """A page of a night's alerts, in the order of review. `X-Total-Count` says how many match."""
-    cache, rows, total = visit.desk.cache, [], 0
-    if cache.copy.nights or chosen.night:
-        queue = cache.queue(chosen.night)
+    rows, total = [], 0
+    if queue := context.desk.queue(chosen.night):
         matching = chosen.alerts(queue).with_columns(crawl_date=queue.night).select(*Alert.model_fields)
         total, start = matching.height, min((chosen.page - 1) * chosen.limit, matching.height)
         rows = matching.slice(start, chosen.limit).to_dicts()
@@ -108,20 +109,22 @@ def alerts(visit: Visiting, chosen: Annotated[AlertQuery, Query()], response: Re
 
 
 @router.get("/accounts/{address}")
-def account(visit: Visiting, address: str) -> Account:
+def account(context: Context, address: str) -> Account:
     """Any address's verdict and decision, from what the store holds. Nothing is fetched."""
-    wanted, desk = parse_address(address), visit.desk
-    return Account(**decisions_of(desk.patient_home, [wanted]).row(0, named=True))
+    wanted, desk = parse_address(address), context.desk
+    return Account(**decisions_of(desk.home_with_long_timeout, [wanted]).row(0, named=True))
 
 
 @router.put("/labels/{address}", responses={409: {"model": Problem, "description": "It is a known service."}})
-def put_label(visit: Visiting, address: str, statement: Statement) -> Stated:
+def put_label(context: Context, address: str, statement: Statement) -> Stated:
     """Confirm an account as phishing, dismiss it as normal, or mark it unsure."""
-    stated = visit.label([parse_address(address)], statement.label, statement.note, statement.confirmed)
+    stated = context.label(
+        [parse_address(address)], statement.label, statement.note, statement.confirmed, statement.kind
+    )
     return Stated(**stated.row(0, named=True))
 
 
 @router.delete("/labels/{address}")
-def delete_label(visit: Visiting, address: str) -> Stated:
+def delete_label(context: Context, address: str) -> Stated:
     """Take an account's label back, so that the lists apply again. Its history stays."""
-    return Stated(**visit.label([parse_address(address)], None, None, confirmed=False).row(0, named=True))
+    return Stated(**context.label([parse_address(address)], None, None, confirmed=False).row(0, named=True))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import FastAPI, Request, Response
+from fastapi import BackgroundTasks, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
@@ -17,11 +17,9 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from phish_assets.alerts.labels import NeedsConfirmation
 from phish_assets.alerts.settings import ReviewSettings
 from phish_assets.desk import account_routes, api, queue_routes, tool_routes
-from phish_assets.desk.cache import Cache
+from phish_assets.desk.context import Desk, RequestContext
 from phish_assets.desk.guard import Guard
-from phish_assets.desk.visit import Desk, Visit
 from phish_assets.errors import PhishError
-from phish_assets.pages.report import refresh_report
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.home import Home
 from phish_assets.store.locks import StoreBusy
@@ -34,11 +32,10 @@ _BUSY = "It is being written to, probably by the nightly run. The queue and labe
 def create_app(home: Home, settings: ReviewSettings, live: LiveSettings, tools: dict[str, str]) -> FastAPI:
     """Return the desk of a home. `tools` has the addresses of Dagster and MLflow, by name."""
     home = replace(home, lock_timeout_seconds=BUSY_AFTER_SECONDS)
-    cache = Cache(home, on_labels=lambda: refresh_report(home, settings))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with cache.kept_current(), ThreadPoolExecutor(1) as background:
+        with ThreadPoolExecutor(1) as background:
             background.submit(account_routes.warm_up, app.state.desk)
             yield
 
@@ -50,7 +47,7 @@ def create_app(home: Home, settings: ReviewSettings, live: LiveSettings, tools: 
         redoc_url=None,
         redirect_slashes=False,
     )
-    app.state.desk = Desk(home, settings, live, tools, cache)
+    app.state.desk = Desk(home, settings, live, tools)
     for routes in (queue_routes, account_routes, tool_routes, api):
         app.include_router(routes.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
@@ -79,7 +76,9 @@ def _explain_failure(request: Request, error: Exception) -> Response:
         response: Response = JSONResponse({"detail": message}, status)
     else:
         title, retries = _TITLES.get(status, "That did not work"), status == 503 and request.method == "GET"
-        response = Visit(request).page("problem", status, title=title, message=message, retries=retries)
+        response = RequestContext(request, BackgroundTasks()).page(
+            "problem", status, title=title, message=message, retries=retries
+        )
     if status == 503:
         response.headers["Retry-After"] = "5"
     return response

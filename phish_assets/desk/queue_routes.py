@@ -4,17 +4,17 @@ from datetime import datetime, timedelta
 from typing import Annotated, Literal
 from urllib.parse import urlencode, urlsplit
 
-import polars as pl
 from fastapi import APIRouter, Form, HTTPException, Query, Response
 from pydantic import BaseModel, Field
 
-from phish_assets.alerts.labels import NeedsConfirmation, undoing
+from phish_assets.alerts.labels import NeedsConfirmation, label_history, undo_labels
 from phish_assets.alerts.queue import ALERT_ID, CAMPAIGN_ID, VIEWS, addresses_of_alerts, pieces_of_work
+from phish_assets.alerts.victims import each_loss_once
 from phish_assets.clock import today
+from phish_assets.desk.context import LONGEST_NOTE, Context, LocalUrl, page_of, redirect
 from phish_assets.desk.selection import Selection
-from phish_assets.desk.visit import LONGEST_NOTE, LocalUrl, Visiting, page_of, redirect
 from phish_assets.pages.findings import shown_steps
-from phish_assets.sources.files.addresses import parse_address, parse_addresses
+from phish_assets.sources.files import parse_address, parse_addresses
 
 PAGE_SIZE = 25
 STALE_AFTER = timedelta(days=1)
@@ -28,25 +28,20 @@ router = APIRouter(include_in_schema=False)
 
 
 @router.get("/")
-def queue(visit: Visiting, chosen: Annotated[Selection, Query()]) -> Response:
-    cache = visit.desk.cache
-    if not (nights := cache.copy.nights):
+def queue(context: Context, chosen: Annotated[Selection, Query()]) -> Response:
+    if not (queue := context.desk.queue(chosen.night)):
         advice = (
             "Alerts appear here once a night has been run. Bring data with `phish import` or set an explorer's key, "
             "and then start `phish run`. To look around first, `phish demo` makes a simulated home.\n"
             "Screening addresses and scanning a customer's exports work already."
         )
-        return visit.page("problem", title="No alerts yet", message=advice, retries=False)
-    queue = cache.queue(chosen.night)
-    alerts = chosen.alerts(queue)
+        return context.page("problem", title="No alerts yet", message=advice, retries=False)
+    alerts, nights = chosen.alerts(queue), queue.raised.nights
     shown, page, pages = page_of(pieces_of_work(alerts) if chosen.is_grouped else alerts, chosen.page, PAGE_SIZE)
     counts = chosen.of_any_status(queue).select(**{name: view.sum() for name, view in VIEWS.items()})
     kinds = sorted({*queue.alerts["kinds"].explode().drop_nulls().unique(), *filter(None, [chosen.kind])})
-    hits = cache.copy.watch_hits
-    if hits.height:
-        settled = cache.standings().about(hits["address"]).filter(pl.col("standing") == "dismissed")
-        hits = hits.join(settled, on="address", how="anti", maintain_order="left")
-    return visit.page(
+    hits = each_loss_once(queue.watch_hits(recent=True))
+    return context.page(
         "queue",
         chosen=chosen.model_copy(update={"page": page}),
         night=queue.night,
@@ -57,19 +52,20 @@ def queue(visit: Visiting, chosen: Annotated[Selection, Query()]) -> Response:
         statuses=_STATUSES,
         nights=[("", "Newest"), *((night, night) for night in reversed(nights))],
         kinds=[("", "All"), *((kind, kind.replace("_", " ").capitalize()) for kind in kinds)],
-        watched=shown_steps(hits, visit.desk.home.chain, visit.desk.links) if queue.night == nights[-1] else [],
+        watched=shown_steps(hits, context.desk.home.chain, context.desk.links) if queue.night == nights[-1] else [],
     )
 
 
 @router.get("/search")
-def search(visit: Visiting, q: str = "") -> Response:
-    text, cache = q.strip(), visit.desk.cache
+def search(context: Context, q: str = "") -> Response:
+    text = q.strip()
     if CAMPAIGN_ID.fullmatch(text):
         return redirect(Selection(status="all", campaign=f"C-{text[2:].lower()}").url())
     if ALERT_ID.fullmatch(text):
-        for address in cache.queue().alerts.filter(id=f"A-{text[2:].lower()}")["address"] if cache.copy.nights else ():
+        queue = context.desk.queue()
+        for address in queue.alerts.filter(id=f"A-{text[2:].lower()}")["address"] if queue else ():
             return redirect(f"/accounts/{address}")  # from memory, also while the store is busy
-        return redirect(f"/accounts/{addresses_of_alerts(visit.desk.home, [text])[text]}")
+        return redirect(f"/accounts/{addresses_of_alerts(context.desk.home, [text])[text]}")
     if not text.lower().startswith("0x"):
         forms = "an address (`0x` and 40 digits), an alert's id (`A-3f9c01d7e2`) or a campaign's (`C-…`)"
         raise HTTPException(400, f'"{text[:80]}" is not {forms}.')
@@ -88,29 +84,28 @@ class LabelForm(BaseModel):
 
 
 @router.post("/labels")
-def label(visit: Visiting, form: Annotated[LabelForm, Form()]) -> Response:
+def label(context: Context, form: Annotated[LabelForm, Form()]) -> Response:
     addresses = parse_addresses([form.address, *form.siblings.split()])
     try:
-        stated = visit.label(addresses, None if form.label == "none" else form.label, form.note, form.confirmed)
+        stated = context.label(addresses, None if form.label == "none" else form.label, form.note, form.confirmed)
     except NeedsConfirmation as question:
-        return visit.page("confirm", 409, question=str(question), form=form.model_dump())
+        return context.page("confirm", 409, question=str(question), form=form.model_dump())
     onward = form.back if form.label == "none" else form.past_campaign if form.siblings else form.onward
     return redirect(_with_query(onward, done=stated["stated_at"][0].isoformat(), back=form.back))
 
 
 @router.post("/labels/undo")
-def undo(visit: Visiting, stated_at: Annotated[datetime, Form()], back: Annotated[LocalUrl, Form()] = "/") -> Response:
-    with visit.desk.cache.labelling():
-        statements = undoing(visit.desk.cache.history(), stated_at.replace(tzinfo=None))
-        visit.state(statements, confirmed=True)
-    return redirect(_with_query(back, undone=statements.height))
+def undo(context: Context, stated_at: Annotated[datetime, Form()], back: Annotated[LocalUrl, Form()] = "/") -> Response:
+    undone = undo_labels(context.desk.home, stated_at.replace(tzinfo=None), context.signature)
+    context.renew_report()
+    return redirect(_with_query(back, undone=undone))
 
 
 @router.get("/labels")
-def labels(visit: Visiting, page: int = 1) -> Response:
-    newest_first = visit.desk.cache.history().sort("stated_at", "address", descending=[True, False])
+def labels(context: Context, page: int = 1) -> Response:
+    newest_first = label_history(context.desk.home)
     shown, page, pages = page_of(newest_first, page)
-    return visit.page("labels", statements=shown.to_dicts(), page=page, pages=pages, url="/labels?page={page}".format)
+    return context.page("labels", statements=shown.to_dicts(), page=page, pages=pages, url="/labels?page={page}".format)
 
 
 def _with_query(url: str, **values: object) -> str:

@@ -4,20 +4,20 @@ import re
 import shutil
 import tempfile
 import threading
-from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import Annotated
 
 import polars as pl
 from fastapi import APIRouter, Form, Response, UploadFile
 
-from phish_assets.alerts.victims import judged_approvals, shown_approvals, watch_hits_on
+from phish_assets.alerts.raised import alert_nights
+from phish_assets.alerts.victims import each_loss_once, judged_approvals, shown_approvals
 from phish_assets.chain.facts import conform
+from phish_assets.chain.grants import GRANTS
 from phish_assets.clock import today
 from phish_assets.crawl import top_up
 from phish_assets.crawl.watchlist import set_watched, watchlist
-from phish_assets.desk.visit import LocalUrl, Visiting, page_of, redirect
-from phish_assets.detectors.approvals import GRANTS
+from phish_assets.desk.context import Context, LocalUrl, page_of, redirect
 from phish_assets.errors import PhishError
 from phish_assets.investigation.decisions import DECISIONS
 from phish_assets.investigation.scan import scan_paths
@@ -25,7 +25,6 @@ from phish_assets.pages.explanation import decisions_of
 from phish_assets.pages.findings import shown_findings, shown_steps
 from phish_assets.pages.status import status
 from phish_assets.sources.files.addresses import parse_addresses
-from phish_assets.store.locks import StoreBusy
 from phish_assets.store.warehouse import reading
 
 MOST_ADDRESSES = 10_000
@@ -38,20 +37,20 @@ router = APIRouter(include_in_schema=False)
 
 
 @router.get("/screen")
-def screen_form(visit: Visiting) -> Response:
-    return visit.page("screen", most=MOST_ADDRESSES, text="", rows=[], unread=[])
+def screen_form(context: Context) -> Response:
+    return context.page("screen", most=MOST_ADDRESSES, text="", rows=[], unread=[])
 
 
 @router.post("/screen")
-def screen(visit: Visiting, addresses: Annotated[str, Form()]) -> Response:
-    desk, (wanted, unread) = visit.desk, _pasted(addresses)
+def screen(context: Context, addresses: Annotated[str, Form()]) -> Response:
+    desk, (wanted, unread) = context.desk, _pasted(addresses)
     rows = []
     if wanted:
-        unchecked = top_up(desk.patient_home, wanted, desk.live)
-        decided = decisions_of(desk.patient_home, wanted, unchecked)
+        unchecked = top_up(desk.home_with_long_timeout, wanted, desk.live)
+        decided = decisions_of(desk.home_with_long_timeout, wanted, unchecked)
         worst_first = decided.sort(pl.col("decision").cast(pl.Enum(DECISIONS)), -pl.col("score"), nulls_last=True)
         rows = worst_first.to_dicts()
-    return visit.page("screen", most=MOST_ADDRESSES, text=addresses, rows=rows, unread=unread)
+    return context.page("screen", most=MOST_ADDRESSES, text=addresses, rows=rows, unread=unread)
 
 
 def _pasted(text: str) -> tuple[list[str], list[str]]:
@@ -69,13 +68,13 @@ def _pasted(text: str) -> tuple[list[str], list[str]]:
 
 
 @router.get("/scan")
-def scan_form(visit: Visiting) -> Response:
-    return visit.page("scan", limit_mb=visit.desk.settings.desk_upload_mb, names=[])
+def scan_form(context: Context) -> Response:
+    return context.page("scan", limit_mb=context.desk.settings.desk_upload_mb, names=[])
 
 
 @router.post("/scan")
-def scan(visit: Visiting, files: list[UploadFile]) -> Response:
-    desk, home, standings = visit.desk, visit.desk.home, visit.desk.cache.standings()
+def scan(context: Context, files: list[UploadFile]) -> Response:
+    desk, home, standings = context.desk, context.desk.home, context.desk.standings()
     # A file's name says whose history it holds, so it is kept, but never a folder that comes with it.
     names = [re.sub(r"[^\w .()-]", "_", PureWindowsPath(file.filename or "").name)[-100:].lstrip(".") for file in files]
     with _one_at_a_time, tempfile.TemporaryDirectory() as folder:
@@ -89,7 +88,7 @@ def scan(visit: Visiting, files: list[UploadFile]) -> Response:
             raise type(error)(str(error).replace(f"{folder}/", "").replace(folder, "The upload")) from error
     granted = conform(found.open_approvals, GRANTS)
     approvals = judged_approvals(granted, found.tokens, standings.with_findings(found.findings), home.chain)
-    return visit.page(
+    return context.page(
         "scan",
         limit_mb=desk.settings.desk_upload_mb,
         names=names,
@@ -102,32 +101,32 @@ def scan(visit: Visiting, files: list[UploadFile]) -> Response:
 
 
 @router.get("/watchlist")
-def watched_accounts(visit: Visiting, page: int = 1) -> Response:
-    desk, nights = visit.desk, visit.desk.cache.copy.nights
-    with reading(desk.home):
-        accounts = watchlist(desk.home, today())
-        hits = shown_steps(watch_hits_on(desk.home, nights[-1]), desk.home.chain, desk.links) if nights else []
+def watched_accounts(context: Context, page: int = 1) -> Response:
+    desk, queue = context.desk, context.desk.queue()
+    accounts = watchlist(desk.home, today())
+    hits = shown_steps(each_loss_once(queue.watch_hits()), desk.home.chain, desk.links) if queue else []
     shown, page, pages = page_of(accounts, page)
     paging = {"page": page, "pages": pages, "url": "/watchlist?page={page}".format}
-    return visit.page("watchlist", accounts=shown.to_dicts(), total=accounts.height, hits=hits, **paging)
+    return context.page("watchlist", accounts=shown.to_dicts(), total=accounts.height, hits=hits, **paging)
 
 
 @router.post("/watchlist")
 def watch(
-    visit: Visiting,
+    context: Context,
     addresses: Annotated[str, Form()],
     watched: Annotated[bool, Form()],
     back: Annotated[LocalUrl, Form()] = "/watchlist",
 ) -> Response:
-    set_watched(visit.desk.patient_home, today(), parse_addresses(addresses.replace(",", " ").split()), watched)
-    with suppress(StoreBusy):
-        visit.desk.cache.sync()
+    set_watched(
+        context.desk.home_with_long_timeout, today(), parse_addresses(addresses.replace(",", " ").split()), watched
+    )
     return redirect(back)
 
 
 @router.get("/health")
-def health(visit: Visiting) -> Response:
-    desk, nights = visit.desk, visit.desk.cache.copy.nights
+def health(context: Context) -> Response:
+    desk = context.desk
     with reading(desk.home):
+        nights = alert_nights(desk.home)
         values = status(desk.home, nights[-1] if nights else None, today(), desk.settings)
-    return visit.page("health", **values)
+    return context.page("health", **values)

@@ -8,14 +8,20 @@ import polars as pl
 from polars import col
 
 from phish_assets.chain.chains import MAINNET, Chain
-from phish_assets.chain.facts import conform
+from phish_assets.chain.facts import TIME, conform
 from phish_assets.frames import among
 
-_TEXTS = ["address", "name", "lists", "listed_by", "note", "author", "known_label", "analyst_label", "list_label"]
+_OF_LISTS = ["name", "lists", "listed_by", "normal_by", "list_label", "list_kind"]
+_OF_ANALYSTS = ["analyst_label", "analyst_kind", "note", "author", "reopened"]  # the last says what ended a dismissal
 STANDINGS = pl.Schema(
-    dict.fromkeys([*_TEXTS, "listing", "standing"], pl.String())
+    dict.fromkeys(
+        ["address", *_OF_LISTS, *_OF_ANALYSTS, "known_label", "label_kind", "listing", "standing"], pl.String()
+    )
     | {"sanctioned": pl.Boolean(), "service": pl.Boolean(), "labelled_on": pl.Date()}
 )
+_ACCUSATIONS = pl.Schema({"address": pl.String(), "listed_in": pl.List(pl.String), "listed_on": pl.Date()})
+_DISMISSALS = pl.Schema({"address": pl.String(), "known": pl.List(pl.String), "stated_at": TIME})
+_TIES = pl.Schema({"address": pl.String(), "peer": pl.String()})
 
 _sanctioned, _service = col("sanctioned").fill_null(False), col("service").fill_null(False)
 _confirmed, _dismissed = (col("analyst_label").eq_missing(label) for label in ("phishing", "normal"))
@@ -27,11 +33,25 @@ is_cleared = (_dismissed | _service) & ~is_blocked
 
 @dataclass(frozen=True, eq=False)
 class Standings:
-    """`rows` has one row of STANDINGS for each address. `flagged` are the accounts with a finding, for pages."""
+    """`rows` has one row of STANDINGS for each address. `flagged` are the accounts with a finding, for pages.
+
+    `ties` has the suspect behind each account that the last night flagged by a link. `accusations` has the stored
+    phishing lists of each address, and `dismissals` what was known when each one that stands was given.
+    """
 
     rows: pl.DataFrame = field(default_factory=STANDINGS.to_frame)
     chain: Chain = MAINNET
     flagged: pl.Series = field(default_factory=lambda: pl.Series(dtype=pl.String))
+    ties: pl.DataFrame = field(default_factory=_TIES.to_frame)
+    accusations: pl.DataFrame = field(default_factory=_ACCUSATIONS.to_frame)
+    dismissals: pl.DataFrame = field(default_factory=_DISMISSALS.to_frame)
+    _labelled: list[tuple[pl.DataFrame, "Standings"]] = field(default_factory=list, init=False, repr=False)
+
+    @classmethod
+    def of_lists(cls, listings: pl.DataFrame, chain: Chain, flagged: pl.Series, ties: pl.DataFrame) -> "Standings":
+        """Return the standings that the rows of `listings.sql` give, before any analyst has spoken."""
+        accusations = conform(listings.drop_nulls("listed_in"), _ACCUSATIONS)
+        return cls(_with_standing(listings), chain, flagged, conform(ties, _TIES), accusations)
 
     @classmethod
     def of(cls, listed: Iterable[str] = (), services: Iterable[str] = (), chain: Chain = MAINNET) -> "Standings":
@@ -78,8 +98,9 @@ class Standings:
         return self.about(addresses).select("address", "name", suspicion=suspicion)
 
     def with_findings(self, findings: pl.DataFrame) -> "Standings":
-        """Return these with the accused of some findings counted as flagged."""
-        return replace(self, flagged=pl.concat([self.flagged, findings["address"]]))
+        """Return these with the accused of all present findings as the flagged, in place of the last night's."""
+        tied = self.ties.filter(among("peer", pl.concat([findings["address"], self.blocked])))
+        return replace(self, flagged=pl.concat([findings["address"], tied["address"]]))
 
     def with_lists(self, labels: pl.DataFrame, names: pl.DataFrame) -> "Standings":
         """Return these with the labels and names that came among a command's files."""
@@ -93,33 +114,66 @@ class Standings:
         rows = said.agg(
             pl.exclude(*flags, "list_label").first(ignore_nulls=True), col(flags).any(), col("list_label").max()
         )
-        listing = pl.coalesce(
-            pl.when(list_label="phishing").then(pl.lit("listed")),
-            pl.when("service").then(pl.lit("service")),
-            pl.when(list_label="normal").then(pl.lit("listed_normal")),
-            pl.lit("find"),
+        return replace(self, rows=_with_standing(rows))
+
+    def with_labels(self, history: pl.DataFrame) -> "Standings":
+        """Return these under another history of labels. A dismissal does not cover a list that came after it."""
+        for seen, labelled in self._labelled[:1]:
+            if seen is history:
+                return labelled
+        labels = current_labels(history).join(self.accusations, on="address", how="left", maintain_order="left")
+        unknown_lists = col("listed_in").list.set_difference("known").list.len() > 0
+        is_later = pl.when(col("known").is_null()).then(col("listed_on") > col("labelled_on")).otherwise(unknown_lists)
+        lapsed = ((col("label") == "normal") & is_later).fill_null(False)
+        labels = labels.with_columns(
+            analyst_label=pl.when(~lapsed).then("label"),
+            analyst_kind="kind",
+            reopened=pl.when(lapsed).then(pl.lit("a later listing")),
         )
-        return replace(self, rows=conform(_with_standing(rows.with_columns(listing=listing)), STANDINGS))
+        said = ["labelled_on", *_OF_ANALYSTS]
+        addresses = pl.concat([labels["address"], self.rows.drop_nulls("labelled_on")["address"]])
+        changed = self.about(addresses).drop(said).join(labels["address", *said], on="address", how="left")
+        labelled = self._with_rows(changed, conform(labels.filter(analyst_label="normal"), _DISMISSALS))
+        self._labelled[:] = [(history, labelled)]
+        return labelled
 
-    def with_labels(self, labels: pl.DataFrame) -> "Standings":
-        """Return these under other rows of `analyst_labels`, without a visit to the store."""
-        addresses = pl.concat([labels["address"], self.rows.drop_nulls("analyst_label")["address"]])
-        changed = under_labels(self.about(addresses), labels).select(STANDINGS.names())
-        return replace(self, rows=pl.concat([self.rows.remove(among("address", addresses)), changed]))
+    def without_labels(self, addresses: Iterable[str]) -> "Standings":
+        """Return these as if no list or analyst had labelled some addresses. Their names stay."""
+        is_erased = among("address", pl.Series(addresses, dtype=pl.String))
+        kept = self.rows.filter(is_erased).select("address", "name", "service", "sanctioned")
+        return self._with_rows(kept, self.dismissals.remove(is_erased))
+
+    def reopening(self, addresses: pl.Series, cause: str) -> "Standings":
+        """Return these without the dismissals of some addresses."""
+        if addresses.is_empty():
+            return self
+        changed = self.about(addresses).with_columns(analyst_label=None, reopened=pl.lit(cause))
+        return self._with_rows(changed, self.dismissals.remove(among("address", addresses)))
+
+    def _with_rows(self, changed: pl.DataFrame, dismissals: pl.DataFrame) -> "Standings":
+        others = self.rows.remove(among("address", changed["address"])) if changed.height else self.rows
+        return replace(self, rows=pl.concat([others, _with_standing(changed)]), dismissals=dismissals)
 
 
-def under_labels(standings: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    """Return rows that have the columns of STANDINGS, as they are under these labels."""
-    labels = labels.rename({"label": "analyst_label"})
-    unlabelled = standings.drop(labels.drop("address").columns)
-    return _with_standing(unlabelled.join(labels, on="address", how="left", maintain_order="left"))
+def current_labels(history: pl.DataFrame) -> pl.DataFrame:
+    """Return each address's newest statement, with the day that it was `labelled_on`, unless it takes a label back."""
+    newest = history.sort("stated_at", "label").unique("address", keep="last", maintain_order=True)
+    return newest.drop_nulls("label").with_columns(labelled_on=col("stated_at").dt.date())
 
 
 def _with_standing(rows: pl.DataFrame) -> pl.DataFrame:
+    listing = pl.coalesce(
+        pl.when(list_label="phishing").then(pl.lit("listed")),
+        pl.when("service").then(pl.lit("service")),
+        pl.when(list_label="normal").then(pl.lit("listed_normal")),
+        pl.lit("find"),
+    )
     mine = col("analyst_label")
-    unsure = pl.when(mine == "unsure", col("listing") != "listed").then(mine)
+    unsure = pl.when(mine == "unsure", listing != "listed").then(mine)
     decided = mine.replace_strict({"phishing": "confirmed", "normal": "dismissed"}, default=None)
-    return rows.with_columns(
-        standing=pl.coalesce(decided, unsure, "listing"),
+    return conform(rows, STANDINGS).with_columns(
+        listing=listing,
+        standing=pl.coalesce(decided, unsure, listing),
         known_label=pl.coalesce(pl.when(mine != "unsure").then(mine), "list_label"),
+        label_kind=pl.coalesce("analyst_kind", "list_kind"),
     )

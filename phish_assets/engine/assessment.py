@@ -8,6 +8,7 @@ from polars import col
 
 from phish_assets.chain.facts import TIME, conform
 from phish_assets.chain.token_facts import Facts
+from phish_assets.detectors.dismissals import reopened_by
 from phish_assets.detectors.finding import FINDINGS
 from phish_assets.detectors.standings import Standings
 from phish_assets.engine.judging import Judgement
@@ -33,6 +34,7 @@ class Assessment:
         cls, predictions: pl.DataFrame, judgement: Judgement, standings: Standings, facts: Facts | None = None
     ) -> "Assessment":
         """Return the assessment of the accounts in `predictions`, which has the payment model's view of each."""
+        standings = reopened_by(standings, judgement.findings)
         known = standings.about(predictions["address"])["known_label"]
         scores = predictions.select(
             "address",

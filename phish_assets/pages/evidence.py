@@ -9,16 +9,16 @@ from typing import Any
 import polars as pl
 
 from phish_assets.alerts.queue import Queue
+from phish_assets.detectors.payment_scam import THEMES_BY_NAME, with_peak
 from phish_assets.detectors.standings import Standings
-from phish_assets.detectors.themes import THEMES_BY_NAME, with_peak
 from phish_assets.features.payments import inward, outward, payments, value
+from phish_assets.frames import among
 from phish_assets.investigation.tracing import MIXER
-from phish_assets.pages.findings import findings_on, is_by_themes, shown_findings, stored_tokens
+from phish_assets.pages.findings import is_by_themes, shown_findings, stored_tokens
 from phish_assets.pages.links import Links
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
-from phish_assets.store.standings import load_standings
 from phish_assets.store.warehouse import reading
 from phish_assets.wording import counted, eth
 
@@ -31,12 +31,12 @@ _FALLBACK = ("largest transfer", pl.lit(True), value)
 
 def with_evidence(home: Home, queue: Queue, alerts: pl.DataFrame, links: Links) -> list[dict[str, Any]]:
     """Return each alert with its `url`, its payments in `evidence`, its other findings' `steps`, its
-    `flagged_counterparties`, and its `reasons` as a list that ends with where its money came from and went."""
+    `flagged_counterparties`, and its `grounds`, which end with where its money came from and went."""
     addresses = alerts["address"].to_list()
     with reading(home):
         dataset = read_dataset(home, queue.night, addresses)
-        paid = named_payments(dataset, load_standings(home, queue.lists_as_of))
-        findings = findings_on(home, queue.night, addresses).remove(is_by_themes)
+        paid = named_payments(dataset, queue.standings)
+        findings = queue.raised.findings.filter(among("address", addresses)).remove(is_by_themes)
         tokens = stored_tokens(home, findings)
     shown = evidence(paid, alerts.select("address", "themes"), links)
     suspects, named, steps = (
@@ -50,7 +50,7 @@ def with_evidence(home: Home, queue: Queue, alerts: pl.DataFrame, links: Links) 
         alert
         | {
             "url": links.account(address := alert["address"]),
-            "reasons": [*alert["reasons"].split("; "), *named.get(address, [])],
+            "grounds": [*alert["grounds"], *named.get(address, [])],
             "evidence": shown.get(address, []),
             "steps": steps.get(address, []),
             "flagged_counterparties": suspects.get(address, []),

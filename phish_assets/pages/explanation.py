@@ -12,14 +12,13 @@ import polars as pl
 
 from phish_assets.alerts.flagging import takings
 from phish_assets.alerts.labels import label_history
-from phish_assets.alerts.queue import alert_nights
+from phish_assets.alerts.raised import alert_nights
 from phish_assets.alerts.victims import calls_to_suspects, judged_approvals, shown_approvals
 from phish_assets.chain.facts import conform
+from phish_assets.chain.grants import open_approvals
 from phish_assets.clock import today
-from phish_assets.detectors.approvals import open_approvals
 from phish_assets.detectors.finding import steps_of
-from phish_assets.detectors.payment_scam import leading_themes, predictions, theme_weights
-from phish_assets.detectors.themes import THEMES_BY_NAME, Comparison
+from phish_assets.detectors.payment_scam import THEMES_BY_NAME, Comparison, leading_themes, predictions, theme_weights
 from phish_assets.engine.answers import assess_store
 from phish_assets.engine.assessment import Assessment
 from phish_assets.engine.choosing import chosen_model
@@ -41,7 +40,20 @@ from phish_assets.store.warehouse import query, reading
 
 GROWTH_STEPS = 24
 MOST_SUFFERED = 1000  # steps; a busy account is poisoned without end
-_STANDING = ["name", "lists", "sanctioned", "listing", "standing", "analyst_label", "author", "note", "labelled_on"]
+_STANDING = [
+    "name",
+    "lists",
+    "sanctioned",
+    "listing",
+    "standing",
+    "analyst_label",
+    "author",
+    "note",
+    "labelled_on",
+    "listed_by",
+    "normal_by",
+    "reopened",
+]
 _CAMPAIGN = """
 SELECT campaign, count(*) FROM campaigns WHERE crawl_date = $night GROUP BY campaign HAVING bool_or(address = $address)
 """
@@ -118,7 +130,7 @@ class Explanation:
         attacks = attacks.filter(victim=address).unique(["address", "kind", "hash", "asset"], maintain_order=True)
         calls = calls_to_suspects(facts, address, standings).join(attacks, on="hash", how="anti")
         suffered = gravest_first(pl.concat([conform(attacks, STEPS), calls]), chain).head(MOST_SUFFERED)
-        approvals = judged_approvals(open_approvals(facts, [address]), facts["tokens"], standings, chain)
+        approvals = judged_approvals(open_approvals(facts, [address], chain), facts["tokens"], standings, chain)
         own = found.filter(address=address).remove(is_by_themes).sort("urgent", "score", descending=True)
         return cls(
             account=account | standing,
@@ -216,10 +228,10 @@ def _payment_reasons(dataset: Dataset, model: Model, verdict: str, coin: str) ->
 
 def _from_store(home: Home, address: str, night: date | None) -> tuple[Rows, dict[str, Any] | None]:
     """Return an address's labels, and from the newest night by then its campaign."""
+    labels, campaign = label_history(home, [address]).to_dicts(), None
     if not home.warehouse.exists():
-        return [], None
+        return labels, None
     with reading(home):
-        labels, campaign = label_history(home, [address]).to_dicts(), None
         nights = [day for day in alert_nights(home) if day <= (night or date.max)]
         if not nights:
             return labels, None

@@ -16,12 +16,12 @@ _ALERT_COLUMNS = [
     *("rank", "id", "address", "status", "standing", "score", "eth_received", "senders", "complete"),
     *("known_label", "lists", "name", "note", "labelled_on", "crawl_date", "first_flagged", "change"),
     *("url", "reasons", "evidence", "flagged_counterparties"),
-    *("kinds", "urgent", "campaign", "victims", "losses", "last_active", "author", "steps"),
+    *("kinds", "urgent", "campaign", "victims", "losses", "last_active", "author", "steps", "reopened"),
 ]
 
 
 def alert_rows(alerts: list[dict[str, Any]], night: date) -> pl.DataFrame:
-    rows = [alert | {"crawl_date": night, "reasons": "; ".join(alert["reasons"])} for alert in alerts]
+    rows = [alert | {"crawl_date": night, "reasons": "; ".join(alert["grounds"])} for alert in alerts]
     return pl.DataFrame(
         [{name: row[name] for name in _ALERT_COLUMNS} for row in rows], _ALERT_COLUMNS, infer_schema_length=None
     )

@@ -7,38 +7,33 @@ import polars as pl
 
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import TIME, conform
-from phish_assets.chain.tokens import coin_of, known_asset, relative_size, show_amount
+from phish_assets.chain.tokens import coin_of, known_asset, show_amount, usd_value
 from phish_assets.detectors.finding import FINDINGS, steps_of
+from phish_assets.detectors.payment_scam import KIND as PAYMENT_SCAM
+from phish_assets.detectors.registry import LINKED, detectors
 from phish_assets.investigation.ledger import Ledger
+from phish_assets.investigation.losses import total_losses
 from phish_assets.pages.links import Links
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import query
 from phish_assets.wording import counted
 
-PAYMENT_SCAM, POISONING, LINKED = "payment_scam", "address_poisoning", "linked"
 _TEXTS = ("address", "kind", "hash", "shows", "victim", "counterparty", "asset", "amount")
 STEPS = pl.Schema({**dict.fromkeys(_TEXTS, pl.String()), "block_time": TIME})  # as far as they are shown
 MOST_STEPS = 20  # of one finding, on a page
 
-_COUNTERPARTY_IS = {POISONING: "imitated", LINKED: "tied to"}
 col = pl.col
 # Such a finding is shown by the model's themes and the payments behind them. Any other is shown by its steps.
 is_by_themes = (col("kind") == PAYMENT_SCAM) & (col("role").fill_null("receiver") == "receiver")
 
 
-def findings_on(home: Home, night: date, addresses: list[str] | None = None, victim: str | None = None) -> pl.DataFrame:
-    """Return a night's findings: all, or those against some addresses, or those that name a victim."""
-    sql = """
-        FROM findings WHERE crawl_date = $night
-        AND ($addresses IS NULL OR address IN (SELECT unnest($addresses::VARCHAR[])))
-        AND ($victim IS NULL OR list_contains(victims, $victim::VARCHAR))
-    """
-    return conform(query(home, sql, night=night, addresses=addresses, victim=victim), FINDINGS)
+def findings_on(home: Home, night: date) -> pl.DataFrame:
+    return conform(query(home, "FROM findings WHERE crawl_date = $night", night=night), FINDINGS)
 
 
 def gravest_first(steps: pl.DataFrame, chain: Chain) -> pl.DataFrame:
     """Return the steps with the largest losses first, then those of unknown worth, and then the newest."""
-    size = relative_size(col("asset"), col("amount"), chain)
+    size = usd_value(col("asset"), col("amount"), chain)
     by = [size, col("amount").is_not_null(), "block_time"]
     return steps.sort(by, descending=True, nulls_last=True, maintain_order=True)
 
@@ -48,11 +43,12 @@ def shown_steps(
 ) -> list[dict[str, Any]]:
     """Return each step with what the victim `lost`, in words. `tokens` has the symbols that sources gave."""
     said = {} if tokens is None else {token: rest for token, *rest in tokens["token", "symbol", "decimals"].iter_rows()}
+    roles = {kind: detector.counterparty_is for kind, detector in detectors().items()} | {LINKED: "tied to"}
     return [
         {name: step[name] for name in _TEXTS}
         | {
             "time": step["block_time"],
-            "counterparty_is": _COUNTERPARTY_IS.get(step["kind"], "receiver"),
+            "counterparty_is": roles.get(step["kind"], "receiver"),
             "lost": step["amount"] and show_amount(step["amount"], step["asset"], chain, *said.get(step["asset"], ())),
             "url": links.transaction(step["hash"]),
         }
@@ -75,25 +71,20 @@ def shown_findings(
     return [row | {"steps": grouped.get((row["address"], row["kind"]), [])} for row in rows.iter_rows(named=True)]
 
 
-def losses(steps: pl.DataFrame, chain: Chain) -> pl.DataFrame:
+def losses_by_address(steps: pl.DataFrame, chain: Chain) -> pl.DataFrame:
     """Return for each `address` its victims' `losses` in words, and their rough `worth` in the chain's coin."""
-    lost = steps.drop_nulls("amount").unique(["address", "hash", "victim", "counterparty", "asset", "amount"])
-    totals = (
-        lost.group_by("address", "asset")
-        .agg("amount", size=relative_size(col("asset"), col("amount"), chain).sum())
-        .sort("size", "asset", descending=True)
-        .group_by("address")
-        .agg(col("asset", "amount").first(), col("size").sum(), assets=pl.len())
-    )
+    by_asset = total_losses(steps, chain, ["address"])
+    totals = by_asset.group_by("address").agg(col("asset", "amount").first(), col("usd").sum(), assets=pl.len())
 
-    def in_words(asset: str | None, amounts: list[str], assets: int) -> str:
+    def in_words(asset: str | None, amount: str, assets: int) -> str:
         if not known_asset(asset, chain):
             return counted(assets, "token") + (" or NFT" if assets == 1 else " or NFTs")
         others = f" and {counted(assets - 1, 'other asset')}" if assets > 1 else ""
-        return show_amount(sum(map(int, amounts)), asset, chain) + others
+        return show_amount(amount, asset, chain) + others
 
     words = pl.Series([in_words(*row) for row in totals["asset", "amount", "assets"].iter_rows()], dtype=pl.String)
-    return totals.select("address", losses=words, worth=(col("size") * coin_of(chain).substantial).round_sig_figs(9))
+    one_coin = usd_value(pl.lit(None, pl.String), pl.lit(10.0 ** coin_of(chain).decimals), chain)
+    return totals.select("address", losses=words, worth=(col("usd") / one_coin).round_sig_figs(9))
 
 
 def stored_tokens(home: Home, findings: pl.DataFrame) -> pl.DataFrame | None:

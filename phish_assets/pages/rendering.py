@@ -8,7 +8,7 @@ import jinja2
 from markupsafe import Markup
 
 from phish_assets.clock import now
-from phish_assets.detectors.themes import THEMES_BY_NAME
+from phish_assets.detectors.payment_scam import THEMES_BY_NAME
 from phish_assets.files import atomic_file
 from phish_assets.pages import wording
 from phish_assets.pages.addresses import linked, mark_lookalikes

@@ -3,9 +3,10 @@
 from datetime import date
 from pathlib import Path
 
-from phish_assets.alerts.queue import Queue, alert_nights, pieces_of_work
+from phish_assets.alerts.queue import Queue, pieces_of_work
+from phish_assets.alerts.raised import alert_nights
 from phish_assets.alerts.settings import ReviewSettings
-from phish_assets.alerts.victims import recent_watch_hits
+from phish_assets.alerts.victims import each_loss_once
 from phish_assets.pages.evidence import with_evidence
 from phish_assets.pages.findings import shown_steps
 from phish_assets.pages.links import Links
@@ -21,7 +22,7 @@ def write_report(home: Home, queue: Queue, settings: ReviewSettings) -> Path:
     with reading(home):
         values = status(home, night, night, settings) | {
             "queue": with_evidence(home, queue, pieces.head(budget), links),
-            "watched": shown_steps(recent_watch_hits(home, night), home.chain, links),
+            "watched": shown_steps(each_loss_once(queue.watch_hits(recent=True)), home.chain, links),
         }
     page = render(
         "report.html",
@@ -44,7 +45,7 @@ def refresh_report(home: Home, settings: ReviewSettings) -> None:
     """Write the newest night's report again, if it has one, so that it shows the labels of now."""
     for night in alert_nights(home)[-1:]:
         if _page(home, night).exists():
-            write_report(home, Queue.of(home, night), settings)
+            write_report(home, Queue.of(home), settings)
 
 
 def _page(home: Home, night: date) -> Path:

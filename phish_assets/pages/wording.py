@@ -1,16 +1,14 @@
 """How figures and standings read to an analyst, on pages and in text alike."""
 
-import re
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 from phish_assets.clock import now
-from phish_assets.sources.files.label_lists import SANCTION
+from phish_assets.sources.files import SANCTION
 from phish_assets.wording import counted, duration, eth
 
 NEAR = 0.8  # of the threshold: a score above it is a close call, and nothing to be reassured by
-_LISTING = re.compile(r"(.*?): (phishing|normal)(?:, |$)", re.DOTALL)
 _LABELLED = {"phishing": "confirmed as phishing", "normal": "dismissed as normal", "unsure": "marked unsure"}
 
 Row = Mapping[str, Any]
@@ -61,8 +59,7 @@ def stake(alert: Row, coin: str) -> tuple[str, str]:
 
 def remarks(account: Row) -> list[tuple[str, str]]:
     """Return what is known of an account besides its score, the gravest first, each remark with its tone."""
-    listings = _LISTING.findall(account["lists"] or "")
-    accusing, clearing = ([source for source, said in listings if said == label] for label in ("phishing", "normal"))
+    accusing, clearing, reopened = account["listed_by"], account["normal_by"], account["reopened"]
     label, name = account["analyst_label"], account["name"]
     by = f" by {account['author']}" if account["author"] else ""
     note = f", with the note: {account['note']}" if account["note"] else ""
@@ -70,8 +67,9 @@ def remarks(account: Row) -> list[tuple[str, str]]:
     found = [
         ("grave", account["sanctioned"] and "on a list of sanctions"),
         (tone, label and f"{_LABELLED[label]}{by} on {account['labelled_on']}{note}"),
-        ("grave", accusing and f"listed as phishing in {_quoted(accusing)}"),
-        ("plain", clearing and f"taken for normal in {_quoted(clearing)}"),
+        ("warn", reopened and f"reopened by {reopened}; it was dismissed{by} on {account['labelled_on']}{note}"),
+        ("grave", accusing and f'listed as phishing in "{accusing}"'),
+        ("plain", clearing and f'taken for normal in "{clearing}"'),
         (
             "plain",
             name not in (None, SANCTION)
@@ -84,7 +82,3 @@ def remarks(account: Row) -> list[tuple[str, str]]:
 
 def known(account: Row) -> str:
     return sentence("; ".join(text for _, text in remarks(account)))
-
-
-def _quoted(names: list[str]) -> str:
-    return " and ".join(f'"{name}"' for name in names)

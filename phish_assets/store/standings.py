@@ -1,17 +1,18 @@
 """Reads what lists and analysts say."""
 
 from datetime import date
+from functools import lru_cache
 
-from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
-from phish_assets.detectors.standings import STANDINGS, Standings
+from phish_assets.detectors.standings import Standings
+from phish_assets.store.conflicts import require_chain
 from phish_assets.store.home import Home
-from phish_assets.store.warehouse import query, reading
+from phish_assets.store.records import LABELS
+from phish_assets.store.warehouse import named_query, query, reading, revision
 
-_FLAGGED = """
-SELECT address FROM flagged_accounts
-WHERE crawl_date = (SELECT max(crawl_date) FROM alert_nights WHERE crawl_date <= $day)
-"""
+_NIGHT = "(SELECT max(crawl_date) FROM alert_nights WHERE crawl_date <= $day)"
+_FLAGGED = f"SELECT address FROM flagged_accounts WHERE crawl_date = {_NIGHT}"
+_TIES = f"SELECT address, unnest(evidence).counterparty AS peer FROM linked_findings WHERE crawl_date = {_NIGHT}"
 
 
 def load_standings(home: Home, day: date | None = None, facts: Facts | None = None) -> Standings:
@@ -19,9 +20,15 @@ def load_standings(home: Home, day: date | None = None, facts: Facts | None = No
 
     A correction must not wait for a run. A home without a store stays without one.
     """
-    standings = Standings(chain=home.chain)
-    if home.warehouse.exists():
-        with reading(home):
-            rows = conform(query(home, "FROM standings_on($day)", day=day or date.max), STANDINGS)
-            standings = Standings(rows, home.chain, query(home, _FLAGGED, day=day or date.max)["address"])
+    standings = _lists(home, day or date.max, home.chain.id, revision(home)).with_labels(LABELS.whole(home))
     return standings.with_lists(facts["labels"], facts["names"]) if facts else standings
+
+
+@lru_cache(maxsize=4)
+def _lists(home: Home, day: date, chain_id: int, revision: object) -> Standings:
+    if not home.warehouse.exists():
+        return Standings(chain=home.chain)
+    with reading(home):
+        require_chain(home)
+        listings, flagged, ties = (query(home, sql, day=day) for sql in (named_query("listings"), _FLAGGED, _TIES))
+    return Standings.of_lists(listings, home.chain, flagged["address"], ties)

@@ -3,8 +3,8 @@
 import shutil
 import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from phish_assets.parts import collected
 from phish_assets.store.home import Home
 from phish_assets.store.landing import land
 from phish_assets.store.locks import StoreBusy, attempts, locked
+from phish_assets.store.records import LABELS, WATCHLIST
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -53,6 +54,8 @@ def reading(home: Home) -> Iterator[Connection]:
         yield open_now[home]
         return
     with _current(home, read_only=True) as connection:
+        for name, rows in _newer_records(home, connection).items():
+            connection.register(name, rows)  # it hides the table of that name, also from views
         connection.execute("SET enable_external_access = false; SET lock_configuration = true")
         open_now[home] = connection
         try:
@@ -67,8 +70,31 @@ def writing(home: Home) -> Iterator[Connection]:
     home.check_writable()
     with _current(home, read_only=False) as connection:
         connection.begin()
+        for name, rows in _newer_records(home, connection).items():
+            connection.register("records", rows.to_arrow())
+            connection.execute(f"DELETE FROM {name}; INSERT INTO {name} BY NAME FROM records")
         yield connection
         connection.commit()
+
+
+def revision(home: Home) -> object:
+    """Return a value that changes with every write to the store. It opens nothing, and so never waits."""
+    stamps = []
+    for path in (home.warehouse, Path(f"{home.warehouse}.wal")):
+        with suppress(FileNotFoundError):
+            stamps.append(((status := path.stat()).st_ino, status.st_mtime_ns, status.st_size))
+    return tuple(stamps)
+
+
+def _newer_records(home: Home, connection: Connection) -> dict[str, pl.DataFrame]:
+    """Return the team's records of which the store's copy is behind."""
+    newer = {}
+    for table in (LABELS, WATCHLIST):
+        rows = table.whole(home)
+        copied = connection.execute(f"SELECT count(*), max(stated_at) FROM {table.name}").fetchall()[0]
+        if copied != (rows.height, rows["stated_at"].max()):
+            newer[table.name] = rows
+    return newer
 
 
 def query(home: Home, sql: str, **parameters: Any) -> pl.DataFrame:
@@ -82,10 +108,15 @@ def large_query(home: Home, sql: str, schema: pl.Schema, **parameters: Any) -> p
         return collected(map(pl.DataFrame, connection.sql(sql, params=parameters).to_arrow_reader(250_000)), schema)
 
 
-def user_query(home: Home, sql: str) -> pl.DataFrame:
-    """Run one statement that someone typed."""
+def user_query(home: Home, sql: str, fuller: Mapping[str, pl.DataFrame] = {}) -> pl.DataFrame:
+    """Run one statement that someone typed. `fuller` has rows to stand in for views, or by `crawl_date` for macros."""
     try:
         with reading(home) as connection:
+            for name, rows in fuller.items():
+                connection.register(name, rows)
+                if name.endswith("_on"):
+                    dated = f"SELECT * EXCLUDE (crawl_date) FROM {name} WHERE crawl_date = day"
+                    connection.execute(f"CREATE OR REPLACE TEMP MACRO {name}(day) AS TABLE {dated}")
             kinds = [statement.type for statement in connection.extract_statements(sql)]
             if kinds not in ([duckdb.StatementType.SELECT], [duckdb.StatementType.EXPLAIN]):
                 raise PhishError("The store is read-only here: give exactly one SELECT.")

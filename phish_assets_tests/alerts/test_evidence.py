@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from phish_assets.chain.facts import conform
-from phish_assets.detectors.themes import THEMES_BY_NAME
+from phish_assets.detectors.payment_scam import THEMES_BY_NAME
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.features.profile import Profile
 from phish_assets.pages.evidence import evidence, named_payments

@@ -32,9 +32,9 @@ def queue():
 
 @pytest.mark.slow
 def test_normal_clears_an_alert_at_once_and_for_good_until_undone(reviewed):
+    land_list(reviewed, DAY2, "darklist", "phishing", 1)
     command("label", address(1), "normal", "--note", "our own sale")
     assert queue() == [2, 3]
-    land_list(reviewed, DAY2, "darklist", "phishing", 1)
     run_night(reviewed, DAY2)
     assert queue() == [2, 3]
     assert "1 dismissed (1 of them on a phishing list)" in command("alerts").stderr
@@ -100,7 +100,7 @@ def test_a_doubtful_request_labels_nothing(home, tmp_path, arguments, message):
     (tmp_path / "broken.csv").write_text(f"address,label\n{address(1)},normal\n{address(2)},maybe\n")
     with pytest.raises(PhishError, match=re.escape(message)):
         command("label", *arguments)
-    assert not list(home.landing.glob("*/*"))
+    assert rows_of("label", "--history") == []
 
 
 def test_notes_stay_text_in_sql_csv_and_tables(reviewed):

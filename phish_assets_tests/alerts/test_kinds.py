@@ -1,6 +1,7 @@
 """Alerts and explanations of findings other than the payment model's."""
 
 import duckdb
+import polars as pl
 import pytest
 
 from phish_assets.alerts.queue import Queue
@@ -8,6 +9,7 @@ from phish_assets.alerts.settings import ReviewSettings
 from phish_assets.clock import today
 from phish_assets.crawl.watchlist import set_watched
 from phish_assets.pages.report import write_report
+from phish_assets.store.landing import land
 from phish_assets.store.warehouse import migrations
 from phish_assets_tests.alerts.nights import command, csv_of, flag, land_histories, numbers, rows_of, run_night, scam
 from phish_assets_tests.alerts.theft import FRIEND, LISTED, PAID, UNPAID
@@ -96,8 +98,7 @@ def test_alerts_and_labels_of_the_first_release_still_show(home):
             store.execute(
                 "INSERT INTO flagged_accounts VALUES (?, ?, 0.9, 4.5, 7, true, 'find', ['senders'], 'why')", row
             )
-        row = [address(2), DAY1, DAY1]
-        store.execute("INSERT INTO labels_facts VALUES (?, 'normal', 'ours', ?, 'analyst', ?, 'b')", row)
+    land(home, "analyst", DAY1, {"labels": pl.DataFrame({"address": [address(2)], "label": "normal", "note": "ours"})})
     (alert,) = rows_of("alerts")
     assert [alert[name] for name in ("address", "kinds", "eth_received", "senders")] == [
         address(1),

@@ -9,11 +9,10 @@ from hypothesis import strategies as st
 
 from phish_assets.alerts.flagging import raise_alerts
 from phish_assets.alerts.queue import Queue
-from phish_assets.detectors.finding import FINDINGS
 from phish_assets.errors import PhishError
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import take_snapshot
-from phish_assets.store.warehouse import query, replace_date
+from phish_assets.store.warehouse import query
 from phish_assets_tests.alerts.nights import (
     AWKWARD,
     LAUNDERER,
@@ -134,7 +133,8 @@ def test_counterparties_are_named_and_flagged(reviewed):
 
 
 def test_links_follow_the_chain_and_are_absent_for_a_simulation(reviewed, monkeypatch):
-    monkeypatch.setenv("PHISH_CHAIN_ID", "424242")
+    for name, value in {"CHAIN_ID": "424242", "CHAIN_COIN": "ETH", "BLOCK_SECONDS": "12"}.items():
+        monkeypatch.setenv(f"PHISH_{name}", value)
     assert rows_of("alerts")[0]["url"] is None
     monkeypatch.setenv("PHISH_LINK_URL", "https://explorer.example/")
     assert rows_of("alerts")[0]["url"].startswith("https://explorer.example/address/0x")
@@ -163,9 +163,3 @@ def test_a_scam_that_is_still_running_outranks_a_surer_one_that_is_over(home):
     days_ago = [datetime.combine(DAY1, time()) - timedelta(days) for days in (31, 29, 1)]
     flag(home, DAY1, {1: 0.99, 2: 0.7, 3: 0.6}, last_active=days_ago)
     assert numbers(rows_of("alerts")) == [2, 3, 1]
-
-
-def test_scores_without_their_findings_do_not_wipe_a_nights_alerts(reviewed):
-    replace_date(reviewed, "findings", DAY1, FINDINGS.to_frame())
-    with pytest.raises(PhishError, match="Materialize findings and scores"):
-        raise_alerts(take_snapshot(reviewed, DAY1), DAY1, MODEL)

@@ -1,5 +1,4 @@
 import html
-import random
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +10,7 @@ import pytest
 from phish_assets.alerts.queue import Queue
 from phish_assets.alerts.settings import ReviewSettings
 from phish_assets.pages.report import write_report
-from phish_assets.store.standings import load_standings
+from phish_assets.store.records import LABELS
 from phish_assets.store.warehouse import query, writing
 from phish_assets_tests.alerts.nights import command, flag, land_list, land_names, numbers, rows_of
 from phish_assets_tests.helpers import DAY1, DAY2, EPOCH, address
@@ -122,7 +121,6 @@ def test_the_json_agrees_with_the_commands_and_a_label_decides_at_once(reviewed,
     assert [desk.get(f"/api/accounts/{address(1)}").json()] == rows_of("score", address(1))
     assert desk.put(path, json={"label": "normal", "note": "ours"}).json()["author"] == "ana"
     assert desk.get(f"/api/accounts/{address(1)}").json()["decision"] == "allow"
-    desk.app.state.desk.cache.load_labels()
     assert [(row["label"], row["note"]) for row in rows_of("label")] == [("normal", "ours")]
     assert desk.delete(path).json()["previous"] == "normal"
     assert desk.get(f"/api/accounts/{address(1)}").json()["decision"] == "review"
@@ -144,37 +142,11 @@ def test_a_known_service_is_labelled_phishing_only_on_second_thoughts(home, open
     )
     assert "Nothing has been labelled" in desk.get("/labels").text
     desk.post("/labels", data=fields(asked, "/labels") | {"confirmed": "true"})
-    assert desk.app.state.desk.cache.history()["address", "note"].rows() == [(address(1), 'say "why"')]
+    assert LABELS.whole(home)["address", "note"].rows() == [(address(1), 'say "why"')]
 
 
-@pytest.mark.slow
-def test_the_desks_memory_agrees_with_the_store_under_any_labels(home, open_desk):
-    flag(home, DAY1, {n: 1 - n / 100 for n in range(1, 17)})
-    land_list(home, DAY1, "darklist", "phishing", *range(1, 17, 4))
-    land_list(home, DAY1, "sample", "normal", *range(2, 17, 4))
-    land_names(home, DAY1, dict.fromkeys(range(3, 17, 4), "Exchange"), service=True)
-    desk, chance = open_desk(), random.Random(0)
-    for number in range(1, 17):  # each listing meets each label, after some other one
-        for verdict in (
-            chance.choice(["normal", "unsure"]),
-            ["phishing", "normal", "unsure", "none"][(number - 1) // 4],
-        ):
-            desk.post(
-                "/labels",
-                data={"address": address(number), "label": verdict, "confirmed": True},
-                follow_redirects=False,
-            )
-    cache = desk.app.state.desk.cache
-    remembered = cache.queue().alerts
-    standings = cache.standings()
-    cache.load_labels()
-    assert standings.for_detectors(home.chain) == load_context(home)
-    said = standings.join(load_standings(home), "address", "semi")
-    assert sorted(said.rows()) == sorted(load_standings(home).select(said.columns).rows())
-    assert remembered.to_dicts() == Queue.of(home).alerts.to_dicts()
-
-
-def test_two_analysts_lose_no_label_while_a_night_holds_the_store(reviewed, open_desk):
+def test_two_analysts_lose_no_label_while_a_night_holds_the_store(reviewed, open_desk, monkeypatch):
+    monkeypatch.setattr("phish_assets.desk.context.QUIET_SECONDS", 0)
     report = write_report(reviewed, Queue.of(reviewed), ReviewSettings())
     with open_desk(desk_user_header="X-User") as desk:
 
@@ -182,6 +154,7 @@ def test_two_analysts_lose_no_label_while_a_night_holds_the_store(reviewed, open
             paths = [f"/api/labels/{address(n)}" for n in (1, 2, 100, 101, 102)]
             return [desk.put(path, json={"label": "normal"}, headers={"X-User": name}).status_code for path in paths]
 
+        desk.get("/")
         with night_writing(reviewed), ThreadPoolExecutor() as pool:
             assert list(pool.map(work, ["ana", "ben"])) == [[200] * 5] * 2
             assert cards(desk.get("/")) == [3]
@@ -194,16 +167,15 @@ def test_two_analysts_lose_no_label_while_a_night_holds_the_store(reviewed, open
         ("ana", 5),
         ("ben", 5),
     ]
-    assert "You dismissed 2" in report.read_text()
+    desk.put(f"/api/labels/{address(3)}", json={"label": "normal"}, headers={"X-User": "cy"})
+    assert "You dismissed 3" in report.read_text()
 
 
 def test_the_desk_follows_commands_lists_and_new_nights(home, open_desk):
     desk = open_desk()
     assert "No alerts yet" in desk.get("/").text
     flag(home, DAY1, {1: 0.9, 2: 0.8, 3: 0.7})
-    desk.app.state.desk.cache.sync()
     command("label", address(1), "normal")
     assert cards(desk.get("/")) == [2, 3]
     land_list(home, DAY2, "darklist", "phishing", 2)
-    desk.app.state.desk.cache.sync()
     assert cards(desk.get("/")) == [3]

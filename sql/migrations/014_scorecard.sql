@@ -1,6 +1,3 @@
--- A label may name a kind of phishing.
-ALTER TABLE labels_facts ADD kind VARCHAR;
-
 -- Known cases that only measure the detectors. They give no standing, so they stay finds.
 CREATE TABLE case_labels_facts (
     address VARCHAR NOT NULL, kind VARCHAR NOT NULL,

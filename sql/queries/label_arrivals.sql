@@ -4,7 +4,7 @@ WITH
 held AS (SELECT address, min(crawl_date) AS since FROM coverage_facts GROUP BY address),
 stated AS (
     SELECT address, label, CASE WHEN source = 'analyst' THEN batch END AS correction, min(crawl_date) AS since
-    FROM labels_facts
+    FROM label_statements
     GROUP BY ALL
 )
 SELECT greatest(held.since, stated.since) AS crawl_date, count(*) AS labels, count(correction) AS corrections

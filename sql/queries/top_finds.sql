@@ -1,5 +1,6 @@
 SELECT id, address, score, reasons
 FROM alerts
-WHERE standing = 'find' AND status <> 'cleared' AND NOT planted
+WHERE status <> 'cleared' AND NOT planted
+    AND address NOT IN (SELECT address FROM labeled_accounts UNION SELECT address FROM known_accounts WHERE service)
 ORDER BY score DESC, address
 LIMIT 5
