@@ -3,7 +3,6 @@
 A token is its contract's address. Being absent here does not make a token counterfeit.
 """
 
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -11,6 +10,7 @@ from functools import cache
 import polars as pl
 
 from phish_assets.chain.chains import Chain
+from phish_assets.chain.lettering import as_read
 
 PERMIT2 = "0x000000000022d473030f116ddee9f6b43ac78ba3"
 # Where payments in the coin itself appear as Transfer events (EIP-7708). It is no token.
@@ -207,30 +207,14 @@ def show_symbol(text: str) -> str:
     return "".join(plain) + ("..." if len(text) > _LONGEST_SYMBOL else "")
 
 
-# Cyrillic, Greek, Cherokee, Lisu and other letters that are drawn like Latin capitals.
-_DRAWN_LIKE = {
-    "A": "\u0410\u0391\u13aa\ua4ee",
-    "B": "\u0412\u0392\u13f4\ua4d0",
-    "C": "\u0421\u03f9\u13df\ua4da\u2ca4",
-    "D": "\u13a0\ua4d3\u15de\u15ea\u0110\u00d0\u0500",
-    "E": "\u0415\u0395\u13ac\ua4f0\u2d39",
-    "H": "\u041d\u0397\u13bb\ua4e7\u04ba",
-    "I": "\u0406\u0399\u04c0\ua4f2",
-    "N": "\u039d\ua4e0",
-    "P": "\u0420\u03a1\u13e2\ua4d1",
-    "S": "\u0405\u054f\u13da\u13d5\ua4e2$5",
-    "T": "\u0422\u03a4\u13a2\ua4d4\u20ae",
-    "U": "\u054d\u144c\ua4f4\u222a\u22c3\u1200",
-    "W": "\u051c\u13b3\ua4ea",
-}
-_TO_LATIN = str.maketrans({other: latin for latin, others in _DRAWN_LIKE.items() for other in others})
+_DRAWN_LIKE_S = str.maketrans("$5", "ss")
 
 
 def imitated_symbol(token: str, symbol: str | None, chain: Chain) -> str | None:
     """Return the coin's or major token's symbol that another token's symbol reads as, or None."""
     if not symbol or token in major_tokens(chain):
         return None
-    letters = unicodedata.normalize("NFKD", symbol.upper().translate(_TO_LATIN)).upper().translate(_TO_LATIN)
-    reading = "".join(letter for letter in letters if unicodedata.category(letter) in ("Lu", "Ll", "Nd"))
+    # Honest tokens add a plus, as in ETH+. Other punctuation is there to be overlooked.
+    reading = "".join(one for one in as_read(symbol).translate(_DRAWN_LIKE_S) if one.isalnum() or one == "+")
     symbols = (chain.coin, *(known.symbol for known in major_tokens(chain).values()))
-    return next((real for real in symbols if real.upper() == reading), None)
+    return next((real for real in symbols if real.lower() == reading), None)
