@@ -17,8 +17,8 @@ from phish_assets.engine.judging import judge
 from phish_assets.engine.observing import OBSERVED
 from phish_assets.engine.policy import load_policy
 from phish_assets.engine.screening import BLOCKS, SCREENED, Piece, Screen
-from phish_assets.errors import PhishError
 from phish_assets.frames import among
+from phish_assets.store.conflicts import refuse_other_blocks, require_chain
 from phish_assets.store.home import Home
 from phish_assets.store.landing import Batch, land
 from phish_assets.store.locks import locked
@@ -44,6 +44,7 @@ def keep(
 
         def noted() -> Iterator[Piece]:
             for piece in pieces:
+                refuse_other_blocks(home, piece.blocks.filter(col("block_number") >= 0))
                 granted.append(piece.grants.filter(among("owner", watched)))
                 yield piece
 
@@ -123,12 +124,7 @@ def recent_moves(home: Home) -> RecentMoves:
 def _home_screen(home: Home, day: date) -> Iterator[Screen]:
     with locked(home, "screening"):
         catch_up(home, max(day, today()))
-        bound = query(home, "SELECT chain_id FROM chain_facts WHERE chain_id <> $id LIMIT 1", id=home.chain.id)
-        if bound.height:
-            raise PhishError(
-                f"{home.root} holds chain {bound.item()}, so nothing of {home.chain.name} can be kept there. "
-                "Set PHISH_HOME to another folder."
-            )
+        require_chain(home)
         yield Screen(recent_moves(home), home.chain, partial(kept_windowed, home))
 
 
@@ -144,7 +140,7 @@ def _land(home: Home, day: date, screen: Screen, more: dict[str, pl.DataFrame], 
         "screened": screen.blocks.with_columns(**stamp),
         "evidence": rows.remove(is_brief),
         "brief_evidence": rows.filter(is_brief),
-        "chain": pl.DataFrame({"chain_id": [home.chain.id]}),
+        **require_chain(home),
     }
     land(home, SOURCE, day, parts | more, {**about, "screen": screen.id})
     catch_up(home, max(day, today()))

@@ -12,7 +12,7 @@ from phish_assets.chain.token_facts import KINDS, MERGED, Facts
 from phish_assets.errors import PhishError
 from phish_assets.files import publish_folder
 from phish_assets.parts import in_parts
-from phish_assets.store.conflicts import refuse_conflicts
+from phish_assets.store.conflicts import refuse_conflicts, require_chain
 from phish_assets.store.home import Home
 from phish_assets.store.landing import SIMULATED, Batch, land, landed, withdraw
 from phish_assets.store.load import load
@@ -59,14 +59,14 @@ def land_import(
     A list's own `source` is put below the import's, as in `lists/forta`. Nothing lands if two copies of a
     transaction disagree.
     """
-    refuse_conflicts(home, source, facts["transactions"])
+    refuse_conflicts(home, source, facts)
     counts = {what: _distinct(kind, facts[kind]) for what, kind in COUNTED.items() if kind in facts}
     listed = {
         kind: rows.with_columns(source=f"{source}/" + pl.col("source"))
         for kind, rows in facts.items()
         if "source" in rows.columns
     }
-    return land(home, source, crawl_date, {**facts, **listed}, {"import": {**about, **counts}})
+    return land(home, source, crawl_date, {**facts, **listed, **require_chain(home)}, {"import": {**about, **counts}})
 
 
 def keep_exports(home: Home, day: date, facts: Mapping[str, pl.DataFrame], about: Mapping[str, Any]) -> None:

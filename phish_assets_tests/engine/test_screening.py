@@ -180,7 +180,7 @@ def test_kept_evidence_outlives_the_warehouse(home):
 
 def test_another_chains_blocks_are_refused(home):
     keep(home, NIGHT, [piece(pays(1, REAL))])
-    with pytest.raises(PhishError, match="holds chain 1, so nothing of Base"):
+    with pytest.raises(PhishError, match="holds Ethereum \\(chain 1\\), but PHISH_CHAIN_ID is 8453"):
         keep(replace(home, chain=chain_by_id(8453)), NIGHT, [piece(dusts(2))])
 
 
