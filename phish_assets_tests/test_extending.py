@@ -33,7 +33,8 @@ land(home, "first", day, {"withdrawals": pl.DataFrame({"withdrawal": [1, 2], "to
 land(home, "second", day, {"withdrawals": pl.DataFrame({"withdrawal": [1], "to_address": [one], "value_wei": [5]})})
 load(home, day)
 assert read_facts(home, day, [one])["withdrawals"]["withdrawal", "value_wei"].rows() == [(1, 5)]
-approvals = conform(pl.DataFrame({"hash": "0x1", "block_time": day, "owner": one, "spender": two, "amount": "9"}), APPROVALS)
+approval = {"hash": "0x1", "block_time": day, "owner": one, "spender": two, "amount": "9"}
+approvals = conform(pl.DataFrame(approval), APPROVALS)
 found = find(Facts(approvals=approvals), Standings.of(listed=[two])).findings.filter(kind="approval_bait")
 print(found["address", "victims"].write_json())
 """
