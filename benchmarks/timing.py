@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,12 +43,15 @@ def measure(what: str, *command: object) -> float:
 
 
 def step_seconds(home: Path) -> dict[str, float]:
-    """Of the newest Dagster run, by asset."""
+    """Of the Dagster runs of the newest date, by asset."""
     import dagster as dg
 
     with dg.DagsterInstance.from_config(str(home / "dagster")) as instance:
-        steps = instance.get_run_step_stats(instance.get_runs(limit=1)[0].run_id)
-    return {step.step_key: step.end_time - step.start_time for step in steps}
+        night = {"dagster/partition": instance.get_runs(limit=1)[0].tags["dagster/partition"]}
+        runs, seconds = instance.get_run_ids(dg.RunsFilter(tags=night)), Counter()
+        for step in (step for run in runs for step in instance.get_run_step_stats(run)):
+            seconds[step.step_key] += step.end_time - step.start_time
+    return seconds
 
 
 def print_steps(runs: dict[str, dict[str, float]]) -> None:

@@ -19,10 +19,10 @@ from phish_assets.settings import configured_home
 
 class ServedModel(PythonModel):
     def load_context(self, context: PythonModelContext) -> None:
-        self.model = Model.load(Path(context.artifacts["model"]))
         # A served model may outlive any release, so it opens no store.
         self._folder = TemporaryDirectory(prefix="phish-served-")
         self.home = replace(configured_home(), root=Path(self._folder.name))
+        self.model = Model.load(Path(context.artifacts["model"])).at_budget(self.home.false_alarm_budget)
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         # As text, since wei overflows every integer type.

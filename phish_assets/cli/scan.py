@@ -37,6 +37,7 @@ class Show(StrEnum):
     evidence = "evidence"
     losses = "losses"
     approvals = "approvals"
+    spam = "spam"
 
 
 @app.command()
@@ -60,7 +61,7 @@ def scan(
     skip_bad: SkipBadOption = False,
     output: FormatOption = Format.table,
 ) -> None:
-    """Find approval thefts, lures, address poisoning and hostile delegations in files or blocks."""
+    """Find phishing of every kind, and what it took, in accounts' exports or in blocks."""
     from phish_assets.clock import today
     from phish_assets.investigation.scan import scan_paths
     from phish_assets.settings import configured_home
@@ -153,6 +154,10 @@ def _print(result: "Scan", show: Show, output: Format) -> None:
         print_rows(result.losses, output)
         for caveat in result.caveats:
             say(caveat)
+    elif show == Show.spam:
+        if not result.accounts:
+            raise PhishError("--show spam names rows of an account's history. Say whose with --accounts.")
+        print_rows(result.spam, output)
     elif show == Show.approvals:
         print_rows(result.open_approvals, output)
     else:

@@ -80,7 +80,7 @@ class Unit:
 
     @cached_property
     def moves(self) -> pl.DataFrame:
-        return moves_in(self.effects)
+        return moves_in(self.effects, self.facts)
 
 
 @dataclass(frozen=True)

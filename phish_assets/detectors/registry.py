@@ -14,7 +14,14 @@ LINKED = "linked"  # the kind of finding that follows from other findings, and f
 # Each has a DETECTOR. They are imported on first use, so that Dagster's definitions load quickly.
 BUILT_IN = [
     f"phish_assets.detectors.{name}"
-    for name in ("payment_scam", "approval_theft", "payable_lure", "address_poisoning", "hostile_delegation")
+    for name in (
+        "payment_scam",
+        "approval_theft",
+        "payable_lure",
+        "address_poisoning",
+        "hostile_delegation",
+        "spam_token",
+    )
 ]
 
 

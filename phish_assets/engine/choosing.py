@@ -12,7 +12,11 @@ from phish_assets.store.warehouse import query
 
 
 def chosen_model(home: Home, name: str = "champion") -> Model:
-    """`champion`, `bundled`, a nightly model's newest run by its name, or a version as a score names it."""
+    """Return `champion`, `bundled`, a nightly model's newest run by its name, or a version as a score names it."""
+    return _found(home, name).at_budget(home.false_alarm_budget)
+
+
+def _found(home: Home, name: str) -> Model:
     if name in ("champion", "bundled"):
         return _loaded(champion_folder(home.champion) if name == "champion" else BUNDLED)
     if name in {folder.name for folder in home.champion.glob("*/")}:

@@ -48,7 +48,8 @@ def _digest(rows: pl.DataFrame) -> tuple[int, int]:
     return rows.height, int(rows.hash_rows().sum())
 
 
-def _judged(evidence: pl.DataFrame, standings: Standings, policy: Policy) -> Judgement:
+def judged_steps(evidence: pl.DataFrame, standings: Standings) -> tuple[pl.DataFrame, dict[str, str]]:
+    """Return all that the detectors make of the evidence, and by kind why a plugin gave no answer."""
     failures = plugins()[1] | dict(evidence.filter(sign=FAILED).select("kind", "details").sort("details").iter_rows())
     parts = [_prejudged(evidence, standings)]
     for detector in detectors().values():
@@ -58,7 +59,11 @@ def _judged(evidence: pl.DataFrame, standings: Standings, policy: Policy) -> Jud
             if detector.kind in built_in():
                 raise
             failures[detector.kind] = f"{type(error).__name__}: {error}"
-    steps = pl.concat(parts)
+    return pl.concat(parts), failures
+
+
+def _judged(evidence: pl.DataFrame, standings: Standings, policy: Policy) -> Judgement:
+    steps, failures = judged_steps(evidence, standings)
     counted = pl.concat([policy.apply(steps.drop_nulls("score")), steps.filter(col("score").is_null())])
     findings = findings_of(counted)
     suspects = findings.remove("minor")

@@ -31,6 +31,7 @@ from phish_assets.investigation.losses import (
     payments_to_suspects,
     total_losses,
 )
+from phish_assets.investigation.spam import spam_rows
 from phish_assets.sources.files import Options, Reading, read_pieces
 from phish_assets.store.home import Home
 from phish_assets.store.imports import keep_exports
@@ -53,6 +54,7 @@ class Scan:
     accounts: list[str]  # whose own exports were scanned
     messages: list[str]  # what was assumed, skipped or could not be seen
     standings: Standings
+    judgement: Judgement
     facts: Facts  # of the exports; blocks are not held
     blocks: int = 0  # of the dumps or the node
     transactions: int = 0  # in those blocks
@@ -65,6 +67,11 @@ class Scan:
         lost = distinct_losses(self.steps)
         words = amounts_in_words(lost, self.tokens, self.standings.chain).alias("lost")
         return lost.select("block_time", "victim", words, "kind", "taken_by", "hash", "how", receiver="counterparty")
+
+    @cached_property
+    def spam(self) -> pl.DataFrame:
+        """The rows of the accounts' histories that a wallet should hide."""
+        return spam_rows(self.facts, pl.Series(self.accounts, dtype=pl.String), self.judgement, self.standings.chain)
 
     @cached_property
     def totals(self) -> list[str]:
@@ -132,6 +139,7 @@ def scan_exports(reading: Reading, home: Home) -> Scan:
         accounts.to_list(),
         [*blind_spots({kind for kind, rows in facts.items() if rows.height}, home.chain), *_failures(judgement)],
         standings,
+        judgement,
         facts,
         caveats=missing_exports(facts),
     )
@@ -199,6 +207,7 @@ def _of_blocks(home: Home, screen: Screen, facts: Facts, messages: list[str]) ->
         [],
         [*messages, *_failures(judgement)],
         standings.with_findings(judgement.findings.remove("minor")),
+        judgement,
         facts,
         screen.blocks.filter(col("block_number") >= 0).height,
         int(screen.blocks["transactions"].sum()),

@@ -97,6 +97,10 @@ def test_each_table_can_be_read_by_a_program(exports):
     assert len(pl.read_csv(scan(exports, "--format", "csv").stdout_bytes)) == 2
 
 
+def test_a_wallet_is_told_to_hide_the_bait_and_no_real_payment(exports):
+    assert [row["hash"] for row in rows(exports, "--show", "spam")] == [f"0x{3:064x}"]
+
+
 def test_a_payment_to_a_listed_address_is_a_loss_and_each_loss_is_told_once(exports, home):
     record(home, "list", today(), {"labels": pl.DataFrame({"address": [REAL, FAKE], "label": "phishing"})})
     result = scanning.scan_paths([exports], home)

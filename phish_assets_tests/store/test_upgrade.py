@@ -12,6 +12,7 @@ import duckdb
 import polars as pl
 import pytest
 
+from phish_assets.alerts.queue import answer_query
 from phish_assets.clock import today
 from phish_assets.engine.choosing import chosen_model
 from phish_assets.engine.predicting import snapshot_predictions
@@ -60,7 +61,7 @@ def chain(monkeypatch):
 
 def as_it_was(home, name, rows):
     columns = ", ".join(f'"{column}"' for column in rows.columns)
-    return query(home, f"SELECT {columns} FROM {name} ORDER BY ALL")
+    return answer_query(home, f"SELECT {columns} FROM {name} ORDER BY ALL")
 
 
 def test_an_old_home_opens_whole_and_when_restored_elsewhere_serves_and_runs(home, tmp_path, chain, monkeypatch):
