@@ -18,7 +18,7 @@ from phish_assets.chain.token_facts import Facts
 
 USDC = "0xa0b86991c6218b36c1d19d4a2e9eb0ce3606eb48"
 _TRANSFER, _TRANSFER_FROM, _APPROVE = "0xa9059cbb", "0x23b872dd", "0x095ea7b3"
-_SECURITY_UPDATE, _MINT = "0x5fba79f5", "0xa0712d68"
+_SECURITY_UPDATE, _MINT, _AIRDROP = "0x5fba79f5", "0xa0712d68", "0x3884d635"
 _RAW = {"input": pl.String(), "nonce": pl.Int64(), "gas_used": pl.Int64(), "value_wei": WEI}
 
 
@@ -30,6 +30,7 @@ class Stage:
     moment: datetime
     block: int
     cast: dict[str, str] = field(default_factory=dict)
+    culprits: dict[str, str] = field(default_factory=dict)  # whom the detectors should accuse, and of which kind
     rows: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
     nonces: dict[str, int] = field(default_factory=lambda: defaultdict(int))
 
@@ -39,6 +40,14 @@ class Stage:
     def actor(self, part: str, address: str | None = None) -> str:
         self.cast[address := address or self.stranger()] = part
         return address
+
+    def culprit(self, kind: str, address: str) -> str:
+        self.culprits[address] = kind
+        return address
+
+    def villain(self, kind: str, address: str | None = None) -> str:
+        """Return a culprit whose history is held."""
+        return self.culprit(kind, self.actor(kind, address))
 
     def dollars(self) -> int:
         return int(self.random.lognormal(8, 1) * 10**6)
@@ -62,6 +71,9 @@ class Stage:
         moved = {"token": token, "from_address": sender, "to_address": receiver, "amount": str(amount)}
         exact = {"log_index": 0, "standard": "erc20", "amount_exact": True, "occurrence": 1}
         self.rows["token_transfers"].append(place | moved | exact | more)
+
+    def name_token(self, token: str, name: str, symbol: str) -> None:
+        self.rows["tokens"].append({"token": token, "name": name, "symbol": symbol, "decimals": 18})
 
     def pay_tokens(self, sender: str, receiver: str, amount: int) -> None:
         self.move(self.send(sender, USDC, call=_call(_TRANSFER, receiver, amount)), sender, receiver, amount)
@@ -103,7 +115,8 @@ class Stage:
 
 def drainer(stage: Stage) -> None:
     """Victims approve a stranger, who takes their tokens and splits them 20 to 80 with an affiliate."""
-    thief, operator, affiliate = stage.actor("approval_theft"), stage.stranger(), stage.stranger()
+    thief = stage.villain("approval_theft")
+    operator, affiliate = (stage.culprit("approval_theft", stage.stranger()) for _ in range(2))
     stage.send(stage.stranger(), thief, 0.1)
     for number in range(stage.random.integers(3, 7)):
         victim, fifth = stage.stranger() if number else stage.actor("victim"), stage.dollars() // 5
@@ -127,7 +140,7 @@ def exchange_sweeper(stage: Stage) -> None:
 
 def lure(stage: Stage) -> None:
     """A "security update" takes most of each visitor's ETH, runs no code, and gives nothing back."""
-    owner, contract, taken = stage.stranger(), stage.actor("payable_lure"), 0.0
+    owner, contract, taken = stage.stranger(), stage.villain("payable_lure"), 0.0
     stage.send(owner, None, created_address=contract)
     for _ in range(stage.random.integers(3, 8)):
         taken += (eth := stage.random.lognormal(-1, 0.8))
@@ -150,7 +163,7 @@ def poisoner(stage: Stage) -> None:
     lookalike = payee[:6] + stage.stranger()[6:-6] + payee[-6:]
     stage.pay_tokens(stage.stranger(), payer, 100_000 * 10**6)
     stage.pay_tokens(payer, payee, stage.dollars())
-    stage.pull(stage.stranger(), payer, stage.actor("address_poisoning", lookalike), 0)
+    stage.pull(stage.stranger(), payer, stage.villain("address_poisoning", lookalike), 0)
     stage.pay_tokens(payer, lookalike if stage.random.random() < 0.5 else payee, stage.dollars())
 
 
@@ -165,7 +178,7 @@ def careful_payer(stage: Stage) -> None:
 
 def sweeper_code(stage: Stage) -> None:
     """Whoever holds some stolen keys delegates them all to code that passes on whatever arrives."""
-    thief, code, collector = stage.stranger(), stage.actor("hostile_delegation"), stage.stranger()
+    thief, code, collector = stage.stranger(), stage.villain("hostile_delegation"), stage.stranger()
     for victim in [stage.actor("victim") for _ in range(3)]:
         stage.delegate(thief, victim, code, int(stage.random.integers(5, 200)))
         eth = stage.random.lognormal(-3, 1)
@@ -181,11 +194,30 @@ def wallet_upgrade(stage: Stage) -> None:
         stage.send(owner, stage.stranger(), 0.25)
 
 
+def spam(stage: Stage) -> None:
+    """A token that is named after a site appears in wallets that never asked for it."""
+    token, sprayer = stage.culprit("spam_token", stage.stranger()), stage.stranger()
+    stage.name_token(token, "Visit moss-drop.example to claim", "MOSS")
+    place = stage.send(sprayer, token, call=_AIRDROP)
+    for number in range(2):
+        stage.move(place, sprayer, stage.actor("holder"), 5000 * 10**18, token, log_index=number)
+
+
+def airdrop(stage: Stage) -> None:
+    """A project sends its token to its users."""
+    token, project = stage.stranger(), stage.stranger()
+    stage.name_token(token, "moss.finance", "MOSS")
+    place = stage.send(project, token, call=_AIRDROP)
+    for number in range(2):
+        stage.move(place, project, stage.actor("holder"), stage.dollars() * 10**12, token, log_index=number)
+
+
 SCENES: list[Callable[[Stage], None]] = [
     *(drainer, exchange_sweeper),
     *(lure, mint),
     *(poisoner, careful_payer),
     *(sweeper_code, wallet_upgrade),
+    *(spam, airdrop),
 ]
 
 

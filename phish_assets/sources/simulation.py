@@ -19,6 +19,7 @@ from phish_assets.sources.simulated_scenes import Stage, play
 
 HOUR, DAY = 1 / 24, 1.0  # the simulation counts time in days
 LONGEST_LIFE = 60
+_KINDS = {"phishing": "payment_scam"}  # of a cohort's labels
 
 
 @dataclass
@@ -154,7 +155,7 @@ class SimulatedChain(BaseModel, frozen=True):
         for birthday in range(max(0, start - LONGEST_LIFE - 1), end):
             for born, life, label, reported in self._cohort(birthday):
                 if label and start <= born + reported < end:
-                    labels.append({"address": life.address, "label": label})
+                    labels.append({"address": life.address, "label": label, "kind": _KINDS.get(label)})
                 for number, (age, sender, receiver, eth, kind) in enumerate(life.events):
                     if age < LONGEST_LIFE and start <= born + age < end:
                         rows.append(self._transaction(life.address, number, born + age, sender, receiver, eth, kind))
@@ -169,10 +170,11 @@ class SimulatedChain(BaseModel, frozen=True):
             "coverage": coverage,
             "fact_coverage": kinds.join(coverage.tail(len(stage.cast)), how="cross"),
             "labels": conform(pl.DataFrame(labels), LABELS),
+            "case_labels": pl.DataFrame({"address": [*stage.culprits], "kind": [*stage.culprits.values()]}),
         }
 
     def scenes(self, crawl_date: date) -> Stage:
-        """Return the approvals, lures, poisonings and delegations of the day before that date. None gets a label."""
+        """Return the scenes of the day before that date. No list names their culprits, so they stay finds."""
         day = (crawl_date - self.first_date).days + self.backlog_days - 1
         return play(self.seed, day, self._moment(day))
 
