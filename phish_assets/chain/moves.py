@@ -23,7 +23,6 @@ MOVES = pl.Schema(
         "asset": pl.String(),
         "amount": pl.String(),  # in base units or, with a decimal point, in whole tokens
         "usd": pl.Float32(),  # 0 for an amount of zero; otherwise null unless the asset is a major one
-        "size": pl.Float32(),
         "signed": pl.Boolean(),  # whether `from_address` chose to pay; null if the transaction's sender is unknown
         "traded": pl.Boolean(),  # the payer called the receiver or got something back, so an app chose the address
         "solicited": pl.Boolean(),  # the receiver sent the transaction
@@ -38,11 +37,11 @@ def moves_of(facts: Facts, chain: Chain) -> pl.DataFrame:
     return moves_in(effects_of(facts, chain), facts)
 
 
-def moves_in(effects: pl.DataFrame, facts: Facts | None = None) -> pl.DataFrame:
+def moves_in(effects: pl.DataFrame, facts: Facts) -> pl.DataFrame:
     """Return the MOVES among the facts' effects: those of the coin and fungible tokens that happened, or may have."""
     is_zero, seen_in = quantity() == 0, col("seen_in")
     by_owner = col("consent").is_in(BY_OWNER).fill_null(False)
-    calls = (facts or Facts())["transactions"].filter(col("value_wei") > 0, kind="call")["hash"]
+    calls = facts["transactions"].filter(col("value_wei") > 0, kind="call")["hash"]
     is_plain = (seen_in == "transaction") & ~among("hash", calls)
     got_back = _party_in_transaction("from").is_in(_party_in_transaction("to").filter(~is_zero).implode())
     # Anyone can ask for another's major tokens, so such a pull needs a status to be believed.
@@ -57,7 +56,6 @@ def moves_in(effects: pl.DataFrame, facts: Facts | None = None) -> pl.DataFrame:
         .with_columns(
             asset=pl.when(placed).then("asset"),
             usd=pl.when(is_zero).then(0.0).otherwise("usd"),
-            size=pl.when(is_zero).then(0.0).otherwise(col("usd") / 100),
             signed=pl.when(by_owner | col("sender").is_not_null()).then(by_owner),
             solicited=col("to_address").eq_missing(col("sender")),
             posing=col("credible").eq_missing(False),

@@ -5,10 +5,11 @@ import pytest
 
 from phish_assets.chain.calls import decode_calls
 from phish_assets.chain.chains import chain_by_id
-from phish_assets.chain.facts import COVERAGE, TRANSACTIONS, conform
+from phish_assets.chain.facts import COVERAGE, TRANSACTIONS, ZERO_ADDRESS, conform
 from phish_assets.chain.token_facts import TOKEN_TRANSFERS, TOKENS, Facts
+from phish_assets.engine.answers import find
 from phish_assets_tests.chain.encoding import address, call
-from phish_assets_tests.detectors.scenes import found
+from phish_assets_tests.detectors.scenes import Scene, found, moved
 
 USDT, ETH = "0xdac17f958d2ee523a2206206994597c13d831ec7", None
 VICTIM, REAL, FAKE_TOKEN, SMALL_TOKEN, STRANGER = map(address, range(5))
@@ -31,11 +32,11 @@ def facts_of(*moves, held=()):
     transactions, transfers = [], []
     for number, (minute, payer, payee, asset, amount, *sender) in enumerate(moves):
         row = {"hash": f"0x{number:064x}", "block_number": minute * 5, "block_time": START + timedelta(minutes=minute)}
-        moved = row | {"from_address": payer, "to_address": payee}
+        parties = row | {"from_address": payer, "to_address": payee}
         if asset is ETH:
-            transactions.append(moved | {"value_wei": str(amount), "kind": "transfer"})
+            transactions.append(parties | {"value_wei": str(amount), "kind": "transfer"})
             continue
-        transfers.append(moved | {"token": asset, "amount": str(amount)})
+        transfers.append(parties | {"token": asset, "amount": str(amount)})
         transactions += [
             row | {"from_address": one, "to_address": asset, "value_wei": "0", "kind": "call"} for one in sender
         ]
@@ -123,6 +124,84 @@ def test_a_loss_whose_bait_the_export_hides_is_found_in_a_whole_history_only():
     story = [PAYMENT, (DAY, VICTIM, FAKE, USDT, THOUSAND), (DAY + 9, VICTIM, REAL, USDT, THOUSAND)]
     assert accused(*story, held=[VICTIM]) == {FAKE: True}
     assert accused(*story) == {}
+
+
+@pytest.mark.parametrize("held", [(), (VICTIM,)])
+@pytest.mark.parametrize(
+    "bait", [(ETH, 5 * 10**15), (ETH, 10**18), (USDT, 50 * THOUSAND), (SMALL_TOKEN, 10**24)], ids=str
+)
+def test_a_bait_may_be_of_any_size(bait, held):
+    story = [PAYMENT, (5, FAKE, VICTIM, *bait)]
+    assert accused(*story, held=held) == {FAKE: False}
+    assert accused(*story, (DAY, VICTIM, FAKE, ETH, 5 * 10**18), held=held) == {FAKE: True}
+
+
+def test_a_loss_without_a_bait_is_found_in_an_export_that_may_not_reach_back():
+    facts = facts_of(
+        (0, VICTIM, REAL, SMALL_TOKEN, 7, VICTIM), (DAY, VICTIM, FAKE, SMALL_TOKEN, 9, VICTIM), held=[VICTIM]
+    )
+    facts["coverage"] = facts["coverage"].with_columns(since=START)
+    assert detect(facts).select("address", "signs").rows() == [(FAKE, ["lookalike_paid_unbaited"])]
+
+
+def test_a_loss_in_a_token_of_unknown_decimals_is_told_in_whole_tokens():
+    story = [(0, VICTIM, REAL, SMALL_TOKEN, 10), (5, VICTIM, FAKE, SMALL_TOKEN, 0), (9, VICTIM, FAKE, SMALL_TOKEN, 40)]
+    facts = facts_of(*story, held=[VICTIM])
+    facts["token_transfers"] = facts["token_transfers"].with_columns(whole_units="amount", amount=pl.lit(None, str))
+    assert [step["amount"] for step in detect(facts)["evidence"].item()] == [None, "40.0"]
+
+
+def test_a_smart_account_pays_in_a_little_known_token():
+    scene, run = Scene(), call("execute", [])
+    scene.send(STRANGER, VICTIM, run, logs=[moved(SMALL_TOKEN, VICTIM, REAL, 40)])
+    scene.send(FAKE, VICTIM, wei=10**9)
+    scene.send(STRANGER, VICTIM, run, logs=[moved(SMALL_TOKEN, VICTIM, FAKE, 35)])
+    for facts in (scene.blocks(), scene.history_of(VICTIM)):
+        assert detect(facts).select("address", "urgent").rows() == [(FAKE, True)]
+
+
+@pytest.mark.parametrize("held", [(), (VICTIM,)])
+@pytest.mark.parametrize(
+    "gift", [(ETH, 10**16), (ETH, 10**17), (USDT, 50 * 10**6), (FAKE_TOKEN, 10**24, FAKE)], ids=str
+)
+def test_a_gift_from_a_lookalike_frames_no_shop(gift, held):
+    facts = facts_of(
+        (0, FAKE, VICTIM, *gift), (5, REAL, VICTIM, ETH, 10**15), (9, VICTIM, REAL, ETH, 2 * 10**18), held=held
+    )
+    judgement = find(facts)
+    assert judgement.findings.is_empty()
+    assert judgement.steps.select("sign", "amount").rows() == [("lookalike_unclear", str(2 * 10**18))]
+
+
+def test_a_small_payer_is_imitated_by_one_who_sends_nothing():
+    assert accused((0, REAL, VICTIM, ETH, 10**16), (5, FAKE, VICTIM, ETH, 0)) == {FAKE: False}
+
+
+@pytest.mark.parametrize("with_transactions", [True, False])
+def test_deposits_into_two_vanity_vaults_are_no_poisoning(with_transactions):
+    scene = Scene()
+    for vault in (REAL, FAKE):
+        logs = [moved(USDT, VICTIM, vault, THOUSAND), moved(vault, ZERO_ADDRESS, VICTIM, 990)]
+        scene.send(VICTIM, vault, call("deposit", ["uint256"], THOUSAND), logs=logs)
+    scene.send(VICTIM, FAKE, call("deposit", []), wei=10**18)
+    facts = scene.history_of(VICTIM)
+    if not with_transactions:
+        del facts["transactions"], facts["calls"]
+    assert detect(facts).is_empty()
+
+
+def test_forged_events_in_a_wallets_name_frame_nobody_where_its_transactions_are_held():
+    forged = [(1, VICTIM, FAKE, FAKE_TOKEN, 5), (2, VICTIM, REAL, USDT, 0), (3, VICTIM, REAL, FAKE_TOKEN, 5)]
+    facts = facts_of((0, VICTIM, STRANGER, ETH, 10**18), *forged, held=[VICTIM])
+    facts["coverage"] = facts["coverage"].with_columns(until=START + timedelta(days=1))
+    assert detect(facts).is_empty()
+
+
+def test_whoever_acts_a_victim_in_blocks_frames_no_busy_address_and_makes_nothing_urgent_with_dust():
+    framing = [(0, STRANGER, FAKE, USDT, THOUSAND), (5, STRANGER, REAL, USDT, 0), (9, STRANGER, REAL, USDT, 10**6)]
+    customers = [(-n, address(n), REAL, USDT, THOUSAND) for n in (10, 20, 30)]
+    assert accused(*framing, *customers) == {}
+    assert accused(*framing) == {REAL: False}
 
 
 def test_the_window_holds_only_where_the_history_is_not_held():

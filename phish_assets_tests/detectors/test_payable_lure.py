@@ -1,8 +1,9 @@
 import pytest
 
 from phish_assets.chain.chains import chain_by_id
+from phish_assets.engine.answers import find
 from phish_assets_tests.chain.encoding import address, call
-from phish_assets_tests.detectors.scenes import CONTRACT, ETHER, TOKEN, VICTIM, Scene, found, moved, roles
+from phish_assets_tests.detectors.scenes import CONTRACT, DOLLAR, ETHER, TOKEN, USDT, VICTIM, Scene, found, moved, roles
 
 KIND = "payable_lure"
 BALANCE, PRICE = 237_823_676_451_386_830, 8 * ETHER // 100
@@ -43,6 +44,7 @@ def test_a_lure_is_found_with_its_victim(facts, says):
         paid(MINT, PRICE, gas_used=90_000),
         paid(MINT, PRICE, gas_used=33_000, logs=GIVEN),
         paid(CLAIM, PRICE),  # a fee
+        paid(CLAIM, BALANCE, gas_used=240_000),  # a bridge's computed fee
         paid(CLAIM, BALANCE, logs=GIVEN),
         paid(call("deposit", []), BALANCE, gas_used=21_064),
         paid(b"invoice 20231", BALANCE, gas_used=21_208),
@@ -53,6 +55,36 @@ def test_a_lure_is_found_with_its_victim(facts, says):
 )
 def test_honest_payments_and_dust_accuse_nobody(facts):
     assert roles(KIND, facts) == {}
+
+
+@pytest.mark.parametrize(
+    "facts",
+    [
+        paid(CLAIM, ETHER // 100, gas_used=21_064),
+        paid(CLAIM, BALANCE // 10, gas_used=21_160),
+        paid(UPDATE, ETHER // 20),
+        paid(UPDATE, ETHER // 50, gas_used=40_000),  # a forwarder accepts any call
+        paid(UPDATE, 10**13, GROUND, gas_used=21_064),
+    ],
+)
+def test_a_small_payment_frames_no_wallet_but_is_told_as_unexplained(facts):
+    assert find(facts).steps.select("sign", "score", "victim").rows() == [("lure_unclear", None, VICTIM)]
+    assert found(KIND, facts, listed=facts["calls"]["to_address"])["signs"].to_list() == [["lure_listed"]]
+
+
+def test_small_payments_add_up():
+    scene = Scene()
+    for number in range(3):
+        scene.send(address(f"payer {number}"), CONTRACT, MINT, ETHER // 40, gas_used=21_204)
+    assert roles(KIND, scene.blocks()) == {CONTRACT: "receiver"}
+
+
+@pytest.mark.parametrize(
+    ("back", "flagged"),
+    [(moved(TOKEN, CONTRACT, VICTIM, 1), True), (moved(USDT, CONTRACT, VICTIM, 190 * DOLLAR), False)],
+)
+def test_only_a_return_of_known_worth_clears_a_pretext(back, flagged):
+    assert bool(roles(KIND, paid(UPDATE, PRICE, logs=[back]))) == flagged
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from phish_assets.chain.facts import conform
 from phish_assets.chain.tokens import DUST_USD, major_tokens, show_amount, usd_value
 from phish_assets.detectors.address_poisoning.likeness import has_lookalikes, likeness_in_words
 from phish_assets.detectors.address_poisoning.plants import (
+    IN_USE,
     LOOKBACK,
     MIN_INCOME_USD,
     MIN_PAYMENT_USD,
@@ -26,7 +27,6 @@ NEEDS = ("transactions", "token_transfers", "call_actions", "internal_transfers"
 LOSS_WINDOW = timedelta(days=30)  # from the bait to a lost payment, for an account whose own history is not held
 # Whoever only paid the victim is a likely payee of up to so many times that sum, and a frame beyond it.
 MOST_TIMES_INCOME = 10
-IN_USE = 3  # payments that an address made before it was first accused
 UNPROVEN_SCORE = 0.7
 FEW_ROWS = 5000
 
@@ -68,9 +68,10 @@ def observe_window(window: Window) -> pl.DataFrame:
     later = window.moves.filter(col("block_time") >= window.first)
     new = _without_mirrors(pl.concat([earlier.filter(among("victim", new["victim"])), new]))
     new = new.filter(col("block_time") >= window.first)
+    payments = _payments(later, pl.concat([earlier, new]), LOSS_WINDOW)
     # Anyone can act a victim in blocks, so a payment of dust must not make an urgent case.
-    payments = _payments(later.remove(col("usd") < DUST_USD), pl.concat([earlier, new]), LOSS_WINDOW)
-    return _evidence(new, payments)
+    is_dust = usd_value(col("asset"), col("amount"), window.chain) < DUST_USD
+    return _evidence(new, payments.with_columns(sign=pl.when(is_dust).then(pl.lit(UNCLEAR)).otherwise("sign")))
 
 
 def _may_have_lookalikes(unit: Unit) -> bool:

@@ -25,6 +25,8 @@ MIN_INCOME_USD = 100  # anyone can become an account's counterparty by paying it
 # How often chance may give so close a likeness, by bait. Honest histories hold many strangers' payments and airdrops,
 # but few transfers of nothing or of a copied amount. Where no bait is seen, the likeness alone must do.
 MOST_CHANCE = {"payment": 1e-6, "dust": 2e-5, "token": 2e-5, "zero": 1e-4, "counterfeit": 1e-4, "unseen": 1e-6}
+IN_USE = 3  # dealings that show an address to be in real use, which a new look-alike is not
+NEXT_TO_NOTHING_USD = 0.001
 MOST_OF_ONE_ENDING = 256  # of one account's counterparties, so that forged events cannot make the pairs explode
 
 PLANTS = pl.Schema(
@@ -38,7 +40,8 @@ PLANTS = pl.Schema(
         "bait": pl.String(),  # a key of MOST_CHANCE
         "imitated_asset": pl.String(),
         "proven": pl.Boolean(),  # the dealing with the imitated address cannot have been forged
-        "income_usd": pl.Float64(),  # what the imitated address had paid the victim; null if the victim had paid it
+        # What it would have cost to stage the imitated dealing, by paying the victim. Null if that cannot be a frame.
+        "income_usd": pl.Float64(),
     }
 )
 _BEGINNING = datetime.min  # noqa: DTZ901
@@ -100,13 +103,16 @@ def _plants(
     pairs = _alike_pairs(baits, contacts.filter("real"))
     if pairs.is_empty():
         return PLANTS.to_frame()
-    reals = contacts.filter("real", among("account", pairs["account"])).collect().sort("block_time")
+    involved = pl.concat([pairs["account"], pairs["other"]])
+    reals = contacts.filter("real", among("account", involved)).collect().sort("block_time")
     suspects = baits.join(pairs, on=["account", "other"]).select(
         *("row", "block_time", "account", "other", "outgoing", "imitated", "first_digits", "last_digits"),
         substantial="proven",
         since=since,
     )
     suspects = _with_candidate_count(_with_dealings(suspects, reals), reals, whole)
+    # In histories, only the look-alike's own can show this, and that is judged apart.
+    suspects = suspects.with_columns(in_use=False) if whole else _with_use(suspects, reals)
     first_baits = baits.filter(~col("proven"), among("other", suspects["imitated"]))
     first_baits = first_baits.group_by("account", imitated="other").agg(imitated_baited=col("block_time").min())
     suspects = suspects.join(first_baits, on=["account", "imitated"], how="left")
@@ -182,6 +188,17 @@ def _with_candidate_count(suspects: pl.DataFrame, reals: pl.DataFrame, whole: bo
     return suspects.with_columns(candidate_count=pl.min_horizontal(recent, "ever") if whole else recent)
 
 
+def _with_use(suspects: pl.DataFrame, reals: pl.DataFrame) -> pl.DataFrame:
+    """Add whether the baiting address was `in_use`: it had just had several substantial dealings."""
+    dealings = reals.filter(col("usd") >= MIN_INCOME_USD, among("account", suspects["other"]))
+    dealings = dealings.unique(["account", "other", "block_time"]).sort("block_time")
+    spans = dealings.select(
+        "block_time", other="account", used_since=col("block_time").shift(IN_USE - 1).over("account")
+    )
+    suspects = _nearest(suspects, spans, "block_time", ["other"])
+    return suspects.with_columns(in_use=(col("used_since") >= col("since")).fill_null(False))
+
+
 def _described(suspects: pl.DataFrame, moves: pl.DataFrame) -> pl.DataFrame:
     """Add the addresses, the kind of bait, and how good the dealing with the imitated address is."""
 
@@ -204,12 +221,15 @@ def _described(suspects: pl.DataFrame, moves: pl.DataFrame) -> pl.DataFrame:
         "token": pl.lit(True),
     }
     was_paid = col("real_outgoing") | (col("imitated_paid") <= col("block_time")).fill_null(False)
+    # No stranger can make an honest address send a transaction of nothing.
+    is_own_doing = ~col("outgoing") & col("signed") & (col("usd") < NEXT_TO_NOTHING_USD) & col("real_usd").is_not_null()
+    income = pl.when("in_use").then(0).when(~was_paid, ~is_own_doing.fill_null(False))
     return rows.with_columns(
         victim=side("outgoing", "from_address", "to_address"),
         address=side("outgoing", "to_address", "from_address"),
         counterparty=side("real_outgoing", "real_to_address", "real_from_address"),
         imitated_asset="real_asset",
-        income_usd=pl.when(~was_paid).then(col("real_usd").fill_null(0).round(2)),
+        income_usd=income.then(col("real_usd").fill_null(0).round(2)),
         bait=pl.coalesce(pl.when(holds).then(pl.lit(kind)) for kind, holds in kinds.items()),
     )
 
