@@ -85,7 +85,7 @@ def test_a_customers_exports_tell_who_took_what_and_what_to_revoke(exports, home
 
 def test_each_table_can_be_read_by_a_program(exports):
     findings = {row["address"]: row for row in rows(exports)}
-    assert set(findings) == {FAKE, THIEF}
+    assert set(findings) == {FAKE, THIEF, FAKE_TOKEN}
     assert findings[FAKE]["victims"] == [VICTIM]
     assert findings[FAKE]["transactions"] == [f"0x{3:064x}", f"0x{9:064x}"]
     assert [row["lost"] for row in rows(exports, "--show", "losses")] == ["2,000 USDT", "7,654.321 USDT"]
@@ -93,8 +93,8 @@ def test_each_table_can_be_read_by_a_program(exports):
         (THIEF, True),
         (ROUTER, False),
     ]
-    assert {row["address"] for row in rows(exports, "--show", "evidence")} == {FAKE, THIEF}
-    assert len(pl.read_csv(scan(exports, "--format", "csv").stdout_bytes)) == 2
+    assert {row["address"] for row in rows(exports, "--show", "evidence")} == {FAKE, THIEF, FAKE_TOKEN}
+    assert len(pl.read_csv(scan(exports, "--format", "csv").stdout_bytes)) == 3
 
 
 def test_a_wallet_is_told_to_hide_the_bait_and_no_real_payment(exports):
@@ -109,12 +109,12 @@ def test_a_payment_to_a_listed_address_is_a_loss_and_each_loss_is_told_once(expo
         ("2,000 USDT", "address_poisoning"),
         ("7,654.321 USDT", "approval_theft"),
     ]
-    assert set(result.findings["address"]) == {FAKE, THIEF}
+    assert set(result.findings["address"]) == {FAKE, THIEF, FAKE_TOKEN}
     assert result.totals == ["10,654.321 USDT"]
 
 
 def test_the_findings_of_exports_can_be_kept_too(exports, home):
-    assert {row["address"] for row in rows(exports, "--keep")} == {FAKE, THIEF}
+    assert {row["address"] for row in rows(exports, "--keep")} == {FAKE, THIEF, FAKE_TOKEN}
     assert flagged(FAKE, THIEF, REAL) == {FAKE, THIEF}
     (kept,) = command("imports")
     CliRunner().invoke(app, ["withdraw", kept["id"]], catch_exceptions=False)
