@@ -6,7 +6,7 @@ from datetime import date
 import polars as pl
 
 from phish_assets.chain.chains import Chain
-from phish_assets.chain.token_facts import Facts
+from phish_assets.chain.token_facts import MERGED, Facts
 from phish_assets.clock import today
 from phish_assets.detectors.detector import Unit
 from phish_assets.detectors.standings import Standings
@@ -90,11 +90,14 @@ def judge_with_home(
 def observe_facts(facts: Facts, model: Model | None, chain: Chain) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return the evidence in facts of any size, and the model's predictions for the accounts that they hold."""
     held, evidence, predictions = units.held_accounts(facts), [], []
+    has_rest = True
     for accounts in units.buckets(held, facts["transactions"].height):
         own = units.histories_of(facts, accounts)
+        has_rest &= any(own[kind].height < facts[kind].height for kind in MERGED)
         predictions += [predict(own, own["coverage"]["address"], model, chain)] if model else []
         evidence.append(observe(Unit(own, chain, model, predictions[-1] if model else None)))
-    evidence.append(screened(units.outside_histories(facts, held), chain))
+    if has_rest:
+        evidence.append(screened(units.outside_histories(facts, held), chain))
     if model and not predictions:
         predictions.append(predict(Facts(), [], model, chain))
     return pl.concat(evidence), pl.concat(predictions or [pl.DataFrame()])

@@ -52,7 +52,8 @@ def judged_steps(evidence: pl.DataFrame, standings: Standings) -> tuple[pl.DataF
     """Return all that the detectors make of the evidence, and by kind why a plugin gave no answer."""
     failures = plugins()[1] | dict(evidence.filter(sign=FAILED).select("kind", "details").sort("details").iter_rows())
     parts = [_prejudged(evidence, standings)]
-    for detector in detectors().values():
+    observed = set(evidence["kind"].unique())
+    for detector in (one for one in detectors().values() if one.kind in observed):
         try:
             parts.append(_steps(detector, evidence, standings))
         except Exception as error:

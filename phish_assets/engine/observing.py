@@ -61,13 +61,13 @@ def evidence_for(detector: Detector, observed: pl.DataFrame) -> pl.DataFrame:
 
 def _run(detector: Detector, observer: Callable[[Observed], pl.DataFrame], given: Observed) -> pl.DataFrame:
     try:
-        rows = conform(observer(given), detector.schema)
+        if (rows := observer(given)).is_empty():
+            return OBSERVED.to_frame()
+        rows = conform(rows, detector.schema)
     except Exception as error:
         if detector.kind in built_in():
             raise
         failure = {"kind": detector.kind, "sign": FAILED, "details": f"{type(error).__name__}: {error}"}
         return pl.DataFrame([failure], OBSERVED)
-    if rows.is_empty():
-        return OBSERVED.to_frame()
     details = pl.struct(list(detector.details)).struct.json_encode() if detector.details else pl.lit(None, pl.String)
     return rows.select(pl.lit(detector.kind).alias("kind"), *EVIDENCE, details=details)
