@@ -73,6 +73,7 @@ LABELS = pl.Schema(
         "label": pl.String(),  # phishing or normal; null takes back what this source said before
         "note": pl.String(),
         "stated_at": TIME,  # orders one source's statements within a crawl date
+        "kind": pl.String(),  # of phishing, as a finding names it; null if the source does not say
     }
 )
 

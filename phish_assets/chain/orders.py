@@ -32,7 +32,7 @@ def _given_away(signer: str, taker: str, offered: list[_Item], asked: list[_Item
     price = [item for item in asked if item.token not in tokens or item.recipient == signer]
     if any(item.type > _ERC20 for item in price):
         return
-    paid = sum(item.amount for item in price if item.recipient != taker)
+    paid = sum(item.amount for item in price if item.recipient != taker or taker == signer)
     in_wei = all(item.type == _COIN or item.token in WRAPPED_COINS.values() for item in price)
     # A signer who is not paid at all may have named another wallet of its own.
     own_share = sum(item.amount for item in price if item.recipient == signer)

@@ -130,7 +130,7 @@ def coin_as_token(chain: Chain) -> list[str]:
 
 
 def coin_of(chain: Chain) -> Asset:
-    return Asset(chain.coin, 18, _COINS.get(chain.coin, _ETHER))
+    return Asset(chain.coin, 18, _COINS.get(chain.coin, _DOLLAR))  # a coin of unknown price counts as a dollar
 
 
 def known_asset(asset: str | None, chain: Chain) -> Asset | None:
