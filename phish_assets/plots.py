@@ -48,9 +48,10 @@ def curves(phishing: ArrayLike, models: Mapping[str, ArrayLike]) -> bytes:
     for name, scores in models.items():
         style = {"color": "black", "linestyle": "--", "zorder": 3} if name == "champion" else {}
         label = f"{name} (AUPRC {average_precision_score(phishing, scores):.3f})"
-        left.plot(*roc_curve(phishing, scores)[:2], label=label, **style)
-        right.plot(*precision_recall_curve(phishing, scores)[1::-1], **style)
+        left.plot(*roc_curve(phishing, scores)[:2], label=name, **style)
+        right.plot(*precision_recall_curve(phishing, scores)[1::-1], label=label, **style)
     left.set(xlabel="share of normal accounts flagged", ylabel="recall", title="ROC")
     left.legend(frameon=False, loc="lower right", fontsize="small")
     right.set(xlabel="recall", ylabel="precision", title="Precision and recall")
+    right.legend(frameon=False, loc="lower left", fontsize="small")
     return png(figure)

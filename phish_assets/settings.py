@@ -9,14 +9,12 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 from pydantic_settings import NoDecode
 
-from phish_assets.chain.chains import chain_by_id
-from phish_assets.settings_base import PhishSettings
+from phish_assets.chain_settings import ChainSettings
 from phish_assets.store.home import Home
 
 
-class Settings(PhishSettings):
+class Settings(ChainSettings):
     home: Path = Field(Path("~/.phish"), validate_default=True)
-    chain_id: int = Field(1, ge=1)
     first_date: date = date(2025, 1, 1)
     schedule_time: time = time(2, 0)
     keep_dates: int = Field(7, ge=1)
@@ -57,7 +55,7 @@ def configured_home(root: Path | None = None) -> Home:
     settings = Settings()
     return Home(
         root or settings.home,
-        chain_by_id(settings.chain_id),
+        settings.chain,
         settings.lock_timeout_seconds,
         settings.mlflow_tracking_uri,
         tuple(sorted(settings.detectors.items())),

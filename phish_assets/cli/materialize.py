@@ -3,7 +3,9 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import date
+from functools import cache
 
 import dagster as dg
 
@@ -11,8 +13,11 @@ from phish_assets.chain.token_facts import MERGED
 from phish_assets.cli.output import progress_bar, say
 from phish_assets.definitions import defs
 from phish_assets.defs.dead_runs import claim_run, fail_dead_runs
+from phish_assets.defs.imports import unreported_imports
 from phish_assets.defs.partitions import CRAWL_DATES
+from phish_assets.defs.schedules import due_after_training
 from phish_assets.defs.shared import PROGRESS
+from phish_assets.engine.policy import load_policy
 from phish_assets.errors import PhishError
 from phish_assets.files import publish_folder, scratch_folder
 from phish_assets.models.registry import recipe
@@ -51,6 +56,33 @@ def dagster_instance(home: Home) -> dg.DagsterInstance:
         return instance
 
 
+@dataclass
+class Outcome:
+    """The Dagster runs that one call made."""
+
+    runs: list[dg.ExecuteInProcessResult] = field(default_factory=list)
+
+    @property
+    def events(self) -> list[dg.DagsterEvent]:
+        return [event for run in self.runs for event in run.all_events]
+
+    @property
+    def materializations(self) -> dict[str, dg.AssetMaterialization]:
+        """The last of each asset."""
+        made = (
+            event.step_materialization_data.materialization for event in self.events if event.is_step_materialization
+        )
+        return {one.asset_key.to_user_string(): one for one in made}
+
+    def asset_materializations_for_node(self, asset: str) -> list[dg.AssetMaterialization]:
+        return [self.materializations[asset]]
+
+    def get_asset_check_evaluations(self) -> list[dg.AssetCheckEvaluation]:
+        """Return the last of each check."""
+        checks = (check for run in self.runs for check in run.get_asset_check_evaluations())
+        return list({check.asset_check_key: check for check in checks}.values())
+
+
 def materialize(
     home: Home,
     crawl_date: date,
@@ -58,52 +90,89 @@ def materialize(
     config: dict[str, dg.Config] | None = None,
     quiet: bool = False,
     models: list[str] | None = None,
-) -> dg.ExecuteInProcessResult:
+) -> Outcome:
     """Materialize the named assets for a date, or the whole night with all, some or none of the `models`.
 
-    `config` is by asset name. What an asset puts in its metadata under `notice`, and each failed check, is
-    told to the user unless `quiet`.
+    A night is the jobs that the schedule and the sensors would start. `config` is by asset name. What an asset puts
+    in its metadata under `notice`, and each failed check, is told to the user unless `quiet`.
     """
-    definitions = defs()
-    if assets is None:
-        job = definitions.resolve_job_def("without_training" if models == [] else "nightly")
-        if models:
-            job = job.get_subset(
-                asset_selection=_night_with(models).resolve(job.asset_layer.asset_graph)
-                & {*job.asset_layer.executable_asset_keys}
-            )
-    else:
-        whole = definitions.resolve_implicit_global_asset_job_def()
-        job = whole.get_subset(asset_selection={dg.AssetKey(name) for name in assets})
+    check_date(crawl_date)
+    load_policy(home)  # a wrong setting is named once, and before any work
+    definitions, outcome, config = _definitions(), Outcome(), config or {}
+    wanted_models = _night_with(models) if models else None
+    with dagster_instance(home) as instance:
+        for event in unreported_imports(home, instance):
+            instance.report_runless_asset_event(event)
+
+        def run(job: dg.JobDefinition, ops: dict[str, dg.Config] | None = None) -> None:
+            outcome.runs.append(_execute(job, home, crawl_date, instance, ops))
+
+        if assets is None:
+            run(definitions.resolve_job_def("scoring"))
+            if models != [] and outcome.runs[0].success:
+                run(_subset(definitions.resolve_job_def("training"), wanted_models))
+                if (due := due_after_training(home, crawl_date)) and due[0] == crawl_date:
+                    only = dg.AssetSelection.assets(*due[1]) if due[1] else None
+                    run(_subset(definitions.resolve_job_def("rescoring"), only))
+        else:
+            on_demand = [name for name in assets if definitions.get_repository_def().has_job(name)]
+            if nightly := [name for name in assets if name not in on_demand]:
+                whole = definitions.resolve_implicit_global_asset_job_def()
+                run(
+                    whole.get_subset(asset_selection={*map(dg.AssetKey, nightly)}),
+                    {n: config[n] for n in nightly if n in config},
+                )
+            for name in on_demand if all(done.success for done in outcome.runs) else []:
+                run(definitions.resolve_job_def(name), {f"run_{name}": config[name]} if name in config else None)
+    _report(outcome, quiet)
+    return outcome
+
+
+def check_date(crawl_date: date) -> None:
     if not CRAWL_DATES.has_partition_key(crawl_date.isoformat()):
         raise PhishError(
             f"{crawl_date} is before this home's first crawl date, {CRAWL_DATES.get_first_partition_key()}."
         )
+
+
+@cache
+def _definitions() -> dg.Definitions:
+    return defs()
+
+
+def _subset(job: dg.JobDefinition, assets: dg.AssetSelection | None) -> dg.JobDefinition:
+    if assets is None:
+        return job
+    keys = assets.resolve(_definitions().resolve_asset_graph()) & {*job.asset_layer.executable_asset_keys}
+    return job.get_subset(asset_selection=keys)
+
+
+def _execute(
+    job: dg.JobDefinition, home: Home, day: date, instance: dg.DagsterInstance, ops: dict[str, dg.Config] | None
+) -> dg.ExecuteInProcessResult:
     run_config = dg.RunConfig(
-        ops=config,
+        ops=ops,
         resources={"store": {"config": {"folder": str(home.root)}}},
         loggers={"console": {"config": {"log_level": "CRITICAL"}}},
     )
-    with dagster_instance(home) as instance, progress_bar() as bar:
-        task = bar.add_task(str(crawl_date), total=len(job.nodes))
+    title = f"{day} {job.name}" if not job.name.startswith("_") else str(day)
+    with progress_bar() as bar:
+        task = bar.add_task(title, total=len(job.nodes))
 
         def advance(entry: dg.EventLogEntry) -> None:
             if entry.dagster_event_type == dg.DagsterEventType.STEP_START:
-                bar.update(task, description=f"{crawl_date} {entry.step_key}")
+                bar.update(task, description=f"{day} {entry.step_key}")
             elif entry.dagster_event_type == dg.DagsterEventType.STEP_SUCCESS:
                 bar.advance(task)
             elif entry.user_message.startswith(PROGRESS):
-                bar.update(task, description=f"{crawl_date} {entry.step_key}: {entry.user_message[len(PROGRESS) :]}")
+                bar.update(task, description=f"{day} {entry.step_key}: {entry.user_message[len(PROGRESS) :]}")
 
         run_id = str(uuid.uuid4())
         claim_run(instance, run_id)
         instance.add_event_listener(run_id, advance)
-        outcome = job.execute_in_process(
-            run_config, instance, crawl_date.isoformat(), raise_on_error=False, run_id=run_id
-        )
-        bar.update(task, description=str(crawl_date))
-    _report(outcome, quiet)
-    return outcome
+        done = job.execute_in_process(run_config, instance, day.isoformat(), raise_on_error=False, run_id=run_id)
+        bar.update(task, description=title)
+    return done
 
 
 def _night_with(models: Sequence[str]) -> dg.AssetSelection:
@@ -112,8 +181,8 @@ def _night_with(models: Sequence[str]) -> dg.AssetSelection:
     return (dg.AssetSelection.all() - dg.AssetSelection.groups("models", "embeddings")) | wanted
 
 
-def _report(outcome: dg.ExecuteInProcessResult, quiet: bool) -> None:
-    made = [event.step_materialization_data.materialization for event in outcome.get_asset_materialization_events()]
+def _report(outcome: Outcome, quiet: bool) -> None:
+    made = outcome.materializations.values()
     notices = [str(asset.metadata["notice"].value) for asset in made if "notice" in asset.metadata]
     failed = [check for check in outcome.get_asset_check_evaluations() if not check.passed]
     findings = [check.description or f"The check {check.check_name} failed." for check in failed]
@@ -121,12 +190,14 @@ def _report(outcome: dg.ExecuteInProcessResult, quiet: bool) -> None:
         if not quiet and not any(message in notice and message != notice for notice in notices):
             say(message)
     steps_by_cause = defaultdict(list)
-    for event in outcome.get_step_failure_events():
-        steps_by_cause[_cause(event)].append(str(event.step_key))
+    for event in outcome.events:
+        if event.is_step_failure:
+            steps_by_cause[_cause(event)].append(str(event.step_key).removeprefix("run_"))
     if steps_by_cause:
         raise PhishError("\n".join(f"{', '.join(steps)} failed: {cause}" for cause, steps in steps_by_cause.items()))
-    if not outcome.success:
-        raise PhishError(f"Dagster run {outcome.run_id} did not finish.")
+    for run in outcome.runs:
+        if not run.success:
+            raise PhishError(f"Dagster run {run.run_id} did not finish.")
 
 
 def _cause(failure: dg.DagsterEvent) -> str:

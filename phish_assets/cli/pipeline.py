@@ -7,6 +7,7 @@ import typer
 
 from phish_assets.cli.options import DateOption, Format, FormatOption, chosen_date, working_home
 from phish_assets.cli.output import print_rows, say
+from phish_assets.errors import PhishError
 
 if TYPE_CHECKING:
     from phish_assets.store.home import Home
@@ -49,14 +50,36 @@ def demo(output: FormatOption = Format.table) -> None:
 def run(
     model: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Train only this model. Repeatable.")] = None,
     date: DateOption = None,
+    first: Annotated[str | None, typer.Option("--from", metavar="YYYY-MM-DD", help="Run each date from this.")] = None,
+    last: Annotated[str | None, typer.Option("--to", metavar="YYYY-MM-DD", help="Up to this. Default: today.")] = None,
     output: FormatOption = Format.table,
 ) -> None:
-    """Materialize one crawl date, from the sources to the report, and print the model comparison."""
-    from phish_assets.cli.materialize import materialize
+    """Materialize a crawl date or a range of them, from the sources to the report, and print the model comparison."""
+    from phish_assets.cli.materialize import check_date, materialize
 
-    home, day = working_home(), chosen_date(date)
-    materialize(home, day, models=model or None)
-    _print_comparison(home, day, output)
+    home, days, failures = working_home(), _chosen_dates(date, first, last), []
+    check_date(days[0])
+    for day in days:
+        try:
+            materialize(home, day, models=model or None)
+        except PhishError as error:
+            if len(days) == 1:
+                raise
+            failures.append(f"{day}: {error}")  # a later date needs nothing of this one
+    if failures:
+        raise PhishError("\n".join([f"{len(failures)} of {len(days)} dates failed.", *failures]))
+    _print_comparison(home, days[-1], output)
+
+
+def _chosen_dates(single: str | None, first: str | None, last: str | None) -> list[date]:
+    if first is None and last is None:
+        return [chosen_date(single)]
+    if single is not None or first is None:
+        raise PhishError("Give either --date, or --from with or without --to.")
+    start, end = chosen_date(first), chosen_date(last)
+    if start > end:
+        raise PhishError(f"--from {start} is after --to {end}.")
+    return [start + timedelta(days=offset) for offset in range((end - start).days + 1)]
 
 
 @app.command()

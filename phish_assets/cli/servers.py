@@ -13,11 +13,10 @@ from mlflow.exceptions import MlflowException
 from phish_assets.alerts.settings import ReviewSettings
 from phish_assets.cli.materialize import dagster_instance
 from phish_assets.cli.output import say
-from phish_assets.defs.links import refresh_links
 from phish_assets.errors import PhishError
 from phish_assets.settings import Settings
 from phish_assets.store.home import Home
-from phish_assets.training.tracking import Tracker
+from phish_assets.training.tracking import Tracker, repoint_dagster_links
 
 HOST = "127.0.0.1"
 _COMMANDS = {
@@ -40,10 +39,10 @@ def serve(home: Home) -> None:
         "MLflow": f"The models, in MLflow: http://{HOST}:{settings.mlflow_port}",
         "desk": f"The alerts, in the review desk: http://{HOST}:{desk_port}",
     }
-    with dagster_instance(home) as instance:
+    with dagster_instance(home):
         try:  # This also creates MLflow's database, which the server and a first run would otherwise race to do.
-            refresh_links(home, instance, settings)
-            links["MLflow"] = _mlflow_links(Tracker(home, port=settings.mlflow_port))
+            repoint_dagster_links(home, settings.dagster_port)
+            links["MLflow"] = _mlflow_links(home, settings.mlflow_port)
         except (PhishError, MlflowException) as error:  # the nights and the desk need no MLflow
             say(str(error))
     environment = os.environ | {
@@ -76,12 +75,12 @@ def serve(home: Home) -> None:
         raise PhishError(f"{ended[0]} stopped. See {log.name}.")
 
 
-def _mlflow_links(tracker: Tracker) -> str:
+def _mlflow_links(home: Home, port: int) -> str:
+    tracker = Tracker(home, port=port)
     links = {"The training runs, in MLflow": tracker.url()}
-    for run in tracker.find("comparison")[:1]:
+    if run := tracker.newest("comparison"):
         links["The newest comparison of the models"] = tracker.url(run.info.run_id)
-    # Without this parameter MLflow opens in its mode for tracing language models.
-    return "\n".join(f"{title}: {url}?workflowType=machine_learning" for title, url in links.items())
+    return "\n".join(f"{title}: {url}" for title, url in links.items())
 
 
 def _is_listening(port: int) -> bool:

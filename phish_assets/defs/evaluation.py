@@ -1,4 +1,4 @@
-"""The asset that runs the forward test, on demand."""
+"""The job that runs the forward test, on demand."""
 
 from datetime import date
 
@@ -7,23 +7,19 @@ import polars as pl
 from pydantic import Field
 
 from phish_assets.defs.partitions import crawl_date
-from phish_assets.defs.resources import MLflow, Store
-from phish_assets.defs.selection import AUDITS, audit_checks
+from phish_assets.defs.resources import Configuration, MLflow, Store
+from phish_assets.defs.selection import audit_checks
 from phish_assets.defs.shared import (
-    ON_DEMAND,
     PROGRESS,
-    Result,
-    check_specs,
-    nightly_asset,
+    on_demand_job,
     preview,
+    report_on_demand,
     result,
-    run_tags,
 )
 from phish_assets.defs.training_set import sampling_remark
 from phish_assets.errors import PhishError
 from phish_assets.graphs.dgl_support import NO_DGL
 from phish_assets.models.registry import RECIPES, recipe
-from phish_assets.settings import Settings
 from phish_assets.store.derived_files import (
     dataset_digest,
 )
@@ -36,10 +32,9 @@ class ForwardTestConfig(dg.Config):
     models: list[str] = Field(default=[], description="Default: all.")
 
 
-@nightly_asset(
-    "studies", {"mlflow"}, deps=["account_histories"], check_specs=check_specs("evaluation", AUDITS), **ON_DEMAND
-)
-def evaluation(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow, config: ForwardTestConfig) -> Result:
+def evaluate(
+    context: dg.OpExecutionContext, store: Store, settings: Configuration, mlflow: MLflow, config: ForwardTestConfig
+) -> None:
     """Whether each model would have found Ethereum phishing accounts newer than all that it learnt from. Each is
     refitted on the earlier ones, and must keep to the false-alarm budget on every group of normal accounts."""
     from phish_assets.engine.answers import assess_store
@@ -47,17 +42,15 @@ def evaluation(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow, 
     from phish_assets.training.audits import run_audits
     from phish_assets.training.forward import forward_split, forward_test
 
-    dataset, tracker = (
-        store.snapshot(context).sample(Settings().training_rows).dataset(),
-        mlflow.tracker(store.home, "evaluation"),
-    )
+    most_rows, tracker = settings.pipeline.training_rows, mlflow.tracker(store.home, "evaluation")
+    dataset = store.snapshot(context).sample(most_rows).dataset()
     asked = dict.fromkeys(config.models or RECIPES)
     names = [name for name in asked if not recipe(name).unavailable]
     if not names:
         raise PhishError(NO_DGL)
     split = forward_split(dataset, *(date.fromisoformat(day) if day else None for day in (config.cutoff, config.until)))
     folder = evaluation_folder(store.home, crawl_date(context))
-    with tracker.exclusive("forward-test"), tracker.run("forward-test", run_tags(context)) as run_id:
+    with tracker.exclusive("forward-test"), tracker.run("forward-test", mlflow.tags(context)) as run_id:
         forward, groups = forward_test(
             dataset, split, names, lambda name: context.log.info(f"{PROGRESS}refitting {name}")
         )
@@ -73,13 +66,16 @@ def evaluation(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow, 
     skipped = f" {NO_DGL}" if len(names) < len(asked) else ""
     tested = f"Tested on phishing accounts first seen from {split.cutoff} on."
     metadata = {
-        "notice": f"{sampling_remark(context, store)}{tested}{skipped}",
+        "notice": f"{sampling_remark(context, store, most_rows)}{tested}{skipped}",
         "forward test": preview(readable_forward(forward), limit=50),
         "other detectors": preview(kinds),
         "by group": preview(groups, limit=200),
         "mlflow": dg.MetadataValue.url(tracker.url(run_id)),
     }
-    return result(store, metadata, *audit_checks(audited))
+    report_on_demand(context, result(store, forward, metadata, *audit_checks(audited)))
+
+
+evaluation = on_demand_job("evaluation", evaluate, " ".join(str(evaluate.__doc__).split()))
 
 
 def count_flags(scores: pl.DataFrame) -> pl.DataFrame:

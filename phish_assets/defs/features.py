@@ -40,6 +40,7 @@ def _feature_table(name: str, write: Callable[..., None], shown: list[str], desc
         plot = picture(plots.histograms(by_label, f"log10(1 + {shown[0]})"))
         return result(
             store,
+            rows,
             {shown[0]: plot, **table_metadata(rows, ["address", *shown]), "features": rows.width - 1},
             dg.AssetCheckResult(check_name="keys_unique", passed=rows["address"].is_unique().all()),
             dg.AssetCheckResult(

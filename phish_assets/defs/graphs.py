@@ -35,15 +35,16 @@ def _graph_dataset(name: str) -> dg.AssetsDefinition:
         description=f"A graph of each Ethereum account and its counterparties, in which {_SHAPES[name]}.",
     )
     def graph_dataset(context: dg.AssetExecutionContext, store: Store, compute: Compute) -> Result:
+        snapshot = store.snapshot(context)
         with compute.over_shards() as each:
-            sizes = store.snapshot(context).table(partial(graph_sizes, build=GRAPH_DATASETS[name]), each)
+            sizes = snapshot.table(partial(graph_sizes, build=GRAPH_DATASETS[name]), each)
         metadata = {
             "sizes": picture(plots.histograms({"graphs": np.log10(sizes["nodes"].to_numpy())}, "log10(nodes)")),
             "graphs": sizes.height,
             **sizes.sum().row(0, named=True),
             "largest graph": sizes["nodes"].max() or 0,
         }
-        return result(store, metadata)
+        return result(store, (snapshot.accounts["address", "history"], GRAPH_DATASETS[name]), metadata)
 
     return graph_dataset
 

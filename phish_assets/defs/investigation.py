@@ -19,7 +19,11 @@ def campaigns(context: dg.AssetExecutionContext, store: Store) -> Result:
     store_campaigns(store.home, crawl_date(context), found)
     sizes = found.members.group_by("campaign", maintain_order=True).agg(accounts=pl.len())
     counts = {"campaigns": sizes.height, "links": found.links.height, "linked accounts": found.findings.height}
-    return result(store, {"largest": preview(sizes), "dagster/row_count": found.members.height, **counts})
+    return result(
+        store,
+        (found.links, found.findings),
+        {"largest": preview(sizes), "dagster/row_count": found.members.height, **counts},
+    )
 
 
 @nightly_asset("review", {"duckdb"}, deps=["campaigns"])
@@ -33,4 +37,5 @@ def blocklist(context: dg.AssetExecutionContext, store: Store) -> Result:
         with atomic_file(path) as draft:
             draft.write_text(text, encoding="utf-8")
     shown = preview(rows.select("address", "since"))
-    return result(store, {"dagster/row_count": rows.height, "file": dg.MetadataValue.path(target), "accounts": shown})
+    metadata = {"dagster/row_count": rows.height, "file": dg.MetadataValue.path(target), "accounts": shown}
+    return result(store, rows, metadata)

@@ -11,22 +11,23 @@ import polars as pl
 from phish_assets.clock import today
 from phish_assets.crawl import health
 from phish_assets.defs.partitions import crawl_date
-from phish_assets.defs.resources import Compute, Store
+from phish_assets.defs.resources import Compute, Configuration, Store
 from phish_assets.defs.services import ExplorerService, NodeService
 from phish_assets.defs.shared import (
     PROGRESS,
+    RETRIES,
     Metadata,
     Result,
     check_specs,
+    is_worth_retrying,
     nightly_asset,
     preview,
     result,
     table_metadata,
 )
-from phish_assets.settings import Settings
 from phish_assets.sources.live.failures import ConfigurationError
-from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.home import Home
+from phish_assets.store.landing import landed
 from phish_assets.store.warehouse import named_query, query
 
 if TYPE_CHECKING:
@@ -55,21 +56,26 @@ def _check(name: str, problem: str | None) -> dg.AssetCheckResult:
     return dg.AssetCheckResult(check_name=name, passed=not problem, description=problem or None)
 
 
+def _arrived(store: Store, day: date) -> list[str]:
+    """Return the batches that live sources have landed by a date."""
+    return [batch.id for batch in landed(store.home, day) if "import" not in batch.manifest]
+
+
 def _counts(report: health.Report) -> Metadata:
     return {name.replace("_", " "): count for name, count in asdict(report).items() if isinstance(count, int)}
 
 
-@nightly_asset("sources", {"python"}, check_specs=check_specs("label_lists", _LIST_CHECKS))
-def label_lists(context: dg.AssetExecutionContext, store: Store) -> Result:
+@nightly_asset("sources", {"python"}, retry_policy=RETRIES, check_specs=check_specs("label_lists", _LIST_CHECKS))
+def label_lists(context: dg.AssetExecutionContext, store: Store, settings: Configuration) -> Result:
     """Public lists of Ethereum phishing addresses and of named exchanges, from PHISH_LABEL_LISTS. A list that fails,
     shrinks sharply or flips its labels keeps its last good state."""
-    settings, day = LiveSettings(), crawl_date(context)
-    if idle := _why_idle(context, store, bool(settings.lists)):
-        return result(store, idle, _check("lists_read", None))
+    live, day = settings.live, crawl_date(context)
+    if idle := _why_idle(context, store, bool(live.lists)):
+        return result(store, _arrived(store, day), idle, _check("lists_read", None))
     from phish_assets.crawl.label_lists import update_lists
 
-    updates = update_lists(store.home, day, settings)
-    lists = health.followed_lists(store.home, day).filter(pl.col("name").is_in(list(settings.lists)))
+    updates = update_lists(store.home, day, live)
+    lists = health.followed_lists(store.home, day).filter(pl.col("name").is_in(list(live.lists)))
     old = lists.filter(pl.col("age_days") >= health.OLD_LIST_DAYS).select("name", "age_days").rows()
     notices = [f"The list {name} has not changed for {days:,} days." for name, days in old] + [
         f"Skipped {len(update.skipped):,} bad entries of the list {update.name}. The first: {update.skipped[0]}"
@@ -79,33 +85,47 @@ def label_lists(context: dg.AssetExecutionContext, store: Store) -> Result:
     metadata = table_metadata(lists, ["name", "entries", "skipped", "age_days"], limit=50)
     metadata |= {"notice": " ".join(notices)} if notices else {}
     problems = " ".join(update.problem for update in updates if update.problem)
-    return result(store, metadata, _check("lists_read", problems))
+    return result(store, _arrived(store, day), metadata, _check("lists_read", problems))
 
 
-@nightly_asset("sources", {"python"}, deps=["label_lists"], check_specs=check_specs("screened_blocks", _SCAN_CHECKS))
+@nightly_asset(
+    "sources",
+    {"python"},
+    retry_policy=RETRIES,
+    deps=["label_lists"],
+    check_specs=check_specs("screened_blocks", _SCAN_CHECKS),
+)
 def screened_blocks(
-    context: dg.AssetExecutionContext, store: Store, explorer: ExplorerService, node: NodeService, compute: Compute
+    context: dg.AssetExecutionContext,
+    store: Store,
+    settings: Configuration,
+    explorer: ExplorerService,
+    node: NodeService,
+    compute: Compute,
 ) -> Result:
     """Every Ethereum block that was finalized since the last scan, read once with its token logs and screened for
     drains, lures, poisoning and hostile delegations. Findings and accounts worth a look are kept, not the blocks."""
-    settings, home, day = explorer.configure(node.configure(LiveSettings())), store.home, crawl_date(context)
-    metadata = _why_idle(context, store, settings.scan_limit > 0)
+    live, home, day = explorer.configure(node.configure(settings.live)), store.home, crawl_date(context)
+    metadata = _why_idle(context, store, live.scan_limit > 0)
     if metadata:
-        return result(store, metadata, _check("scan_current", health.partial_scan(home, day)))
+        return result(store, _arrived(store, day), metadata, _check("scan_current", health.partial_scan(home, day)))
     from phish_assets.crawl.scan import scan
 
     try:
         with compute.over_shards() as each:
-            report = scan(home, day, settings, screening(home, day), each, lambda s: context.log.info(PROGRESS + s))
+            report = scan(home, day, live, screening(home, day), each, lambda s: context.log.info(PROGRESS + s))
     except ConfigurationError:
         raise
     except Exception as error:  # one odd block, or a cluster that is down, must not cost the night its alerts
+        if is_worth_retrying(context, error):
+            raise
         context.log.exception("The block scan failed.")
-        return result(store, {}, _check("scan_current", f"The block scan failed, and its blocks wait: {error}"))
+        problem = f"The block scan failed, and its blocks wait: {error}"
+        return result(store, _arrived(store, day), {}, _check("scan_current", problem))
     scans = health.scanned_blocks(home, day)
     metadata = _counts(report) | {"by method": preview(scans.drop("blind_spot"))}
     metadata["notice"] = " ".join([report.summary, *scans["blind_spot"]])
-    return result(store, metadata, _check("scan_current", health.partial_scan(home, day)))
+    return result(store, _arrived(store, day), metadata, _check("scan_current", health.partial_scan(home, day)))
 
 
 def screening(home: Home, day: date) -> "Screening":
@@ -117,21 +137,33 @@ def screening(home: Home, day: date) -> "Screening":
     return Screening(partial(observe_blocks, chain=home.chain), partial(keep_and_rank, home, day))
 
 
-@nightly_asset("sources", {"python"}, deps=["screened_blocks"], check_specs=check_specs("live_crawl", _CRAWL_CHECKS))
-def live_crawl(context: dg.AssetExecutionContext, store: Store, explorer: ExplorerService, node: NodeService) -> Result:
+@nightly_asset(
+    "sources",
+    {"python"},
+    retry_policy=RETRIES,
+    deps=["screened_blocks"],
+    check_specs=check_specs("live_crawl", _CRAWL_CHECKS),
+)
+def live_crawl(
+    context: dg.AssetExecutionContext,
+    store: Store,
+    settings: Configuration,
+    explorer: ExplorerService,
+    node: NodeService,
+) -> Result:
     """New Ethereum transactions and token, NFT and internal transfers of the watched, labelled, sampled and discovered
     accounts, from the explorer, up to one finalized block and within the day's calls."""
-    settings, day = explorer.configure(node.configure(LiveSettings())), crawl_date(context)
-    metadata = _why_idle(context, store, settings.has_explorer)
+    live, day = explorer.configure(node.configure(settings.live)), crawl_date(context)
+    metadata = _why_idle(context, store, live.has_explorer)
     if not metadata:
         from phish_assets.crawl.night import crawl
 
-        report = crawl(store.home, day, settings, lambda step: context.log.info(PROGRESS + step))
+        report = crawl(store.home, day, live, lambda step: context.log.info(PROGRESS + step))
         metadata = _counts(report) | {"notice": report.summary}
-    elif settings.rpc_url and not settings.has_explorer:
+    elif live.rpc_url and not live.has_explorer:
         metadata["notice"] = "No account's history is fetched without PHISH_EXPLORER_API_KEY or PHISH_EXPLORER_URL."
     whole, fresh = health.partial_crawl(store.home, day), health.stale_crawl(store.home, day)
-    return result(store, metadata, _check("crawl_whole", whole), _check("crawl_fresh", fresh))
+    return result(store, _arrived(store, day), metadata, _check("crawl_whole", whole), _check("crawl_fresh", fresh))
 
 
 @nightly_asset("detection", {"duckdb"}, deps=["scores"])
@@ -148,7 +180,7 @@ def discovered_accounts(context: dg.AssetExecutionContext, store: Store) -> Resu
         }
         metadata["notice"] = (
             f"Of {found.height:,} discovered accounts, {judged:,} could be judged and {flagged:,} of those "
-            f"({flagged / judged:.0%}) were flagged. The {Settings().false_alarm_budget * 100:g}% false-alarm budget "
+            f"({flagged / judged:.0%}) were flagged. The {store.home.false_alarm_budget * 100:g}% false-alarm budget "
             "was not set on accounts picked this way, so expect more false alarms among them."
         )
-    return result(store, metadata)
+    return result(store, found, metadata)

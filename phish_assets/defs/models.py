@@ -3,10 +3,9 @@
 import dagster as dg
 
 from phish_assets.defs.resources import MLflow, Store
-from phish_assets.defs.shared import Metadata, Result, nightly_asset, result, run_tags
+from phish_assets.defs.shared import RETRIES, Metadata, Result, nightly_asset, result
 from phish_assets.defs.training_set import training_inputs
 from phish_assets.models.registry import RECIPES, Recipe
-from phish_assets.settings import Settings
 from phish_assets.training.splits import shortfall
 from phish_assets.training.training import recipe_version
 
@@ -19,25 +18,27 @@ def _model(name: str, recipe: Recipe) -> dg.AssetsDefinition:
         {"mlflow", *recipe.kinds},
         name=f"{name}_model",
         deps=["training_split", *recipe.inputs],
+        retry_policy=RETRIES,
         code_version=recipe_version(name),
         description=f"{recipe.description} {role}",
     )
     def model(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow) -> Result:
         if recipe.unavailable:
-            return result(store, {"status": "skipped", "notice": recipe.unavailable})
+            return result(store, None, {"status": "skipped", "notice": recipe.unavailable})
         dataset = training_inputs(context, store)
         if too_few := shortfall(dataset):
-            return result(store, {"status": "not trained", "why": too_few})
+            return result(store, None, {"status": "not trained", "why": too_few})
         from phish_assets.training.runs import train_and_track
 
         tracker = mlflow.tracker(store.home)
-        run, is_new = train_and_track(tracker, name, dataset, run_tags(context), Settings().false_alarm_budget)
+        run, is_new = train_and_track(tracker, name, dataset, mlflow.tags(context), store.home.false_alarm_budget)
         metadata: Metadata = {
             "status": "trained" if is_new else f"reused from {run.data.tags['crawl_date']}",
             "version": run.data.tags["model_version"],
             "mlflow": dg.MetadataValue.url(tracker.url(run.info.run_id)),
         }
-        return result(store, metadata | {name: round(value, 4) for name, value in sorted(run.data.metrics.items())})
+        metadata |= {name: round(value, 4) for name, value in sorted(run.data.metrics.items())}
+        return result(store, metadata["version"], metadata)
 
     return model
 

@@ -18,5 +18,8 @@ def _first_date() -> str:
 CRAWL_DATES = dg.DailyPartitionsDefinition(start_date=_first_date(), end_offset=1)
 
 
-def crawl_date(context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext) -> date:
+Context = dg.AssetExecutionContext | dg.OpExecutionContext
+
+
+def crawl_date(context: Context) -> date:
     return date.fromisoformat(context.partition_key)

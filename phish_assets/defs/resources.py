@@ -10,9 +10,12 @@ import dagster as dg
 from pydantic import Field
 
 from phish_assets import workers
+from phish_assets.alerts.settings import ReviewSettings
 from phish_assets.defs.dead_runs import claim_run
-from phish_assets.defs.partitions import crawl_date
+from phish_assets.defs.night_status import note_start
+from phish_assets.defs.partitions import Context, crawl_date
 from phish_assets.settings import Settings, configured_home
+from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.home import Home
 from phish_assets.store.snapshots import Map, Snapshot, open_snapshot
 
@@ -27,15 +30,38 @@ class Store(dg.ConfigurableResource):
 
     def setup_for_execution(self, context: dg.InitResourceContext) -> None:
         if context.instance and context.run:
-            claim_run(context.instance, context.run.run_id)
+            note_start(self.home, context.run, claim_run(context.instance, context.run.run_id))
 
     @property
     def home(self) -> Home:
         return configured_home(Path(self.folder) if self.folder else None)
 
-    def snapshot(self, context: dg.AssetExecutionContext) -> Snapshot:
+    def snapshot(self, context: Context) -> Snapshot:
         """Every held account, as of the running partition."""
         return open_snapshot(self.home, crawl_date(context))
+
+
+class Configuration(dg.ConfigurableResource):
+    """The PHISH_* settings. Each field overrides its setting for one run; keys and URLs stay in the environment."""
+
+    training_rows: int | None = Field(default=None, description="The most transactions that models learn from.")
+    retrain_days: int | None = Field(default=None, description="Models are trained at least this often.")
+    keep_dates: int | None = Field(default=None, description="Dates whose derived files are kept.")
+    keep_table_dates: int | None = Field(default=None, description="Dates whose per-account rows are kept.")
+    keep_models: int | None = Field(default=None, description="Runs of each model whose files are kept.")
+    review_budget: int | None = Field(default=None, description="Alerts that the team reviews in a day.")
+
+    @property
+    def pipeline(self) -> Settings:
+        return Settings(**self.model_dump(exclude_none=True))
+
+    @property
+    def review(self) -> ReviewSettings:
+        return ReviewSettings(**self.model_dump(exclude_none=True))
+
+    @property
+    def live(self) -> LiveSettings:
+        return LiveSettings()
 
 
 class MLflow(dg.ConfigurableResource):
@@ -47,6 +73,15 @@ class MLflow(dg.ConfigurableResource):
         from phish_assets.training.tracking import Tracker
 
         return Tracker(home, experiment, self.port or Settings().mlflow_port)
+
+    def tags(self, context: Context) -> dict[str, str]:
+        """Return what an MLflow run needs to lead back to this step."""
+        return {
+            "crawl_date": context.partition_key,
+            "code_version": str(context.op_def.version),
+            "dagster_run_id": context.run.run_id,
+            "dagster_run_url": f"http://127.0.0.1:{Settings().dagster_port}/runs/{context.run.run_id}",
+        }
 
 
 class Compute(dg.ConfigurableResource):
@@ -72,5 +107,6 @@ class Compute(dg.ConfigurableResource):
 @dg.definitions
 def resources() -> dg.Definitions:
     return dg.Definitions(
-        resources={"store": Store(), "compute": Compute(), "mlflow": MLflow()}, executor=dg.in_process_executor
+        resources={"store": Store(), "settings": Configuration(), "compute": Compute(), "mlflow": MLflow()},
+        executor=dg.in_process_executor,
     )

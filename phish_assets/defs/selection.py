@@ -1,30 +1,26 @@
-"""Assets that audit and compare the models, and name the one that scores.
-
-`champion` depends on the others only through `model_registry`, which is no step of a run. So it runs, and the night's
-alerts with it, whatever has failed in training; its low priority makes it wait for the training that can be done.
-"""
+"""Assets that name the model which scores, and audit and compare those that could take its place."""
 
 from datetime import date
 
 import dagster as dg
 import polars as pl
 
-from phish_assets.defs.partitions import CRAWL_DATES, crawl_date
+from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import MLflow, Store
 from phish_assets.defs.shared import (
+    RETRIES,
     WARN,
     Metadata,
     Result,
     check_specs,
+    is_worth_retrying,
     nightly_asset,
     picture,
     preview,
     result,
-    run_tags,
 )
 from phish_assets.defs.training_set import training_inputs
 from phish_assets.models.registry import RECIPES
-from phish_assets.settings import Settings
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import query, replace_date
 from phish_assets.training.splits import shortfall
@@ -72,50 +68,42 @@ def audits(context: dg.AssetExecutionContext, store: Store) -> Result:
     audited = AUDIT_COLUMNS.to_frame() if shortfall(dataset) else run_audits(dataset, names)
     replace_date(store.home, "audits", day, audited)
     shown = audited.select("audit", "model", "population", "passed", "value", "limit")
-    return result(store, {"audits": preview(shown, limit=50)}, *audit_checks(audited))
+    return result(store, audited, {"audits": preview(shown, limit=50)}, *audit_checks(audited))
 
 
-@nightly_asset("selection", {"duckdb", "mlflow"}, deps=["audits", *(f"{name}_model" for name in RECIPES)])
+@nightly_asset(
+    "selection",
+    {"duckdb", "mlflow"},
+    deps=["champion", "audits", *(f"{name}_model" for name in RECIPES)],
+    retry_policy=RETRIES,
+)
 def model_comparison(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow) -> Result:
     """Every model beside the champion, on Ethereum accounts that none of them trained on, with a verdict for each.
-    A model becomes champion here if its audits allow it, it clearly ranks accounts better, and it finds no fewer."""
+    A model becomes champion here if its audits allow it, it clearly ranks accounts better, and it finds no fewer.
+    The sensor `after_training` then scores the date again."""
     from phish_assets.training.comparison import compare_and_promote
 
     home, day, dataset = store.home, crawl_date(context), training_inputs(context, store)
     replace_date(home, "model_comparison", day, pl.DataFrame())  # no verdict outlives a failed rerun
     tracker, audited = mlflow.tracker(home), query(home, "FROM audits WHERE crawl_date = $day", day=day)
-    compared = compare_and_promote(tracker, dataset, audited, day, run_tags(context), Settings().false_alarm_budget)
+    compared = compare_and_promote(tracker, dataset, audited, day, mlflow.tags(context), home.false_alarm_budget)
     replace_date(home, "model_comparison", day, compared.table)
     metadata: Metadata = {}
     if compared.curves and compared.run_id:
         metadata = {"curves": picture(compared.curves), "mlflow": dg.MetadataValue.url(tracker.url(compared.run_id))}
-    context.instance.report_runless_asset_event(
-        dg.AssetMaterialization(model_registry.key, partition=context.partition_key)
-    )
-    return result(store, metadata | _verdicts(home, day) | {"notice": compared.notice})
-
-
-model_registry = dg.AssetSpec(
-    "model_registry",
-    deps=["model_comparison"],
-    group_name="selection",
-    kinds={"mlflow"},
-    partitions_def=CRAWL_DATES,
-    description="MLflow's registered model `phishing-detector`, whose alias `champion` names the model that scores "
-    "Ethereum accounts. A promotion moves the alias, and so can you, in MLflow or with `phish rollback`.",
-)
+    return result(store, compared.table, metadata | _verdicts(home, day) | {"notice": compared.notice})
 
 
 @nightly_asset(
     "selection",
     {"mlflow"},
-    deps=[model_registry.key],
-    op_tags={"dagster/priority": "-1"},
+    retry_policy=RETRIES,
     check_specs=check_specs("champion", {"registry_read": "MLflow was asked which model is champion."}),
 )
 def champion(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow) -> Result:
-    """The model that scores the date's Ethereum accounts, and why no other does. If training or MLflow fails, the
-    last champion goes on scoring."""
+    """The model that scores the date's Ethereum accounts: the one with the alias `champion` in MLflow's registry. A
+    promotion moves the alias, and so can you, in MLflow or with `phish rollback`. If MLflow fails, the last champion
+    goes on scoring."""
     from phish_assets.training.champion import ALIAS, current_champion
     from phish_assets.training.dated_champions import record_champion
 
@@ -125,10 +113,13 @@ def champion(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow) ->
         tracker = mlflow.tracker(home)
         with tracker.exclusive(ALIAS):
             current = current_champion(tracker)
-        runs = {"mlflow": tracker.night_run("comparison", str(day)), "its run": current.registered.run_id}
+        compared = tracker.newest("comparison", until=str(day))
+        runs = {"mlflow": compared and compared.info.run_id, "its run": current.registered.run_id}
         found = {name: dg.MetadataValue.url(tracker.url(run_id)) for name, run_id in runs.items() if run_id}
         found |= {"notice": current.news} if current.news else {}
     except Exception as error:
+        if is_worth_retrying(context, error):
+            raise
         problem = f"MLflow could not be read, so the last champion scores. {error}"
     model = record_champion(home, day)
     metadata = {
@@ -137,7 +128,7 @@ def champion(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow) ->
         "threshold": round(model.threshold, 4),
     }
     check = dg.AssetCheckResult(passed=not problem, description=problem)
-    return result(store, metadata | found | _verdicts(home, day), check)
+    return result(store, (model.version, model.threshold), metadata | found | _verdicts(home, day), check)
 
 
 def _verdicts(home: Home, day: date) -> Metadata:

@@ -16,10 +16,12 @@ def simulated_chain(context: dg.AssetExecutionContext, store: Store) -> Result:
     """In the demo's home, lands what the seeded simulated chain has shown by the date. Idle elsewhere."""
     home = store.home
     if not home.is_simulated:
-        return result(store, {"status": "idle: this home holds real data"})
+        return result(store, None, {"status": "idle: this home holds real data"})
     chain = SimulatedChain.model_validate_json(home.simulation.read_text())
     nights = (chain.first_date + timedelta(night) for night in range((crawl_date(context) - chain.first_date).days + 1))
     missing = sorted(set(nights) - {batch.crawl_date for batch in landed(home) if batch.source == SIMULATED})
     for night in missing:
         land(home, SIMULATED, night, chain.crawl(night))
-    return result(store, {"nights landed": len(missing), "seed": chain.seed})
+    return result(
+        store, (chain.model_dump_json(), context.partition_key), {"nights landed": len(missing), "seed": chain.seed}
+    )

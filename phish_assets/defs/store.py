@@ -6,13 +6,14 @@ from phish_assets.chain.token_facts import KINDS, MERGED
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Store
 from phish_assets.defs.shared import WARN, Result, check_specs, nightly_asset, preview, result, table_metadata
-from phish_assets.store.checks import malformed_rows, repeated_keys
+from phish_assets.store.checks import malformed_rows, new_repeated_keys
 from phish_assets.store.load import load
 from phish_assets.store.recording import catch_up
 from phish_assets.store.snapshots import take_snapshot
 from phish_assets.store.warehouse import query, reading
 
-_SOURCES = ["simulated_chain", "label_lists", "live_crawl"]
+_FILES = "FROM loaded_facts WHERE left(batch, 10)::DATE <= $day AND part IN $parts"
+_SOURCES = ["simulated_chain", "label_lists", "live_crawl", "imports"]
 
 
 @nightly_asset("facts", {"duckdb"}, deps=_SOURCES)
@@ -22,7 +23,7 @@ def labeled_accounts(context: dg.AssetExecutionContext, store: Store) -> Result:
     catch_up(store.home, day := crawl_date(context))
     labels = query(store.home, "FROM labeled_accounts_on($day)", day=day)
     counts = labels.group_by("source", "label").len("accounts").sort("source", "label")
-    return result(store, {"dagster/row_count": labels.height, "by source": preview(counts, limit=50)})
+    return result(store, labels, {"dagster/row_count": labels.height, "by source": preview(counts, limit=50)})
 
 
 def _fact_asset(name: str) -> dg.AssetsDefinition:
@@ -51,10 +52,12 @@ def _fact_asset(name: str) -> dg.AssetsDefinition:
         load(home, day, skip={*MERGED, "coverage", "fact_coverage"} - {name, coverage})
         with reading(home):
             counts = query(home, counting, day=day).row(0, named=True)
+            files = query(home, _FILES, day=day, parts=[name, coverage])
             some = query(home, f"FROM {name}_on($day) LIMIT 5", day=day)
-            repeated, malformed = repeated_keys(home, day, name), malformed_rows(home, day, name)
+            repeated, malformed = new_repeated_keys(home, day, name), malformed_rows(home, day, name)
         return result(
             store,
+            files,
             table_metadata(some, kind.shown) | counts,
             dg.AssetCheckResult(
                 check_name="keys_unique", passed=not repeated, description=f"{repeated:,} {name} repeat a key."
@@ -84,4 +87,4 @@ def account_histories(context: dg.AssetExecutionContext, store: Store) -> Result
         "histories written": snapshot.written,
         "shards": len(snapshot.shards),
     }
-    return result(store, metadata)
+    return result(store, snapshot.accounts.drop("shard", "row", "shard_rows", strict=False), metadata)

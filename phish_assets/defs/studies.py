@@ -1,4 +1,4 @@
-"""Assets that run the papers' experiments, on demand."""
+"""Jobs that run the papers' experiments, on demand."""
 
 from importlib import import_module
 
@@ -6,11 +6,10 @@ import dagster as dg
 from pydantic import Field
 
 from phish_assets.defs.partitions import crawl_date
-from phish_assets.defs.resources import Compute, MLflow, Store
-from phish_assets.defs.shared import ON_DEMAND, PROGRESS, Result, nightly_asset, picture, preview, result, run_tags
+from phish_assets.defs.resources import Compute, Configuration, MLflow, Store
+from phish_assets.defs.shared import PROGRESS, on_demand_job, picture, preview, report_on_demand, result
 from phish_assets.defs.training_set import sampling_remark
 from phish_assets.models.registry import RECIPES
-from phish_assets.settings import Settings
 from phish_assets.store.by_source import source_dataset
 from phish_assets.store.derived_files import (
     dataset_digest,
@@ -25,31 +24,32 @@ class StudyConfig(dg.Config):
     seed: int = Field(default=0, ge=0, lt=2**24, description="Draws the splits, and starts each method.")
 
 
-def _study(paper: str, description: str) -> dg.AssetsDefinition:
+def _study(paper: str, description: str) -> dg.Definitions:
     name = f"{paper}_study"
 
-    @nightly_asset(
-        "studies",
-        {"mlflow"},
-        name=name,
-        deps=["account_histories"],
-        description=description,
-        made_by=[f"phish_assets.studies.{paper}", *(r.detector for r in RECIPES.values())],
-        **ON_DEMAND,
-    )
     def study(
-        context: dg.AssetExecutionContext, store: Store, compute: Compute, mlflow: MLflow, config: StudyConfig
-    ) -> Result:
+        context: dg.OpExecutionContext,
+        store: Store,
+        settings: Configuration,
+        compute: Compute,
+        mlflow: MLflow,
+        config: StudyConfig,
+    ) -> None:
         from phish_assets.studies.trials import Runner
 
         home, day, tracker = store.home, crawl_date(context), mlflow.tracker(store.home, "studies")
+        most_rows = settings.pipeline.training_rows
         dataset = (
-            source_dataset(home, day, config.source, Settings().training_rows)
+            source_dataset(home, day, config.source, most_rows)
             if config.source
-            else store.snapshot(context).sample(Settings().training_rows).dataset()
+            else store.snapshot(context).sample(most_rows).dataset()
         )
         data = "SIMULATED" if home.is_simulated else config.source or "all held accounts"
-        with tracker.exclusive(name), tracker.run(name, run_tags(context)) as run_id, compute.processes() as executor:
+        with (
+            tracker.exclusive(name),
+            tracker.run(name, mlflow.tags(context)) as run_id,
+            compute.processes() as executor,
+        ):
             runner = Runner(
                 dataset, executor, lambda done, total: context.log.info(f"{PROGRESS}{done}/{total} trials"), config.seed
             )
@@ -63,18 +63,20 @@ def _study(paper: str, description: str) -> dg.AssetsDefinition:
         main = findings.sections[0]
         metadata = {
             "f1": picture(main.picture),
-            "notice": f"{sampling_remark(context, store)}{findings.remark} The report is {page}".strip(),
+            "notice": f"{sampling_remark(context, store, most_rows)}{findings.remark} The report is {page}".strip(),
             "results": preview(main.table, limit=100),
             "mlflow": dg.MetadataValue.url(tracker.url(run_id)),
         }
-        return result(store, metadata)
+        report_on_demand(context, result(store, main.table, metadata))
 
-    return study
+    made_by = [f"phish_assets.studies.{paper}", *(recipe.detector for recipe in RECIPES.values())]
+    return on_demand_job(name, study, description, made_by)
 
 
-atgraph_study = _study(
-    "atgraph", "The ATGraph paper's experiments on the labelled Ethereum accounts, with our models as further rows."
-)
-t2a2vec_study = _study(
-    "t2a2vec", "The T2A2vec paper's experiments on the labelled Ethereum accounts, with ablations and our models."
-)
+@dg.definitions
+def studies() -> dg.Definitions:
+    accounts = "paper's experiments on the labelled Ethereum accounts"
+    return dg.Definitions.merge(
+        _study("atgraph", f"The ATGraph {accounts}, with our models as further rows."),
+        _study("t2a2vec", f"The T2A2vec {accounts}, with ablations and our models."),
+    )

@@ -9,13 +9,12 @@ import polars as pl
 from phish_assets.code_version import code_version
 from phish_assets.defs.features import FEATURE_TABLES
 from phish_assets.defs.graphs import GRAPH_DATASETS
-from phish_assets.defs.partitions import crawl_date
-from phish_assets.defs.resources import Store
+from phish_assets.defs.partitions import Context, crawl_date
+from phish_assets.defs.resources import Configuration, Store
 from phish_assets.defs.shared import WARN, Result, check_specs, nightly_asset, preview, result
 from phish_assets.embeddings.skipgram import WalkSettings, walk_embedding
 from phish_assets.graphs.multidigraph import multidigraph, network_edges
 from phish_assets.models.registry import RECIPES
-from phish_assets.settings import Settings
 from phish_assets.store.derived_files import StoredDataset, dataset_digest, derived_file
 from phish_assets.store.snapshots import missing
 from phish_assets.training.retraining import choose_training_set, training_set
@@ -50,23 +49,24 @@ def training_inputs(context: dg.AssetExecutionContext, store: Store) -> StoredDa
     return dataset
 
 
-def sampling_remark(context: dg.AssetExecutionContext, store: Store) -> str:
+def sampling_remark(context: Context, store: Store, most: int) -> str:
     """Return a sentence if the store is too large to train on whole, or else nothing."""
-    rows, most = store.snapshot(context).accounts["transactions"].sum(), Settings().training_rows
+    rows = store.snapshot(context).accounts["transactions"].sum()
     remark = f"Of {rows:,} rows, models learn from a sample of at most {most:,} (PHISH_TRAINING_ROWS). "
     return remark if rows > most else ""
 
 
 @nightly_asset("training_set", {"parquet"}, deps=["account_histories", *_GATHERED])
-def training_histories(context: dg.AssetExecutionContext, store: Store) -> Result:
+def training_histories(context: dg.AssetExecutionContext, store: Store, settings: Configuration) -> Result:
     """The Ethereum accounts that the night's models learn from, with their transactions, features and graphs. They
     are those of the last date on which new labels, age or drift called for training; until the next, models are
     reused."""
-    dataset, trigger = choose_training_set(store.home, crawl_date(context), Settings(), _GATHERED.values())
+    dataset, trigger = choose_training_set(store.home, crawl_date(context), settings.pipeline, _GATHERED.values())
     metadata = {"as of": str(trigger.crawl_date), "trigger": trigger.why, "digest": dataset_digest(dataset)}
-    if remark := sampling_remark(context, store):
+    if remark := sampling_remark(context, store, settings.pipeline.training_rows):
         metadata["notice"] = f"{remark}Every account is still scored."
-    return result(store, metadata | {"accounts": len(dataset), "held accounts": len(store.snapshot(context))})
+    sizes = {"accounts": len(dataset), "held accounts": len(store.snapshot(context))}
+    return result(store, dataset_digest(dataset), metadata | sizes)
 
 
 @nightly_asset(
@@ -87,6 +87,7 @@ def training_split(context: dg.AssetExecutionContext, store: Store) -> Result:
     too_few = shortfall(dataset)
     return result(
         store,
+        (dataset_digest(dataset), held_out),
         {"accounts": preview(pl.DataFrame(counts, ["split", "phishing", "normal"], orient="row"))},
         dg.AssetCheckResult(check_name="both_classes", passed=not too_few, description=too_few, severity=WARN),
     )
@@ -96,8 +97,9 @@ def training_split(context: dg.AssetExecutionContext, store: Store) -> Result:
 def transaction_multidigraph(context: dg.AssetExecutionContext, store: Store) -> Result:
     """One network of the training accounts and everyone they dealt with, as in the T2A2vec paper. Each Ethereum
     transaction is an edge, with its amount, time and type."""
-    graph = multidigraph(training_inputs(context, store))
-    return result(store, {"nodes": graph.nodes.height, "edges": graph.edges.height, "preview": preview(graph.edges, 5)})
+    graph = multidigraph(dataset := training_inputs(context, store))
+    metadata = {"nodes": graph.nodes.height, "edges": graph.edges.height, "preview": preview(graph.edges, 5)}
+    return result(store, (dataset_digest(dataset), network_edges), metadata)
 
 
 def _embedding(walk: str) -> dg.AssetsDefinition:
@@ -113,7 +115,7 @@ def _embedding(walk: str) -> dg.AssetsDefinition:
     def embedding(context: dg.AssetExecutionContext, store: Store) -> Result:
         vectors = walk_embedding(training_inputs(context, store), walk, WalkSettings()).vectors
         isolated = int(np.sum(~vectors.any(axis=1)))
-        return result(store, {"accounts": len(vectors), "isolated": isolated, **vars(WalkSettings())})
+        return result(store, vectors, {"accounts": len(vectors), "isolated": isolated, **vars(WalkSettings())})
 
     return embedding
 

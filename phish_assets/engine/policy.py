@@ -1,6 +1,7 @@
 """The team's say over judged steps: which count, and with what score."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, replace
 from datetime import date
 from difflib import get_close_matches
 
@@ -8,6 +9,7 @@ import polars as pl
 from polars import col
 
 from phish_assets.detectors.registry import kinds, plugins, signs
+from phish_assets.engine.calibration import Shifts, load_verdicts, shifts
 from phish_assets.errors import PhishError
 from phish_assets.store.home import Home
 
@@ -20,9 +22,14 @@ class Policy:
     """`modes` gives a kind or a sign OFF, SHADOW or its least score. A sign's mode beats its kind's."""
 
     modes: tuple[tuple[str, str | float], ...] = ()
+    shifts: Shifts = field(default_factory=lambda: shifts({}))
 
     def apply(self, steps: pl.DataFrame) -> pl.DataFrame:
-        """Return the STEPS that count towards findings."""
+        """Return the STEPS that count towards findings, with their scores on the one scale."""
+        if self.shifts and steps.height:
+            factors = {sign: math.exp(shift) for sign, shift in self.shifts}
+            odds = col("score") * col("sign").replace_strict(factors, default=None, return_dtype=pl.Float64)
+            steps = steps.with_columns(score=pl.coalesce((odds / (odds + 1 - col("score"))).round(6), "score"))
         if not self.modes or steps.is_empty():
             return steps
         least = {name: _NEVER if isinstance(mode, str) else float(mode) for name, mode in self.modes}
@@ -41,7 +48,7 @@ class Policy:
 def load_policy(home: Home, day: date | None = None) -> Policy:
     if home.detectors:
         _check_names([name for name, _ in home.detectors])
-    return Policy(home.detectors)
+    return Policy(home.detectors, shifts(load_verdicts(home, day)))
 
 
 def _check_names(names: list[str]) -> None:

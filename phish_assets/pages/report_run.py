@@ -25,4 +25,4 @@ def log_report(tracker: Tracker, page: Path, counts: Mapping[str, int], tags: Ma
             if run.info.run_id not in wanted:
                 get_artifact_repository(run.info.artifact_uri).delete_artifacts()
                 client.set_tag(run.info.run_id, "report", "pruned")
-    return f"{tracker.url(run_id)}/artifacts/{page.name}"
+    return tracker.url(run_id, page.name)

@@ -17,6 +17,7 @@ class Night:
     """The newest run that scores the newest crawl date. Its process holds `lock` for as long as it lives."""
 
     crawl_date: date
+    run_id: str
     status: Literal["running", "finished", "failed"]
     started_at: datetime
     ended_at: datetime | None = None

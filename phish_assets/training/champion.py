@@ -1,6 +1,7 @@
 """Which model scores. The alias `champion` in MLflow's registry is the truth, and `champion/` holds its export.
 
 A registered version is tagged with the one that it `replaced`, and as `rolled_back` once someone has put it aside.
+Its tag `how` says how it last became champion.
 """
 
 from collections.abc import Mapping
@@ -51,7 +52,7 @@ def current_champion(tracker: Tracker) -> Champion:
         _tag(tracker, aliased, model_version=model.version)
         before = [number for number, version in versions.items() if version.tags.get("model_version") == last]
         if before and model.version != last:
-            _tag(tracker, aliased, replaced=str(max(before)))
+            _tag(tracker, aliased, replaced=str(max(before)), how="It was chosen by hand in MLflow.")
             news = f"The alias {ALIAS} was moved in MLflow: {model.version} is the champion, in place of {last}."
         champion = Champion(model, _versions(tracker)[int(aliased.version)], news)
     is_default = "bundled" in aliased.tags and "replaced" not in champion.registered.tags  # and so nobody's choice
@@ -85,6 +86,7 @@ def roll_back(tracker: Tracker) -> tuple[str, str]:
         previous = _versions(tracker)[int(current.tags["replaced"])]
         restored = _export(tracker, previous)
         tracker.client.set_registered_model_alias(REGISTERED_MODEL, ALIAS, previous.version)
+        _tag(tracker, previous, how="A rollback made it the champion again.")
         _tag(tracker, current, rolled_back="true")
         tracker.client.delete_model_version_tag(REGISTERED_MODEL, current.version, "replaced")
         return champion.model.version, restored.version
@@ -93,7 +95,8 @@ def roll_back(tracker: Tracker) -> tuple[str, str]:
 def rolled_back_runs(tracker: Tracker, champion: Champion) -> list[Run]:
     """Return the runs of the trained models that were champion, and that someone put aside."""
     aside = [version for version in _versions(tracker).values() if version.version != champion.registered.version]
-    return [tracker.client.get_run(v.run_id) for v in aside if "rolled_back" in v.tags and v.run_id]
+    runs = (tracker.run_by_id(version.run_id) for version in aside if "rolled_back" in version.tags)
+    return [run for run in runs if run]
 
 
 def _adopt(tracker: Tracker, model: Model) -> Champion:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 import mlflow
 import polars as pl
@@ -18,7 +19,7 @@ from phish_assets.training.dated_champions import champion_on, is_backfill
 from phish_assets.training.metrics import classification_metrics
 from phish_assets.training.runs import held_out_scores, trained_runs
 from phish_assets.training.splits import held_out, labels_digest
-from phish_assets.training.tracking import Tracker
+from phish_assets.training.tracking import Tracker, as_text
 from phish_assets.training.training import BUDGET
 
 METRICS = ["accuracy", "precision", "recall", "f1", "auroc", "auprc"]
@@ -58,7 +59,9 @@ def compare_and_promote(
             name: Entrant(name, run.data.tags["model_version"], run.data.metrics["threshold"], held_out_scores(run))
             for name, run in runs.items()
         }
-        verdicts = {name: _verdict(dataset, audits, entrant, holder, budget) for name, entrant in entrants.items()}
+        is_current = holder.version == champion.model.version
+        how = champion.registered.tags.get("how", "It is the champion.") if is_current else "It scored this date."
+        verdicts = {name: _verdict(dataset, audits, entrant, holder, how, budget) for name, entrant in entrants.items()}
         winners = sorted((n for n in runs if verdicts[n].verdict == "promoted"), key=lambda n: -verdicts[n].gain)
         if winners and (bar := _bar_to_promotion(tracker, champion, dataset, crawl_date)):
             verdicts |= dict.fromkeys(winners, Verdict("held back", bar))
@@ -66,9 +69,8 @@ def compare_and_promote(
         if winners:
             best, *others = winners
             why = verdicts[best].why
-            promote(
-                tracker, runs[best], {"replaced": str(champion.registered.version)}, f"Promoted on {crawl_date}. {why}"
-            )
+            about = {"replaced": str(champion.registered.version), "how": f"It was promoted on {crawl_date}."}
+            promote(tracker, runs[best], about, f"Promoted on {crawl_date}. {why}")
             verdicts |= dict.fromkeys(others, Verdict("beaten", f"It beat the champion, but {best} did so by more."))
             outcome = Verdict(
                 "replaced", f"{entrants[best].version} is the new champion, in place of {holder.version}."
@@ -88,16 +90,20 @@ def compare_and_promote(
         ]
         table = pl.DataFrame(rows, COLUMNS).sort("auprc", "model", descending=[True, False])
         curves = plots.curves(phishing, {name: entrants[name].scores for name in table["model"]})
-        if holder.version == champion.model.version and champion.registered.run_id:
-            runs[ALIAS] = tracker.client.get_run(champion.registered.run_id)
+        own = tracker.run_by_id(champion.registered.run_id) if is_current else None
+        if own and own.info.lifecycle_stage == "active":
+            runs[ALIAS] = own
+            _date_figures(tracker, own, table.filter(model=ALIAS).row(0, named=True), crawl_date)
         return Comparison(table, notice, curves, _log(tracker, table, curves, runs, tags))
 
 
-def _verdict(dataset: Dataset, audits: pl.DataFrame, entrant: Entrant, holder: Entrant, budget: float) -> Verdict:
+def _verdict(
+    dataset: Dataset, audits: pl.DataFrame, entrant: Entrant, holder: Entrant, how: str, budget: float
+) -> Verdict:
     if not (recipe := RECIPES[entrant.name]).promotable:
         return Verdict("never eligible", recipe.why_not_promotable)
     if entrant.version == holder.version:
-        return Verdict("champion", "It was promoted by an earlier run.")
+        return Verdict("champion", how)
     return contest(dataset, audits, entrant, holder, budget)
 
 
@@ -111,28 +117,31 @@ def _bar_to_promotion(tracker: Tracker, champion: Champion, dataset: Dataset, cr
     return None
 
 
+def _date_figures(tracker: Tracker, run: Run, figures: Mapping[str, Any], crawl_date: date) -> None:
+    """Give a champion that was not trained here, and so has no hold-out, the figures of the latest date."""
+    if "training_seconds" not in run.data.metrics and run.data.tags.get("figures_of", "") <= str(crawl_date):
+        # MLflow shows the value of the highest step.
+        mlflow.log_metrics({name: figures[name] for name in METRICS}, crawl_date.toordinal(), run_id=run.info.run_id)
+        tracker.client.set_tag(run.info.run_id, "figures_of", str(crawl_date))
+        tracker.client.update_run(run.info.run_id, name=f"{run.data.tags['phish.name']} (figures of {crawl_date})")
+
+
 def _log(tracker: Tracker, table: pl.DataFrame, curves: bytes, runs: Mapping[str, Run], tags: Mapping[str, str]) -> str:
     outcome = table.filter(model=ALIAS)["why"].item()
-    summary = "; ".join(f"{name}: {verdict}" for name, verdict in table.remove(model=ALIAS)["model", "verdict"].rows())
-    lines = [f"**{outcome}** {summary}.\n", "| Model | Verdict | AUPRC | Recall | Precision |", "|:--" * 5 + "|"]
-    reasons = ["\nThe curves are under Artifacts."]
+    lines = [
+        as_text(table.select("model", "verdict", pl.col("auprc", "recall", "precision").round(3))),
+        f"**{outcome}**",
+    ]
     metrics: dict[str, float] = {}
     for row in table.iter_rows(named=True):
         name = row["model"]
         title = f"[{name}]({tracker.path(runs[name].info.run_id)})" if name in runs else name
-        figures = " | ".join(f"{row[metric]:.3f}" for metric in ("auprc", "recall", "precision"))
-        lines.append(f"| {title} | **{row['verdict']}** | {figures} |")
-        reasons.append(f"\n**{name}.** {row['why']}")
+        lines += [f"**{title}.** {row['why']}"] if name != ALIAS else []
         metrics |= {f"{name}.{metric}": row[metric] for metric in METRICS}
-    description = "\n".join(lines + reasons).replace(" | ", "\N{EM SPACE}| ")  # MLflow pads no cell
-    with (
-        tracker.exclusive("comparison"),
-        tracker.run("comparison", tags, description, resume=True) as run_id,
-    ):
+    description = "\n\n".join([*lines, "The curves are under Artifacts."])
+    with tracker.exclusive("comparison"), tracker.run("comparison", tags, description, resume=True) as run_id:
         mlflow.set_tag("outcome", outcome)
         mlflow.log_metrics({name: round(value, 4) for name, value in metrics.items()})
         mlflow.log_text(table.write_csv(), "verdicts.csv")
         tracker.log_png(curves, "curves.png")
-    if ALIAS in runs and "training_seconds" not in runs[ALIAS].data.metrics:  # it has no hold-out of its own
-        mlflow.log_metrics({name: metrics[f"{ALIAS}.{name}"] for name in METRICS}, run_id=runs[ALIAS].info.run_id)
     return run_id

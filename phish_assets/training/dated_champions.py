@@ -4,7 +4,7 @@ from datetime import date
 
 import polars as pl
 
-from phish_assets.models.package import BUNDLED, Model, champion_folder, save_export
+from phish_assets.models.package import BUNDLED, Model, champion_folder, read_card, save_export
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import query, replace_date
 
@@ -17,9 +17,16 @@ def is_backfill(home: Home, crawl_date: date) -> bool:
 def champion_on(home: Home, crawl_date: date) -> Model:
     """Return the exported champion or, for a backfill, the one that the date had."""
     if not is_backfill(home, crawl_date):
-        return Model.load(champion_folder(home.champion))
+        return Model.load(champion_folder(home.champion)).at_budget(home.false_alarm_budget)
     had = query(home, "SELECT version FROM champions WHERE crawl_date <= $day ORDER BY crawl_date", day=crawl_date)
-    return Model.load(home.champion / had["version"][-1] if had.height else BUNDLED)
+    return Model.load(home.champion / had["version"][-1] if had.height else BUNDLED).at_budget(home.false_alarm_budget)
+
+
+def night_to_rescore(home: Home) -> date | None:
+    """Return the newest crawl date, if the model that scored it is no longer the champion."""
+    current = read_card(champion_folder(home.champion))["version"]
+    newest = query(home, "SELECT crawl_date, version FROM champions ORDER BY crawl_date DESC LIMIT 1")
+    return next((day for day, version in newest.iter_rows() if version != current), None)
 
 
 def record_champion(home: Home, crawl_date: date) -> Model:

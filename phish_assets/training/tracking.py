@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import shutil
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,7 +13,10 @@ from importlib.metadata import version as installed_version
 from pathlib import Path
 
 import mlflow
+import pandas as pd
+import polars as pl
 from mlflow.entities import Run
+from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.types import ColSpec, DataType, Schema
@@ -25,11 +29,14 @@ from phish_assets.models.package import Model
 from phish_assets.models.registry import recipe
 from phish_assets.store.home import Home
 from phish_assets.store.locks import locked
+from phish_assets.store.stored_models import MODEL_SCRIPT, migrate_models
 from phish_assets.training.relocation import relocate
 
-_SERVED_MODEL = PACKAGE / "served.py"
+ML_VIEW = "workflowType=machine_learning"  # without it MLflow opens in its mode for tracing language models
+_DAGSTER_PORT = re.compile(r"(?<=http://127\.0\.0\.1:)\d+(?=/runs/)")
 _REQUIREMENTS = ["mlflow", "numpy", "polars", "pyarrow", "pydantic-settings", "lightgbm", "scipy", "duckdb"]
 _REQUIREMENTS += ["filelock", "pyyaml", "coincurve", "eth-hash", "pycryptodome", "rlp"]
+_REQUIREMENTS += ["eth-abi", "eth-keys", "confusable-homoglyphs", "msgspec"]
 _OUTPUTS = [
     ColSpec("string", "address"),
     ColSpec("double", "score", required=False),
@@ -43,6 +50,16 @@ _OUTPUTS = [
     ColSpec("string", "decision_reason", required=False),
     ColSpec("string", "reasons"),
     ColSpec("string", "model"),
+]
+_EXAMPLE = [
+    {
+        "account": f"0x{0xA1:040x}",
+        "block_time": f"2021-05-01T1{sender}:00:00",
+        "from_address": f"0x{0xB0 + sender:040x}",
+        "to_address": f"0x{0xA1:040x}",
+        "value_wei": "500000000000000000",
+    }
+    for sender in range(5)
 ]
 
 
@@ -70,6 +87,7 @@ class Tracker:
         logging.getLogger("mlflow").setLevel(logging.ERROR)
         uri = home.tracking_uri
         with locked(home, "mlflow"):
+            migrate_models(home)
             if uri == f"sqlite:///{home.mlflow_database}":
                 path = home.writable / home.mlflow_database.name  # MLflow writes even to read
                 if not path.exists() and home.mlflow_database.exists():
@@ -102,8 +120,23 @@ class Tracker:
             (run.info.run_id for run in self._ours(self.client.search_runs([self.experiment_id], condition))), None
         )
 
+    def newest(self, name: str, until: str = "9999") -> Run | None:
+        """Return this home's finished run of that name with the latest crawl date, whenever it was made."""
+        condition = f"tags.`phish.name` = '{name}' and attributes.status = 'FINISHED'"
+        runs = self._ours(self.client.search_runs([self.experiment_id], condition, order_by=["tags.crawl_date DESC"]))
+        return next((run for run in runs if run.data.tags.get("crawl_date", "") <= until), None)
+
+    def run_by_id(self, run_id: str | None) -> Run | None:
+        """Return a run, even a deleted one, unless it was purged."""
+        try:
+            return self.client.get_run(run_id) if run_id else None
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
+
     def _ours(self, runs: Iterable[Run]) -> list[Run]:
-        return [run for run in runs if run.data.tags["phish.home"] == str(self.home.root)]
+        return [run for run in runs if run.data.tags.get("phish.home") == str(self.home.root)]
 
     @contextmanager
     def exclusive(self, name: str) -> Iterator[None]:
@@ -126,16 +159,20 @@ class Tracker:
             condition += f" and tags.model_version = '{version}'"
         return list(self.client.search_runs([self.experiment_id], condition, max_results=100))
 
-    def url(self, run_id: str | None = None) -> str:
-        """Return the address of a run's page, or of the list of runs."""
-        server = (
+    @property
+    def server(self) -> str:
+        return (
             _without_secrets(self.uri).rstrip("/") if self.uri.startswith("http") else f"http://127.0.0.1:{self.port}"
         )
-        return f"{server}/{self.path(run_id)}"
 
-    def path(self, run_id: str | None) -> str:
+    def url(self, run_id: str | None = None, artifact: str = "") -> str:
+        """Return the address of a run's page or of one of its artifacts, or of the list of runs."""
+        return f"{self.server}/{self.path(run_id, artifact)}"
+
+    def path(self, run_id: str | None, artifact: str = "") -> str:
         """Return the part of `url` that holds on any host and port."""
-        return f"#/experiments/{self.experiment_id}/runs" + (f"/{run_id}" if run_id else "")
+        page = "/".join(filter(None, [self.experiment_id, "runs", run_id, artifact and f"artifacts/{artifact}"]))
+        return f"#/experiments/{page}?{ML_VIEW}"
 
     def log_png(self, png: bytes, name: str) -> None:
         with tempfile.TemporaryDirectory() as scratch:
@@ -144,7 +181,7 @@ class Tracker:
 
     def log_model(self, model: Model) -> str:
         """Log a model to the active run, so that `mlflow models serve` can load it. Returns its id."""
-        needed = requirements(model.name)
+        needed, search_path = requirements(model.name), list(sys.path)
         with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore", category=UserWarning):
             model.save(Path(scratch, "model"))
             # The model carries our source: the package is in no registry from which it could be installed.
@@ -153,14 +190,16 @@ class Tracker:
             shutil.copytree(SQL, source / "sql", dirs_exist_ok=True)  # where a wheel has it
             logged = mlflow.pyfunc.log_model(
                 name=model.name,
-                python_model=str(_SERVED_MODEL),
+                python_model=str(MODEL_SCRIPT),
                 artifacts={"model": str(Path(scratch, "model"))},
                 code_paths=[str(source)],
                 pip_requirements=[f"{name}=={installed_version(name).partition('+')[0]}" for name in needed],
                 # No input schema: the model reads every format that `phish score` does.
                 signature=ModelSignature(inputs=None, outputs=Schema(list(_OUTPUTS))),
+                input_example=pd.DataFrame(_EXAMPLE),
                 tags={"model_version": model.version},
             )
+            sys.path[:] = search_path  # MLflow tries the example, and leaves its scratch copy of our code first
         mlflow.set_tags({"model_version": model.version, "model_uri": logged.model_uri})
         return str(logged.model_id)
 
@@ -181,6 +220,25 @@ class Tracker:
         """Reads the model's data files only, and runs none of the code that was logged with it."""
         with tempfile.TemporaryDirectory() as scratch:
             return Model.load(Path(get_artifact_repository(uri).download_artifacts("artifacts/model", scratch)))
+
+
+def repoint_dagster_links(home: Home, port: int) -> None:
+    """Make the home's runs link to the port on which Dagster is served now."""
+    client = Tracker.client_of(home)
+    experiments = [found.experiment_id for found in client.search_experiments(filter_string="name LIKE 'phish-%'")]
+    for run in client.search_runs(experiments) if experiments else []:
+        for name, value in run.data.tags.items():
+            moved = _DAGSTER_PORT.sub(str(port), value)
+            if moved != value and run.data.tags.get("phish.home") == str(home.root):
+                client.set_tag(run.info.run_id, name, moved)
+
+
+def as_text(rows: pl.DataFrame) -> str:
+    """Return a table for a run's description. MLflow pads no cell of a Markdown table, so this one is preformatted."""
+    cells = [rows.columns, *rows.cast(pl.String).fill_null("").rows()]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
+    return "\n".join(["```", *lines, "```"])
 
 
 def logged_model_id(uri: str) -> str:

@@ -10,6 +10,7 @@ DELETE FROM account_features WHERE crawl_date IN (FROM old);
 DELETE FROM scores WHERE crawl_date IN (FROM old);
 DELETE FROM direct_findings WHERE crawl_date IN (FROM old);
 DELETE FROM linked_findings WHERE crawl_date IN (FROM old);
+DELETE FROM detector_flags WHERE crawl_date IN (FROM old);
 DELETE FROM campaigns WHERE crawl_date IN (FROM old);
 DELETE FROM campaign_links WHERE crawl_date IN (FROM old);
 DELETE FROM feature_drift WHERE crawl_date IN (FROM old);

@@ -12,7 +12,7 @@ SELECT
     count(*) FILTER (label = 'normal') AS dismissed,
     count(*) FILTER (label = 'unsure') AS unsure,
     confirmed / nullif(confirmed + dismissed, 0) AS precision
-FROM raised JOIN analyst_labels USING (address)
+FROM raised JOIN (SELECT address, label, labelled_on FROM analyst_labels) USING (address)
 WHERE labelled_on >= first_flagged
 GROUP BY month, kind
 ORDER BY month DESC, kind
