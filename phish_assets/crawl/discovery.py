@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, compress, zip_longest
+from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
@@ -11,7 +12,9 @@ import polars as pl
 from phish_assets.chain.facts import ZERO_ADDRESS
 from phish_assets.chain.token_facts import Facts
 from phish_assets.crawl.context import CrawlContext
+from phish_assets.files import publish_folder, scratch_folder
 from phish_assets.sources.live.failures import SourceError
+from phish_assets.store.home import Home
 from phish_assets.store.warehouse import query, reading
 
 DISCOVERY = "discovery"  # the source name of candidates
@@ -21,6 +24,8 @@ _WEIGHT_OF_A_PHISHING_SENDER = 10
 _WEIGHT_OF_A_PHISHING_RECEIVER = 2
 _PRIORITY_OF_A_SUSPECT = 1_000_000  # of the best, so that suspects are fetched first and in the detectors' order
 _LOOKS_PER_CANDIDATE = 3  # bounds the calls that contracts can waste
+_WAITING = "head/leads"
+_MOST_WAITING = 72  # hand-overs, which are hourly: a home may never run a night
 _KIND_OF_STANDARD = {"erc721": "nft_transfers", "erc1155": "erc1155_transfers"}
 # A transaction may move coins and tokens in ways that its block does not show.
 _KINDS_OF_A_TRANSACTION = ["transactions", "internal_transfers", "token_transfers"]
@@ -40,6 +45,40 @@ class Leads(NamedTuple):
     payments: pl.DataFrame  # who sent coins to whom: in a plain transfer, or in any way if one of them is phishing
     oversized: pl.DataFrame  # senders whose nonce shows that they would be cut short
     sightings: pl.DataFrame  # of followed accounts
+
+    def save(self, folder: Path) -> None:
+        for name, rows in self._asdict().items():
+            rows.write_parquet(folder / f"{name}.parquet", statistics=False)
+
+    @classmethod
+    def load(cls, *folders: Path) -> "Leads":
+        paths = ([folder / f"{name}.parquet" for folder in folders] for name in cls._fields)
+        return cls(*(pl.read_parquet(each, glob=False, hive_partitioning=False).unique() for each in paths))
+
+
+def leave_leads(home: Home, name: str, leads: Leads, suspects: Sequence[str]) -> None:
+    """Leave the leads of blocks that were screened between nights for the next night's discovery."""
+    with scratch_folder(home.root / _WAITING) as scratch:
+        (draft := scratch / name).mkdir()
+        leads.save(draft)
+        (draft / "suspects.txt").write_text("\n".join(suspects))
+        publish_folder(draft, home.root / _WAITING / name)
+    for folder in waiting_leads(home)[:-_MOST_WAITING]:
+        remove_folder(folder)
+
+
+def waiting_leads(home: Home) -> list[Path]:
+    return sorted((home.root / _WAITING).glob("[0-9]*"))
+
+
+def load_suspects(folder: Path) -> list[str]:
+    return (folder / "suspects.txt").read_text().split()
+
+
+def remove_folder(folder: Path) -> None:
+    """Delete a folder so that a kill leaves all of it or nothing."""
+    with scratch_folder(folder.parent) as scratch, suppress(FileNotFoundError):
+        folder.rename(scratch / folder.name)
 
 
 def lead_finder(context: CrawlContext) -> Callable[[Facts], Leads]:

@@ -12,7 +12,15 @@ from phish_assets.chain.token_facts import Facts
 from phish_assets.crawl import ACTIONS
 from phish_assets.crawl.blocks import NO_BLOCKS, Map, affordable_blocks, read_pieces
 from phish_assets.crawl.context import CrawlContext, connect
-from phish_assets.crawl.discovery import DISCOVERY, Leads, discover, lead_finder
+from phish_assets.crawl.discovery import (
+    DISCOVERY,
+    Leads,
+    discover,
+    lead_finder,
+    load_suspects,
+    remove_folder,
+    waiting_leads,
+)
 from phish_assets.crawl.health import ScanReport
 from phish_assets.sources.live.failures import ConfigurationError, SourceError
 from phish_assets.sources.live.settings import LiveSettings
@@ -26,6 +34,10 @@ FIRST_SCAN = timedelta(days=1)
 _SAVED_TOGETHER = timedelta(hours=36)  # so that an ordinary night ranks its candidates over all of its blocks
 _JUDGED_TOGETHER = timedelta(hours=12)  # bounds the memory that digests take
 _NODE_SHARE = 0.9  # of its calls. The rest rule out contracts, and sample normal accounts
+
+SCANS = pl.Schema(
+    {"first_block": pl.Int64(), "last_block": pl.Int64(), "method": pl.String(), "transactions": pl.Int64()}
+)
 
 _SCANNED = """
 SELECT first_block, last_block FROM scans_facts
@@ -45,6 +57,8 @@ class Screening:
     digest: Callable[[Facts], Any]  # returns what they need of one piece. It may run on a worker
     # Takes digests with their blocks, stores findings, and returns the suspects, best first. It may get a block twice.
     keep: Callable[[Sequence[Any], Sequence[range]], Sequence[str]]
+    # Lands the finalized blocks that `phish follow` has screened, and returns those that it will land later.
+    hand_over: Callable[[CrawlContext], Sequence[range]] = lambda context: ()
 
 
 def scan(
@@ -93,14 +107,15 @@ class _Scan:
         context, report = self.context, self.report
         report.finalized_block, report.finalized_time = context.head
         context.bind_store()
+        followed = [(blocks.start, blocks.stop - 1) for blocks in self.screening.hand_over(context)]
         with reading(context.home):
-            scanned = query(context.home, _SCANNED).rows()
+            scanned = sorted([*query(context.home, _SCANNED).rows(), *followed])
             affordable, find_leads = _affordable_tonight(context), lead_finder(context)
         unread = _gaps(scanned or [_start(context)], context.head.number + 1)
         report.blocks_left = sum(map(len, unread))
         tonight, digest = min(report.blocks_left, affordable), partial(_digest, find_leads, self.screening.digest)
         at_once = context.home.chain.blocks_in(_SAVED_TOGETHER)
-        for done in range(0, tonight, at_once):
+        for done in range(0, max(1, tonight), at_once):
             self._read(_newest(unread, done, min(tonight, done + at_once)), digest, tonight)
         if self.fallback:
             context.problems.append(f"Some blocks came from the explorer, without logs. {self.fallback}")
@@ -112,7 +127,8 @@ class _Scan:
     def _read(self, ranges: list[range], digest: Callable[[Facts], tuple[Leads, Any]], tonight: int) -> None:
         """Hand the blocks to the detectors, and only then land the scan's position, so that a kill skips none."""
         context, report = self.context, self.report
-        scanned, leads, suspects, blocks = [], [], [], 0
+        scanned, blocks, waiting = [], 0, waiting_leads(context.home)
+        leads, suspects = [Leads.load(folder) for folder in waiting], [load_suspects(folder) for folder in waiting]
         digests: dict[range, Any] = {}
         for piece in read_pieces(context, ranges, digest, self.each):
             self.failure, self.fallback = self.failure or piece.problem, self.fallback or piece.fallback
@@ -128,11 +144,13 @@ class _Scan:
                 digests = {}
         if digests:
             suspects.append(self.screening.keep([*digests.values()], [*digests]))
-        if not scanned:
+        if not leads:
             return
-        scans = pl.DataFrame(scanned, ["first_block", "last_block", "method", "transactions"], orient="row")
+        scans = pl.DataFrame(scanned, SCANS, orient="row")
         found = discover(context, leads, suspects)
-        record(context.home, DISCOVERY, context.day, {"scans": _joined(scans), **found})
+        record(context.home, DISCOVERY, context.day, {"scans": joined_scans(scans), **found})
+        for folder in waiting:
+            remove_folder(folder)
         report.blocks_scanned, report.blocks_left = report.blocks_scanned + blocks, report.blocks_left - blocks
         report.transactions_scanned += int(scans["transactions"].sum())
         report.candidates_found += found["candidates"].height
@@ -179,7 +197,7 @@ def _newest(ranges: Sequence[range], start: int, stop: int) -> list[range]:
     return [numbers for numbers in taken if numbers]
 
 
-def _joined(scans: pl.DataFrame) -> pl.DataFrame:
+def joined_scans(scans: pl.DataFrame) -> pl.DataFrame:
     """Return one row for each run of adjacent pieces that were read alike."""
     method = pl.col("method")
     begins_a_run = (pl.col("first_block") != pl.col("last_block").shift() + 1) | (method != method.shift())

@@ -51,10 +51,10 @@ def refuse_other_blocks(home: Home, rows: pl.DataFrame) -> None:
         )
 
 
-def refuse_conflicts(home: Home, source: str, given: Mapping[str, pl.DataFrame] | pl.DataFrame) -> None:
+def refuse_conflicts(home: Home, source: str, given: Mapping[str, pl.DataFrame]) -> None:
     """Raise a `PhishError` if any of the facts contradicts another of them, or one that has landed."""
     require_chain(home)
-    facts = Facts(transactions=given) if isinstance(given, pl.DataFrame) else Facts(given)
+    facts = Facts(given)
     for kind in ("transactions", *SEVERAL_IN_A_TRANSACTION):
         refuse_other_blocks(home, facts[kind])
     moved = (_in_another_block(home, source, kind, facts[kind]) for kind in SEVERAL_IN_A_TRANSACTION)

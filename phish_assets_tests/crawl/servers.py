@@ -52,6 +52,7 @@ class Server:
 
             def do_GET(self):
                 url, sent = urlsplit(self.path), self.rfile.read(int(self.headers.get("content-length", 0)))
+                server.last_request = sent, dict(self.headers)
                 reply = server.answer(url.path, dict(parse_qsl(url.query)), json.loads(sent) if sent else None)
                 reply = reply if isinstance(reply, Reply) else Reply(reply)
                 is_json = not isinstance(reply.body, bytes)
@@ -93,7 +94,21 @@ class TinyChain:
         self.finalized, self.start, self.chain_id = finalized, start, 1
         self.blocks, self.code, self.histories = defaultdict(list), {}, defaultdict(list)
         self.logs, self.transfers = defaultdict(list), defaultdict(list)
-        self._count = 0
+        self._count, self._forks = 0, []
+        self.newest = None  # by default, three epochs past the finalized block
+
+    @property
+    def head(self):
+        return self.finalized + 96 if self.newest is None else self.newest
+
+    def block_hash(self, number):
+        return f"0x{sum(fork <= number for fork in self._forks):032x}{number % 2**64:032x}"
+
+    def reorg(self, first):
+        """Replace the blocks from this one on by empty ones."""
+        for number in range(first, self.head + 1):
+            self.blocks[number], self.logs[number] = [], []
+        self._forks.append(first)
 
     def pay(self, sender, receiver, block, wei=10**17, data="0x", nonce=0):
         """Add a transaction between two numbered accounts. Returns its hash."""
@@ -137,7 +152,7 @@ class TinyChain:
         self.logs[block].append(
             {"address": event["address"], "data": event["data"], "topics": [event[f"topic{at}"] for at in range(3)]}
             | {"transactionHash": hash, "blockNumber": hex(block), "logIndex": hex(len(self.logs[block]))}
-            | {"blockHash": f"0x{block:064x}", "removed": False}
+            | {"blockHash": self.block_hash(block), "removed": False}
         )
         return hash
 
@@ -156,17 +171,19 @@ class TinyChain:
         if method == "eth_getBlockReceipts":
             block = int(params[0], 16)
             return [
-                {"transactionHash": row["hash"], "blockHash": f"0x{block:064x}", "gasUsed": hex(21_000)}
+                {"transactionHash": row["hash"], "blockHash": self.block_hash(block), "gasUsed": hex(21_000)}
                 | {"status": hex(row["isError"] == "0"), "effectiveGasPrice": hex(10**9), "contractAddress": None}
                 | {"logs": [event for event in self.logs[block] if event["transactionHash"] == row["hash"]]}
                 for row in self.blocks[block]
             ]
         if method != "eth_getBlockByNumber":
-            return hex({"eth_chainId": self.chain_id, "eth_blockNumber": self.finalized + 96}[method])
-        number = self.finalized if params[0] == "finalized" else int(params[0], 16)
+            return hex({"eth_chainId": self.chain_id, "eth_blockNumber": self.head}[method])
+        tags = {"finalized": self.finalized, "latest": self.head}
+        number = tags[params[0]] if params[0] in tags else int(params[0], 16)
         rows = [row | {name: hex(int(row[name])) for name in ("nonce", "value")} for row in self.blocks[number]]
         transactions = rows if params[1] else [row["hash"] for row in rows]
-        header = {"number": hex(number), "hash": f"0x{number:064x}", "timestamp": hex(self.start + 12 * number)}
+        header = {"number": hex(number), "hash": self.block_hash(number), "parentHash": self.block_hash(number - 1)}
+        header["timestamp"] = hex(self.start + 12 * number)
         return header | {"logsBloom": "0x" + ("f" if self.logs[number] else "0") * 512, "transactions": transactions}
 
 

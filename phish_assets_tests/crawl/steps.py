@@ -6,9 +6,13 @@ from phish_assets.chain.token_facts import Facts
 from phish_assets.crawl.night import crawl
 from phish_assets.crawl.scan import Screening, scan
 from phish_assets.crawl.watchlist import set_watched
+from phish_assets.engine.evidence_store import MOST_MINOR, kept_evidence
+from phish_assets.engine.judging import judge
+from phish_assets.engine.policy import Policy
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.landing import land, landed
 from phish_assets.store.load import load
+from phish_assets.store.standings import load_standings
 from phish_assets.store.warehouse import query
 from phish_assets_tests.crawl.servers import KEY
 from phish_assets_tests.helpers import DAY1, address
@@ -38,6 +42,11 @@ def night(home, day=DAY1):
     report.problems = " ".join(filter(None, [problems, report.problems])) or None
     load(home, day)
     return report
+
+
+def kept_findings(home, day):
+    """The findings from screened blocks, the minor ones included."""
+    return judge(kept_evidence(home, day, [], MOST_MINOR), load_standings(home), Policy()).findings
 
 
 def column(home, sql):

@@ -10,7 +10,6 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from phish_assets.engine.screening.kept import kept_findings
 
 from phish_assets.cli.materialize import materialize
 from phish_assets.clock import today
@@ -25,7 +24,7 @@ from phish_assets_tests.chain.encoding import address as wallet
 from phish_assets_tests.chain.encoding import call
 from phish_assets_tests.crawl.anvil import Anvil
 from phish_assets_tests.crawl.servers import KEY
-from phish_assets_tests.crawl.steps import assert_no_key, column, label, landed_hashes, night, watch
+from phish_assets_tests.crawl.steps import assert_no_key, column, kept_findings, label, landed_hashes, night, watch
 from phish_assets_tests.detectors.scenes import DOLLAR, PAIR_AND_NUMBER, USDT, approve
 from phish_assets_tests.helpers import DAY1, DAY2, address, phish, phish_rows
 

@@ -13,6 +13,7 @@ _NOWHERE = -(2**41)
 # Rows without a block come first, in the order of their times.
 _ORDER = pl.coalesce("block_number", pl.col("block_time").dt.epoch("s") - 2**40, _NOWHERE).alias("order")
 _SAMPLES_PER_PIECE = 200
+_LARGEST_CUT = 1_000_000  # rows; input that had to be cut is large, and needs the memory more than the speed
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,6 @@ class Staging:
     def runs(self) -> Iterator[pl.DataFrame]:
         """Yield all rows, as they were added."""
         for run in self._runs:
-            parts.release_pages()
             yield run.rows
 
     @cached_property
@@ -50,7 +50,11 @@ class Staging:
         if self._height <= self.piece_rows:
             return [(_NOWHERE, 2**62)]
         samples = pl.concat(run.order for run in self._runs).sort()
-        starts = samples.gather_every(_SAMPLES_PER_PIECE).unique(maintain_order=True).to_list()
+        starts = (
+            samples.gather_every(_SAMPLES_PER_PIECE * min(self.piece_rows, _LARGEST_CUT) // self.piece_rows)
+            .unique(maintain_order=True)
+            .to_list()
+        )
         return list(pairwise([*starts, samples[-1] + 1]))
 
     def pieces(self) -> Iterator[dict[str, pl.DataFrame]]:
@@ -60,7 +64,6 @@ class Staging:
             yield _by_kind([(run.kind, run.rows) for run in runs])
             return
         for start, end in ranges:
-            parts.release_pages()
             within = _ORDER.is_between(start, end, closed="left")
             found = [
                 (run.kind, run.rows.filter(within | (run.kind == "receipts") & (_ORDER < 0)))

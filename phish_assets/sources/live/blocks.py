@@ -57,7 +57,15 @@ def read_blocks(source: RpcClient, numbers: range, method: Method) -> tuple[Fact
 
     Beyond its schema, `transactions` has each sender's `nonce`.
     """
-    blocks = _in_batches(source, source.blocks, numbers)
+    return with_logs(source, fetch_blocks(source, numbers), method)
+
+
+def fetch_blocks(source: RpcClient, numbers: range) -> list[Block]:
+    return _in_batches(source, source.blocks, numbers)
+
+
+def with_logs(source: RpcClient, blocks: Sequence[Block], method: Method) -> tuple[Facts, Method]:
+    """Return what `read_blocks` does, for blocks that are at hand."""
     receipts: list[Receipt] = []
     logs: list[Log] = []
     used = Method.calls
@@ -93,7 +101,7 @@ def block_facts(blocks: Sequence[Block], receipts: Sequence[Receipt] = (), logs:
 
 
 def _transaction_rows(
-    blocks: Sequence[Block], times: pl.DataFrame, receipts: Sequence[Receipt], with_logs: pl.Series
+    blocks: Sequence[Block], times: pl.DataFrame, receipts: Sequence[Receipt], logged: pl.Series
 ) -> pl.DataFrame:
     sent = [transaction for block in blocks for transaction in block.transactions]
     lists = [msgspec.json.encode(found).decode() if (found := row.authorization_list) else None for row in sent]
@@ -115,7 +123,7 @@ def _transaction_rows(
             fee_wei=(_number("gas_used", pl.Int128) * _number("effective_gas_price", pl.Int128)).cast(WEI),
             created_address=pl.when(receiver.is_null()).then("contract_address"),
             # Only a transaction that succeeded leaves a log.
-            failed=pl.coalesce(_number("status") == 0, pl.when(pl.col("hash").is_in(with_logs.implode())).then(False)),
+            failed=pl.coalesce(_number("status") == 0, pl.when(pl.col("hash").is_in(logged.implode())).then(False)),
             kind=pl.when(receiver.is_null())
             .then(pl.lit("create"))
             .when(pl.col("input").str.len_bytes() > 2)

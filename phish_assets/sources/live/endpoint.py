@@ -86,8 +86,13 @@ class Endpoint:
         stop = tenacity.stop_after_attempt(ATTEMPTS)
         return tenacity.Retrying(retry=retry, stop=stop, wait=self._pause, reraise=True)(attempt)
 
-    def send(self, query: Mapping[str, Any] | None = None, body: Any = None, cost: int = 1) -> httpx.Response:
-        """Return the successful reply to one GET, or to a POST of a JSON `body`, which counts as `cost` calls."""
+    def send(
+        self, query: Mapping[str, Any] | None = None, body: Any = None, cost: int = 1, headers: Mapping[str, str] = {}
+    ) -> httpx.Response:
+        """Return the successful reply to one GET, or to a POST of a `body`, which counts as `cost` calls.
+
+        The body is sent as JSON. Bytes are taken to be JSON already.
+        """
         if not self.stopped and self._meter and not self._meter.take(cost):
             raise self.failure(OutOfCalls, f"has had {self._meter.limit_reached(cost)}")
         if self.stopped:
@@ -95,7 +100,11 @@ class Endpoint:
         url = self.url.copy_merge_params(query) if query else self.url
         time.sleep(max(0, self._free_at - time.monotonic()))
         try:
-            reply = self._client.request("GET" if body is None else "POST", url, json=body)
+            if body is None:
+                reply = self._client.get(url)
+            else:
+                content = body if isinstance(body, bytes) else msgspec.json.encode(body)
+                reply = self._client.post(url, content=content, headers={"content-type": "application/json", **headers})
         except httpx.RequestError as error:
             kind = QueryTimeout if isinstance(error, httpx.ReadTimeout) else TransientError
             failure: SourceError = self.failure(kind, f"did not answer ({type(error).__name__}: {error})")

@@ -88,13 +88,13 @@ def _logs_of(node: Node, blocks: Sequence[Block]) -> list[Log]:
     logs: list[Log] = node.ask("eth_getLogs", [[wanted]], list[Log], is_of_these_blocks)[0]
     answered = {int(number, 16) for number in {log.block_number for log in logs}}
     unanswered = (block for block in blocks if int(block.number, 16) not in answered)
-    if len(blocks) > 1 and ((logs and len(logs) % _ROUND_CAP == 0) or _show_transfers(unanswered)):
+    if len(blocks) > 1 and ((logs and len(logs) % _ROUND_CAP == 0) or show_transfers(unanswered)):
         half = len(blocks) // 2
         return _logs_of(node, blocks[:half]) + _logs_of(node, blocks[half:])
     return logs
 
 
-def _show_transfers(blocks: Iterable[Block]) -> bool:
+def show_transfers(blocks: Iterable[Block]) -> bool:
     """Return whether some block's Bloom filter says that it has a Transfer event."""
     return any(int(block.logs_bloom or "0", 16) & _transfer_bits() == _transfer_bits() for block in blocks)
 

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, cast
 
 import msgspec
 
@@ -36,14 +36,15 @@ class Transaction(Shape):
     authorization_list: list[Any] | None = None
 
 
-class Header(Shape):
+class Header(Shape, kw_only=True):
     number: Quantity
     timestamp: Quantity
-
-
-class Block(Header):
-    transactions: list[Transaction]
     hash: str | None = None
+    parent_hash: str | None = None
+
+
+class Block(Header, kw_only=True):
+    transactions: list[Transaction]
     logs_bloom: str | None = None
 
 
@@ -91,6 +92,11 @@ class RpcClient(ABC):
 
     def newest_number(self) -> int:
         return int(self.ask("eth_blockNumber", [[]], Quantity)[0], 16)
+
+    def header(self, block: int | Literal["latest"]) -> Header | None:
+        """Return a block's header, or None if the source has no such block."""
+        tag = block if isinstance(block, str) else hex(block)
+        return cast(Header | None, self.ask("eth_getBlockByNumber", [[tag, False]], Header | None)[0])
 
     def height(self, number: int) -> Height:
         return Height.of(self.ask("eth_getBlockByNumber", [[hex(number), False]], Header)[0])
