@@ -1,7 +1,7 @@
-"""`phish trace`, `campaigns` and `blocklist`."""
+"""`phish trace`, `case`, `decisions`, `campaigns` and `blocklist`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -21,58 +21,113 @@ from phish_assets.errors import PhishError
 
 if TYPE_CHECKING:
     from phish_assets.investigation.tracing import Trace
+    from phish_assets.store.home import Home
 
 app = typer.Typer()
 _MOST_ENDS = 10  # that the summary names for one asset
+SubjectArgument = Annotated[str, typer.Argument(metavar="HASH|ADDRESS", show_default=False)]
+HopsOption = Annotated[int, typer.Option(min=1, max=10, help="How many payments deep to follow.")]
+FilesOption = Annotated[
+    list[Path] | None, typer.Option(metavar="PATH", help="Read this export or folder, and not the store.")
+]
+BudgetOption = Annotated[int, typer.Option(min=0, metavar="CALLS", help="The most explorer calls to spend.")]
 
 
 @app.command()
 def trace(
-    address: str,
-    hops: Annotated[int, typer.Option(min=1, max=10, help="How many payments deep to follow.")] = 4,
-    transactions: Annotated[
-        list[Path] | None, typer.Option(metavar="PATH", help="Trace through this export or folder, not the store.")
-    ] = None,
-    budget: Annotated[int, typer.Option(min=0, metavar="CALLS", help="The most explorer calls to spend.")] = 200,
+    subject: SubjectArgument,
+    backward: Annotated[bool, typer.Option("--backward", help="Say where the money came from.")] = False,
+    show: Annotated[
+        Literal["hops", "endings", "totals"], typer.Option(case_sensitive=False, help="Which rows to print.")
+    ] = "hops",
+    hops: HopsOption = 4,
+    transactions: FilesOption = None,
+    budget: BudgetOption = 200,
     unit: UnitOption = None,
     date_order: DateOrderOption = None,
     decimal: DecimalOption = None,
     skip_bad: SkipBadOption = False,
     output: FormatOption = Format.table,
 ) -> None:
-    """Follow an account's money forward in time, and say where it went."""
-    from phish_assets.crawl import Budget, top_up
+    """Follow the money of one transaction, or all of an account's, and say where it went."""
     from phish_assets.investigation import tracing
     from phish_assets.investigation.ledger import Ledger
     from phish_assets.settings import configured_home
-    from phish_assets.sources.files import parse_address
-    from phish_assets.sources.live.settings import LiveSettings
     from phish_assets.store.standings import load_standings
 
-    address, calls = parse_address(address), Budget(budget)
-    home = configured_home() if transactions else working_home()
-
-    def fetch(addresses: Sequence[str]) -> None:
-        if not transactions and calls.left > 0 and (behind := top_up(home, addresses, LiveSettings(), calls)):
-            say(f"{len(behind):,} account(s) could not be fetched. {next(iter(behind.values()))}")
-
+    subject = tracing.parse_subject(subject)
     if transactions:
+        home = configured_home()
         facts = read_with_progress(transactions, None, reading_options(home, unit, date_order, decimal, skip_bad)).facts
-        ledger, standings = Ledger.of_facts(facts, home.chain), load_standings(home, facts=facts)
+        ledger, standings, budget = Ledger.of_facts(facts, home.chain), load_standings(home, facts=facts), 0
     else:
+        home = working_home()
         ledger, standings = Ledger.of_store(home), load_standings(home)
-    found = tracing.trace(ledger, standings, address, hops, fetch)
-    if found.hops.is_empty() and address not in ledger.held() and ledger.transfers([address]).is_empty():
+    found = tracing.trace(ledger, standings, subject, hops, _fetcher(home, budget), backward)
+    if found.hops.is_empty() and subject not in ledger.held() and ledger.transfers([subject]).is_empty():
         advice = "in these files" if transactions else "held. Import its history, or set an explorer's key"
-        raise PhishError(f"No transaction of {address} is {advice}.")
+        raise PhishError(f"No transaction of {subject} is {advice}.")
+    totals = found.totals.select("asset", "unaccounted", total="amount")
+    endings = found.ends.join(totals, "asset", maintain_order="left")
+    rows = {"hops": found.hops, "endings": endings, "totals": found.totals}[show]
     if output != Format.table:
-        print_rows(found.hops, output)
+        print_rows(rows, output)
         say("\n".join(_summary(found)))
         return
-    if found.hops.height:
-        print_rows(found.hops.drop("token"), output)
+    if rows.height:
+        print_rows(rows.drop("token"), output)
         print()
     sys.stdout.writelines("".join(c if c.isprintable() else " " for c in line) + "\n" for line in _summary(found))
+
+
+@app.command()
+def case(
+    subject: SubjectArgument,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the page.", show_default=False)],
+    hops: HopsOption = 4,
+    transactions: FilesOption = None,
+    budget: BudgetOption = 200,
+    unit: UnitOption = None,
+    date_order: DateOrderOption = None,
+    decimal: DecimalOption = None,
+    skip_bad: SkipBadOption = False,
+) -> None:
+    """Write one self-contained page on an incident: a transaction, a victim or a thief."""
+    from phish_assets.investigation.tracing import parse_subject
+    from phish_assets.pages.case import case_page
+    from phish_assets.pages.rendering import write_page
+    from phish_assets.settings import configured_home
+
+    subject = parse_subject(subject)
+    if out.is_dir():
+        raise PhishError(f"--out {out} is a folder. Name a file, such as {out / 'case.html'}.")
+    if transactions:
+        home = configured_home()
+        reading = read_with_progress(transactions, None, reading_options(home, unit, date_order, decimal, skip_bad))
+        page = case_page(home, subject, reading, hops=hops)
+    else:
+        home = working_home()
+        page = case_page(home, subject, hops=hops, fetch=_fetcher(home, budget))
+    write_page(out, page)
+    say(f"Wrote {out}.")
+
+
+@app.command()
+def decisions(
+    address: Annotated[str | None, typer.Argument(metavar="[ADDRESS]", show_default=False)] = None,
+    last: Annotated[int, typer.Option(min=0, metavar="N", help="Only the newest N. 0 is all.")] = 0,
+    output: FormatOption = Format.table,
+) -> None:
+    """Print the decisions that were given, oldest first. CSV and JSON add the versions that each rested on."""
+    from phish_assets.investigation.decision_record import recorded_decisions
+    from phish_assets.sources.files import parse_address
+
+    wanted = None if address is None else parse_address(address)
+    rows = recorded_decisions(working_home(), wanted, last or -1)
+    in_brief = ["asked_at", "asked_by", "night", "address", "decision", "decision_reason"]
+    print_rows(rows.select(in_brief) if output == Format.table else rows, output)
+    if rows.is_empty():
+        say(f"No decision{f' on {wanted}' if wanted else ''} is on record. `phish score` gives one.")
 
 
 @app.command()
@@ -127,7 +182,7 @@ def blocklist(
     if form and output and form != output:
         raise PhishError("Give either --as or --format.")
     home = working_home()
-    rows = block_list(home, source or (), kind or ())
+    rows = block_list(home, source or (), kind or (), with_evidence=(output or form or "addresses") != "addresses")
     if output or form == "csv":
         print_rows(rows, output or Format.csv)
     else:
@@ -136,19 +191,31 @@ def blocklist(
         say("No account is confirmed yet. `phish label` confirms one, and `--source all` adds the lists.")
 
 
-def _summary(found: "Trace") -> Iterator[str]:
-    from phish_assets.investigation.tracing import ENDS
+def _fetcher(home: "Home", budget: int) -> Callable[[Sequence[str]], None]:
+    """Return a function that brings histories up to date, as long as the budget of explorer calls lasts."""
+    from phish_assets.crawl import Budget, top_up
+    from phish_assets.sources.live.settings import LiveSettings
 
+    calls = Budget(budget)
+
+    def fetch(addresses: Sequence[str]) -> None:
+        if calls.left > 0 and (behind := top_up(home, addresses, LiveSettings(), calls)):
+            say(f"{len(behind):,} account(s) could not be fetched. {next(iter(behind.values()))}")
+
+    return fetch
+
+
+def _summary(found: "Trace") -> Iterator[str]:
     if found.started.is_empty():
-        yield f"{found.address} has sent nothing in the history that is held."
-    for (asset,), ends in found.ends.group_by("asset", maintain_order=True):
-        total, lost = ends["amount"].sum(), ends.filter(accounted=False)["amount"].sum()
+        yield f"{found.address} has {'received' if found.backward else 'sent'} nothing in the history that is held."
+    for asset, total, lost in found.totals.select("asset", "amount", "unaccounted").iter_rows():
+        ends = found.ends.filter(asset=asset)
         yield f"Of {total:,.10g} {asset}, {lost:,.10g} is unaccounted for."
         for end in ends.head(_MOST_ENDS).iter_rows(named=True):
             name = f" ({end['name']})" if end["name"] else ""
-            yield f"  {end['amount']:,.10g} {ENDS[end['end']][1]} {end['address']}{name}"
+            yield f"  {end['amount']:,.10g} {found.words(end['end'])} {end['address']}{name}"
             if end["end"] in ("service", "bridge", "busy"):
                 yield from (f"    deposit address {deposit}" for deposit in end["deposit_addresses"])
                 yield from (f"    transaction {hash}" for hash in end["transactions"])
         if (rest := ends.slice(_MOST_ENDS)).height:
-            yield f"  {rest['amount'].sum():,.10g} ended at {rest.height:,} other accounts"
+            yield f"  {rest['amount'].sum():,.10g} ended at {rest.height:,} other accounts: see `--show endings`"

@@ -1,93 +1,162 @@
-"""Follows one account's money through the transfers of the accounts that it reached.
+"""Follows money through the transfers of the accounts that it reached, with time or against it.
 
 Mixed funds are attributed pro rata: if a third of what an account holds is traced, so is a third of what it sends.
 """
 
 from collections import defaultdict
-from collections.abc import Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import groupby
-from typing import Any
 
-import polars as pl
+from phish_assets.chain.tokens import DUST_USD
 
-Transfer = dict[str, Any]  # a row of transfers.sql, whose `asset` also names the token's id
+# What an account must get back for what it gave, for that to be a swap. Our rates are rough, so its own trade may
+# look very poor.
+FAIR_RETURN, OWN_RETURN = 0.5, 0.02
+
+Holding = tuple[str, str]  # an account and an asset
+
+
+@dataclass
+class Leg:
+    """A transfer in whole units. The trace runs from `near` to `far`, which backward is from payee to payer."""
+
+    hash: str | None
+    block_time: datetime
+    payer: str
+    payee: str
+    near: str
+    far: str
+    asset: str
+    amount: float
+    usd: float | None
+    willing: bool  # its payer consented to it
+    starts: bool  # all of it is traced
+    of_payer: float = 0.0  # its share of what its payer held
+    of_payee: float = 0.0  # its share of what its payee then held
+    unseen: float = 0.0  # the share of it that its payer had not been seen to hold
 
 
 @dataclass
 class Flow:
     amount: float = 0.0
+    since: datetime = datetime.max  # noqa: DTZ901 (the store's times are naive UTC)
     hashes: dict[str | None, None] = field(default_factory=dict)  # an ordered set
 
 
 @dataclass
 class Attribution:
-    """Amounts are in base units. For each asset, `started` equals all that is `resting` or was `swapped` away."""
+    """For each asset, `started` equals all that is `resting`, was `swapped` or is `unseen`."""
 
-    source: str
-    followed: Set[str]  # the accounts whose sends carry traced money on
+    sources: Set[str]
+    followed: Set[str]  # the accounts whose transfers carry traced money on
+    stops: Mapping[str, str]  # those whose transfers do not, each with the reason
     most_hops: int
-    flows: dict[tuple[int, str, str, str | None], Flow] = field(default_factory=lambda: defaultdict(Flow))
-    started: dict[str | None, float] = field(default_factory=lambda: defaultdict(float))
-    swapped: dict[tuple[str, str | None], float] = field(default_factory=lambda: defaultdict(float))
-    # By account and asset: traced money by the hop on which it arrived.
-    resting: dict[tuple[str, str | None], dict[int, float]] = field(default_factory=lambda: defaultdict(dict))
-    _balances: dict[tuple[str, str | None], float] = field(default_factory=lambda: defaultdict(float))
+    backward: bool = False
+    of_transactions: bool = False  # otherwise all that the source sent, or got, is traced
+    flows: dict[tuple[int, str, str, str], Flow] = field(default_factory=lambda: defaultdict(Flow))
+    started: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    swapped: dict[Holding, float] = field(default_factory=lambda: defaultdict(float))
+    unseen: dict[Holding, float] = field(default_factory=lambda: defaultdict(float))  # backward: of no known origin
+    # Traced money by the hop on which it arrived.
+    resting: dict[Holding, dict[int, float]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(float)))
+    arrived: dict[Holding, datetime] = field(default_factory=dict)  # when the last of it did
+    traders: set[str] = field(default_factory=set)  # who swapped anything
 
-    def follow(self, transfers: pl.DataFrame) -> "Attribution":
-        """Take in transfers in time order, those of one transaction together."""
-        for hash, rows in groupby(transfers.iter_rows(named=True), lambda row: row["hash"]):
-            for together in [list(rows)] if hash else ([row] for row in rows):
-                self._transaction(together)
+    def follow(self, legs: Sequence[Leg]) -> "Attribution":
+        """Take in legs in the order of the trace, those of one transaction together."""
+        _weigh(legs[::-1] if self.backward else legs)
+        for together in _transactions(legs):
+            swappers = self._swappers(together) if len(together) > 1 else set()
+            self.traders |= swappers
+            reached: set[Holding] = set()
+            for leg in together:
+                # A contract that passes money on at once needs no history.
+                passes = (leg.near, leg.asset) in reached and self.stops.get(leg.near, "not_held") == "not_held"
+                for hop, amount in self._take(leg, passes).items():
+                    self._record(hop + 1, leg, amount)
+                    if leg.near in swappers:
+                        self._swap(leg, together, hop, amount)
+                    else:
+                        self._rest(leg.far, leg, hop + 1, amount)
+                        reached.add((leg.far, leg.asset))
         return self
 
-    def _transaction(self, transfers: list[Transfer]) -> None:
-        for transfer in transfers:
-            payer, payee, asset = transfer["payer"], transfer["payee"], transfer["asset"]
-            traced = self._send(transfer)
-            self._balances[payee, asset] += transfer["amount"]
-            # What comes back in another asset is the same money.
-            returns = [row for row in transfers if row["payee"] == payer and row["asset"] != asset]
-            is_swap = bool(returns) and not any(row["payee"] == payer and row["asset"] == asset for row in transfers)
-            for hop, amount in traced.items():
-                self._record(hop + 1, transfer, amount)
-                if not is_swap:
-                    self._rest(payee, asset, hop + 1, amount)
-                    continue
-                self.swapped[payer, asset] += amount
-                # The source's own later sends are traced in full, and must not count twice.
-                given = sum(row["amount"] for row in transfers if (row["payer"], row["asset"]) == (payer, asset))
-                for row in returns if payer != self.source else ():
-                    bought = row["amount"] * amount / given
-                    self._record(hop + 1, row, bought)
-                    self.started[row["asset"]] += bought
-                    self._rest(payer, row["asset"], hop, bought)
-
-    def _send(self, transfer: Transfer) -> dict[int, float]:
-        """Take a transfer out of its payer's balance, and return its traced part by hop."""
-        payer, asset, amount = transfer["payer"], transfer["asset"], transfer["amount"]
-        balance = self._balances[payer, asset]
-        self._balances[payer, asset] = max(0.0, balance - amount)
-        if payer == self.source:
-            # Any contract can forge a Transfer event, so an obscure token counts only if the account had some.
-            if transfer["size"] is None and not balance:
-                return {}
-            self.started[asset] += amount
-            return {0: amount}
-        if payer not in self.followed or (payer, asset) not in self.resting:
+    def _take(self, leg: Leg, passes: bool) -> dict[int, float]:
+        """Take a leg's traced part from its near end, and return it by hop."""
+        if leg.starts:
+            self.started[leg.asset] += leg.amount
+            return {0: leg.amount}
+        if not (passes or leg.near in self.followed) or (leg.near, leg.asset) not in self.resting:
             return {}
-        # A send larger than the balance that we saw shows unseen income, which is clean.
-        held, share = self.resting[payer, asset], amount / max(balance, amount)
-        traced = {hop: part * share for hop, part in held.items() if hop < self.most_hops and part}
+        held, share = self.resting[leg.near, leg.asset], leg.of_payee if self.backward else leg.of_payer
+        hops = 1 if leg.near in self.sources else self.most_hops  # what came back to a source stays there
+        traced = {hop: part * share for hop, part in held.items() if hop < hops and part}
         for hop, part in traced.items():
             held[hop] -= part
         return traced
 
-    def _rest(self, account: str, asset: str | None, hop: int, amount: float) -> None:
-        held = self.resting[account, asset]
-        held[hop] = held.get(hop, 0.0) + amount
+    def _swap(self, given: Leg, together: list[Leg], hop: int, amount: float) -> None:
+        """What comes back in another asset is the same money."""
+        self.swapped[given.near, given.asset] += amount
+        if given.starts and not self.of_transactions:
+            return  # the source's other transfers are traced in full, and must not count twice
+        gave = [leg for leg in together if leg.near == given.near]
+        priced = sum(leg.usd or 0 for leg in gave)
+        weight = (given.usd or 0) / priced if priced else 1 / len(gave)
+        for leg in together:
+            if leg.far == given.near and leg.asset != given.asset and weight:
+                bought = leg.amount * weight * amount / given.amount
+                self._record(hop + 1, leg, bought)
+                self.started[leg.asset] += bought
+                self._rest(given.near, leg, hop, bought)
 
-    def _record(self, hop: int, transfer: Transfer, amount: float) -> None:
-        flow = self.flows[hop, transfer["payer"], transfer["payee"], transfer["asset"]]
+    def _swappers(self, together: list[Leg]) -> set[str]:
+        """Return who gave one asset for another of fair worth. Junk that a thief hands back is no return."""
+        paid, got = defaultdict(list), defaultdict(list)
+        for leg in together:
+            paid[leg.payer].append(leg)
+            got[leg.payee].append(leg)
+        found = set()
+        for account in paid.keys() & got.keys():
+            given = {leg.asset for leg in paid[account]}
+            returns = [leg for leg in got[account] if leg.asset not in given]
+            cost, worth = (sum(leg.usd or 0 for leg in legs) for legs in (paid[account], returns))
+            willing = all(leg.willing for leg in paid[account])
+            is_fair = worth >= (cost * (OWN_RETURN if willing else FAIR_RETURN) if cost else DUST_USD)
+            # Whoever asks about one payment wants that money followed, whatever a lure gave for it.
+            is_asked = self.of_transactions and any(leg.starts for leg in paid[account])
+            is_purchase = willing and not is_asked and any(leg.usd is None for leg in returns)
+            if returns and (is_fair or is_purchase):
+                found.add(account)
+        return found
+
+    def _rest(self, account: str, leg: Leg, hop: int, amount: float) -> None:
+        unseen = amount * leg.unseen if self.backward and account in self.followed else 0.0
+        if unseen:
+            self.unseen[account, leg.asset] += unseen
+        self.resting[account, leg.asset][hop] += amount - unseen
+        self.arrived[account, leg.asset] = leg.block_time
+
+    def _record(self, hop: int, leg: Leg, amount: float) -> None:
+        flow = self.flows[hop, leg.payer, leg.payee, leg.asset]
         flow.amount += amount
-        flow.hashes[transfer["hash"]] = None
+        flow.since = min(flow.since, leg.block_time)
+        flow.hashes[leg.hash] = None
+
+
+def _transactions(legs: Sequence[Leg]) -> Iterator[list[Leg]]:
+    # A leg without a hash is a transaction of its own.
+    return (list(together) for _, together in groupby(legs, lambda leg: leg.hash or id(leg)))
+
+
+def _weigh(in_time_order: Sequence[Leg]) -> None:
+    """Set each leg's shares. A send larger than the balance that we saw shows unseen income."""
+    balances: dict[Holding, float] = defaultdict(float)
+    for leg in in_time_order:
+        held = balances[leg.payer, leg.asset]
+        leg.of_payer, leg.unseen = leg.amount / max(held, leg.amount), max(0.0, 1 - held / leg.amount)
+        balances[leg.payer, leg.asset] = max(0.0, held - leg.amount)
+        balances[leg.payee, leg.asset] += leg.amount
+        leg.of_payee = leg.amount / balances[leg.payee, leg.asset]

@@ -1,26 +1,27 @@
 """Groups of accounts that links join. A campaign is one piece of work, however many accounts it has."""
 
 import hashlib
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 
 import numpy as np
 import polars as pl
+from polars import col
 
-from phish_assets.detectors.finding import FINDINGS
-from phish_assets.investigation.ledger import Ledger
-from phish_assets.investigation.links import KIND, firm_links, gas_funders, linked_findings, shared_transactions
+from phish_assets.clock import today
+from phish_assets.engine.answers import assess_store
+from phish_assets.engine.assessment import Assessment
+from phish_assets.engine.choosing import chosen_model, night_model
+from phish_assets.engine.policy import load_policy
+from phish_assets.errors import PhishError
+from phish_assets.investigation.links import firm_links, gas_funders, in_coin, linked_findings, shared_transactions
 from phish_assets.investigation.network import Network
+from phish_assets.models.package import Model
 from phish_assets.store.home import Home
-from phish_assets.store.standings import load_standings
 from phish_assets.store.warehouse import query, replace_date
 
-_FINDINGS = """
-SELECT {columns} FROM findings WHERE kind <> $linked AND crawl_date = coalesce($day, newest_night())
-"""
 _HELD_SINCE = "SELECT address, min(crawl_date) AS held FROM coverage_facts WHERE crawl_date <= $day GROUP BY address"
-col = pl.col
 
 
 @dataclass(frozen=True)
@@ -33,30 +34,34 @@ class Campaigns:
     findings: pl.DataFrame
 
 
-def night_findings(home: Home, day: date | None = None, columns: Sequence[str] = tuple(FINDINGS)) -> pl.DataFrame:
-    """Return the detectors' own findings of a night, by default of the newest."""
-    found = query(home, _FINDINGS.format(columns=", ".join(columns)), day=day, linked=KIND)
-    return found.cast({name: FINDINGS[name] for name in columns})
+def find_campaigns(home: Home, day: date | None = None, assessment: Assessment | None = None) -> Campaigns:
+    """Return the campaigns around the accounts that are listed, confirmed or flagged by a date, or by now.
 
-
-def find_campaigns(home: Home, day: date | None = None) -> Campaigns:
-    """Return the campaigns around the accounts that are listed, confirmed or flagged by a date, or by now."""
-    ledger = Ledger.of_store(home, day)
-    findings = night_findings(home, day)
-    network = Network(ledger, load_standings(home, day), findings.remove("minor")["address"])
+    The store is judged for that, unless its `assessment` is at hand.
+    """
+    assessment = assessment or assess_store(home, day or today(), None, _model_of(home, day))
+    network, findings = Network(assessment, home, day), assessment.judgement.findings
     firm = firm_links(network, network.suspects["address"], findings)
     links = pl.concat([firm, gas_funders(network), shared_transactions(network, findings)])
-    members = _grouped(links, query(home, _HELD_SINCE, day=ledger.day))
+    members = _grouped(links, query(home, _HELD_SINCE, day=day or today()))
     described = links.join(members, "address", suffix="_of_member").select(
         "campaign",
         "address",
         "peer",
         "link",
         "via",
-        worth=ledger.in_coin(col("size").replace(0, None)).round_sig_figs(6),
+        worth=in_coin(col("usd").replace(0, None), home.chain).round_sig_figs(6),
         transactions=col("steps").list.eval(pl.element().struct["hash"].drop_nulls().unique(maintain_order=True)),
     )
-    return Campaigns(members, described.sort(pl.exclude("worth", "transactions")), linked_findings(network, firm))
+    linked = linked_findings(network, firm, load_policy(home, day))
+    return Campaigns(members, described.sort(pl.exclude("worth", "transactions")), linked)
+
+
+def _model_of(home: Home, day: date | None) -> Model:
+    with suppress(PhishError):  # a date that was never run has no champion of its own
+        if day:
+            return night_model(home, day)
+    return chosen_model(home)
 
 
 def store_campaigns(home: Home, day: date, campaigns: Campaigns) -> None:

@@ -1,73 +1,93 @@
-"""The payments around some accounts, read from a ledger as they are needed."""
+"""The payments around some accounts, and what is said of those who take part."""
 
+from collections.abc import Sequence
+from datetime import date
 from functools import cached_property
 
 import polars as pl
+from polars import col
 
-from phish_assets.chain.facts import GENESIS, ZERO_ADDRESS
-from phish_assets.detectors.standings import Standings, is_blocked, is_cleared
+from phish_assets.chain.facts import GENESIS, TIME, ZERO_ADDRESS
+from phish_assets.detectors.standings import Standings, is_blocked
+from phish_assets.engine.assessment import Assessment
 from phish_assets.frames import among
-from phish_assets.investigation.ledger import PAIRS, Ledger
+from phish_assets.investigation.ledger import Ledger
+from phish_assets.investigation.payment_graph import MIN_COUNTED_USD, MOST_PAYEES, PAIRS, PaymentGraph, ids_of
+from phish_assets.store.home import Home
 
-# Sizes are multiples of roughly 100 US dollars, which is 0.04 ETH.
-DUST = 0.025
-SUBSTANCE = 6.25  # anyone can send less than this to anyone, so it proves nothing about its receiver
-MOST_PAYEES = 40  # an account that pays more is a hub
-
-col = pl.col
+MOST_TRANSACTIONS = 5  # that are cited for one pair of accounts
+NOBODY = pl.Series([ZERO_ADDRESS, GENESIS])  # they stand for minting and burning
+_CITED = pl.Schema({"payer": pl.String(), "payee": pl.String(), "hash": pl.String(), "block_time": TIME})
 
 
 class Network:
-    """`pairs` has every dealing above dust of the accounts loaded so far."""
+    """It knows what the home knew by a date, and what the assessed files hold. Nothing is read until it is needed.
 
-    def __init__(self, ledger: Ledger, standings: Standings, flagged: pl.Series) -> None:
-        self.ledger, self.standings, self._flagged = ledger, standings, flagged
-        self.pairs = PAIRS.to_frame()
-        self._loaded = pl.Series(dtype=pl.String)
+    `pairs` has every dealing above dust of the accounts loaded so far, by address.
+    """
+
+    def __init__(self, assessment: Assessment, home: Home, day: date | None = None) -> None:
+        self.home, self.day, self.standings = home, day, assessment.standings
+        self._facts, self._flagged = assessment.facts, assessment.judgement.suspects
+        self.pairs = pl.DataFrame(schema={**PAIRS, "payer": pl.String, "payee": pl.String})
+        self._loaded = pl.Series(dtype=pl.UInt64)
+
+    @cached_property
+    def graph(self) -> PaymentGraph:
+        stored = PaymentGraph.of_store(self.home, self.day)
+        return stored if self._facts is None else PaymentGraph.of_facts(self._facts, self.home.chain, stored)
 
     @cached_property
     def suspects(self) -> pl.DataFrame:
-        return _suspects_among(self.standings.rows, self._flagged)
+        return _suspects_among(self.standings, self._flagged)
 
     @cached_property
     def cleared(self) -> pl.Series:
-        return pl.concat([self.standings.cleared, pl.Series([ZERO_ADDRESS, GENESIS])])
+        return pl.concat([self.standings.cleared, NOBODY])
 
     def is_suspect(self, column: str) -> pl.Expr:
         return among(column, self.suspects["address"])
 
     def load(self, *addresses: pl.Series) -> None:
-        new = pl.concat(addresses).unique()
-        new = new.filter(~new.is_in(self._loaded.implode()))
-        if len(new):
-            known = among("payer", self._loaded) | among("payee", self._loaded)
-            self.pairs = pl.concat([self.pairs, self.ledger.pairs(new, DUST).remove(known)])
-            self._loaded = pl.concat([self._loaded, new])
+        new = ids_of(pl.concat(addresses)).unique()
+        if len(new := new.filter(~new.is_in(self._loaded.implode()))):
+            found = self.graph.pairs.filter(among("payer", new) | among("payee", new)).filter(col("usd") > 0)
+            found = found.remove(among("payer", self._loaded) | among("payee", self._loaded))
+            named = found.with_columns(self.graph.about(found[end])["address"].alias(end) for end in ("payer", "payee"))
+            self.pairs, self._loaded = pl.concat([self.pairs, named]), pl.concat([self._loaded, new])
 
     def profiles(self, *addresses: pl.Series) -> pl.DataFrame:
-        """Return for each `address` what it was seen to receive and pay, by how many, and whether it is a `hub`.
+        """Return for each `address` in the graph what it was seen to receive and pay, and whether it is a `hub`.
 
         An exchange pays so many accounts that it shows as a hub, also when no list names it.
         """
-        wanted = pl.concat(addresses).unique().alias("address")
-        self.load(wanted)
-        # Small payments are not counted, or a scam could pose as a hub for a few cents.
-        counts, from_suspect = col("size") >= 1, self.is_suspect("payer")
-        received = self.pairs.filter(among("payee", wanted)).group_by(address="payee")
-        paid = self.pairs.filter(among("payer", wanted)).group_by(address="payer")
-        received_totals = received.agg(
-            received=col("size").sum(),
-            suspect_payers=(counts & from_suspect).sum(),
-            other_payers=(counts & ~from_suspect).sum(),
-            used_for=col("since").filter(counts).max() - col("since").filter(counts).min(),
-        )
-        paid_totals = paid.agg(paid=col("size").sum(), payees=counts.sum())
-        totals = wanted.to_frame().join(received_totals, "address", "left").join(paid_totals, "address", "left")
-        hub = (col("payees") > MOST_PAYEES) | among("address", self.cleared)
-        return totals.with_columns(pl.exclude("address", "used_for").fill_null(0)).with_columns(hub=hub)
+        totals = self.graph.about(ids_of(pl.concat(addresses)).unique())
+        return totals.with_columns(hub=(col("payees") > MOST_PAYEES) | among("address", self.cleared))
+
+    def users(self, addresses: pl.Series) -> pl.DataFrame:
+        """Return the profiles of those that are no hub, with how many suspects and others paid each, over how long."""
+        profiles = self.profiles(addresses).remove("hub")
+        self.load(profiles["address"])
+        paid = self.pairs.filter(among("payee", profiles["address"]), col("usd") >= MIN_COUNTED_USD)
+        payers = paid.with_columns(suspect=self.is_suspect("payer")).group_by(address="payee")
+        counts = payers.agg(suspect_payers=col("suspect").sum(), used_for=col("since").max() - col("since").min())
+        users = profiles.join(counts, "address", "left").with_columns(col("suspect_payers").fill_null(0))
+        return users.with_columns(other_payers=col("payers") - col("suspect_payers"))
+
+    def largest_transfers(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Return the `hash` and the `block_time` of the largest transfers from each `payer` to its `payee`."""
+        read = (ledger.transfers(pairs["payee"].unique()) for ledger in self._ledgers)
+        found = pl.concat(rows.join(pairs, ["payer", "payee"], "semi") for rows in read).drop_nulls("usd")
+        ordered = found.sort(-col("usd"), "block_time", "hash").select(*_CITED).unique(maintain_order=True)
+        return ordered.filter(pl.int_range(pl.len()).over("payer", "payee") < MOST_TRANSACTIONS)
+
+    @property
+    def _ledgers(self) -> Sequence[Ledger]:
+        files = [] if self._facts is None else [Ledger.of_facts(self._facts, self.home.chain)]
+        return [*files, *([Ledger.of_store(self.home, self.day)] if self.home.warehouse.exists() else [])]
 
 
-def _suspects_among(standings: pl.DataFrame, flagged: pl.Series) -> pl.DataFrame:
+def _suspects_among(standings: Standings, flagged: pl.Series) -> pl.DataFrame:
     """Return each `address` from which guilt may travel one step, and the `cause`, in words."""
     cause = (
         pl.when(analyst_label="phishing")
@@ -76,7 +96,7 @@ def _suspects_among(standings: pl.DataFrame, flagged: pl.Series) -> pl.DataFrame
         .then(pl.lit("sanctioned"))
         .otherwise(pl.lit("on a phishing list"))
     )
-    blocked = standings.filter(is_blocked).select("address", cause=cause, blocked=True)
-    spoken_for = standings.filter(is_blocked | is_cleared)
-    found = flagged.unique().to_frame("address").join(spoken_for, on="address", how="anti")
+    blocked = standings.rows.filter(is_blocked).select("address", cause=cause, blocked=True)
+    found = flagged.unique().to_frame("address")
+    found = found.remove(among("address", pl.concat([standings.blocked, standings.cleared])))
     return pl.concat([blocked, found.with_columns(cause=pl.lit("flagged"), blocked=pl.repeat(False, pl.len()))])

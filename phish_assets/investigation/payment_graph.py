@@ -1,0 +1,184 @@
+"""All that each account paid each other one. Links and exposure read this, and never the facts behind it.
+
+Amounts are whole US dollars, so that no sum depends on the order of its parts. Accounts are numbers, which join many
+times faster than addresses.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property, partial
+
+import polars as pl
+from polars import col
+
+from phish_assets.chain.chains import Chain
+from phish_assets.chain.facts import TIME
+from phish_assets.chain.token_facts import Facts
+from phish_assets.chain.tokens import DUST_USD
+from phish_assets.clock import today
+from phish_assets.code_version import code_version
+from phish_assets.engine import units
+from phish_assets.frames import among
+from phish_assets.investigation.ledger import transfers_in
+from phish_assets.store.derived_files import fingerprint
+from phish_assets.store.facts import read_facts
+from phish_assets.store.home import Home
+from phish_assets.store.increments import dumped_facts, held_on, kept, touched_by
+from phish_assets.store.warehouse import query
+
+MIN_COUNTED_USD = 100  # smaller dealings are not counted, or a scam could pose as a hub for a few cents
+MIN_LINK_USD = 625  # anyone can send less than this to anyone, so it proves nothing about its receiver
+MOST_PAYEES = 40  # an account that pays more is a hub
+_MOST_USD = 1e11  # of one transfer: no sum of made-up amounts overflows
+
+_ID, _USD = pl.UInt64(), pl.Int64()
+ACCOUNTS = pl.Schema(
+    {"id": _ID, "address": pl.String(), "held": pl.Boolean(), "received": _USD, "paid": _USD}
+    | {"payers": pl.UInt32(), "payees": pl.UInt32()}
+)
+PAIRS = pl.Schema(
+    {
+        "payer": _ID,
+        "payee": _ID,
+        "usd": _USD,  # of the transfers above dust; 0 if there were only others
+        "plain_usd": _USD,
+        "unpriced": pl.Boolean(),  # the payer itself sent a token whose worth we do not know
+        "since": TIME,  # the first and the last transfer above dust or, without one, of any kind
+        "until": TIME,
+    }
+)
+CREATIONS = pl.Schema({"address": pl.String(), "creator": pl.String(), "hash": pl.String(), "block_time": TIME})
+
+
+def ids_of(addresses: pl.Series) -> pl.Series:
+    return addresses.hash()
+
+
+@dataclass(frozen=True)
+class PaymentGraph:
+    """It has the dealings of the held accounts, and those in transactions that belong to no history."""
+
+    accounts: pl.DataFrame  # in the order of their ids
+    pairs: pl.DataFrame
+    creations: pl.DataFrame
+
+    @classmethod
+    def of_store(cls, home: Home, day: date | None = None) -> "PaymentGraph":
+        """Return the graph of all that was known by a date. It is kept, and new facts renew only their accounts."""
+        if not home.warehouse.exists():
+            return _EMPTY
+        day, version = day or today(), fingerprint(code_version(PaymentGraph), home.chain.id, pl.__version__)
+        return kept(home, day, "payments", version, cls, partial(_renewed, home, day))
+
+    @classmethod
+    def of_facts(cls, facts: Facts, chain: Chain, known: "PaymentGraph | None" = None) -> "PaymentGraph":
+        """Return the graph of facts in memory. They stand in for what a `known` graph has of the same accounts."""
+        held = units.held_accounts(facts)
+        buckets = units.buckets(held, facts["transactions"].height)
+        histories = (_dealings(units.histories_of(facts, some), chain, some) for some in buckets)
+        known = known or _EMPTY
+        return _joined([*histories, known.without(held), _outside(facts, held, chain)], pl.concat([held, known.held]))
+
+    @cached_property
+    def held(self) -> pl.Series:
+        """The accounts whose own history is held."""
+        return self.accounts.filter("held")["address"]
+
+    def about(self, ids: pl.Series) -> pl.DataFrame:
+        """Return the row of ACCOUNTS for each id, in their order. Each must be of an account in the graph."""
+        return self.accounts[self.accounts["id"].search_sorted(ids)]
+
+    def without(self, accounts: pl.Series) -> "PaymentGraph":
+        ids = ids_of(accounts)
+        return PaymentGraph(
+            self.accounts,
+            self.pairs.remove(among("payer", ids) | among("payee", ids)),
+            self.creations.remove(among("address", accounts) | among("creator", accounts)),
+        )
+
+
+_EMPTY = PaymentGraph(ACCOUNTS.to_frame(), PAIRS.to_frame(), CREATIONS.to_frame())
+
+
+def _renewed(
+    home: Home, day: date, files: pl.DataFrame, new_files: pl.DataFrame, before: PaymentGraph | None
+) -> PaymentGraph:
+    held = held_on(home, day)
+    touched = held.filter(held.is_in(touched_by(home, day, new_files).implode())) if before else held
+    rows = query(home, "SELECT count(*) FROM transactions_on($day)", day=day).item() * len(touched) // max(len(held), 1)
+    buckets = units.buckets(touched, rows)
+    histories = (_dealings(read_facts(home, day, some.to_list()), home.chain, some) for some in buckets)
+    untouched = _of_accounts((before or _EMPTY).without(touched), held)
+    return _joined([*histories, untouched, _outside(dumped_facts(home, files), held, home.chain)], held)
+
+
+def _dealings(facts: Facts, chain: Chain, accounts: pl.Series | None = None) -> PaymentGraph:
+    """Return the pairs and the creations in some facts: all of them, or those of the accounts."""
+    counts = (col("usd") >= DUST_USD).fill_null(False)
+    transfers = transfers_in(facts, chain).filter(~col("wrapping"), col("usd").is_not_null() | col("plain"))
+    transfers = transfers.with_columns(
+        dollars=pl.when(counts).then(col("usd").clip(0, _MOST_USD).round().cast(_USD)).otherwise(0),
+        counted_at=pl.when(counts).then("block_time"),
+    )
+    pairs = transfers.group_by("payer", "payee").agg(
+        usd=col("dollars").sum(),
+        plain_usd=(col("dollars") * col("plain")).sum(),
+        unpriced=col("usd").is_null().any(),
+        since=pl.coalesce(col("counted_at").min(), col("block_time").min()),
+        until=pl.coalesce(col("counted_at").max(), col("block_time").max()),
+    )
+    if accounts is not None:
+        pairs = pairs.filter(among("payer", accounts) | among("payee", accounts))
+    made = facts["transactions"].filter(col("created_address").is_not_null(), col("failed").ne_missing(True))
+    made = made.select(address="created_address", creator="from_address", hash="hash", block_time="block_time")
+    found = PaymentGraph(
+        pl.concat([pairs["payer"], pairs["payee"]]).unique().to_frame("address"),
+        pairs.with_columns(payer=ids_of(pairs["payer"]), payee=ids_of(pairs["payee"])),
+        pl.concat([made, facts["creations"].select(*CREATIONS)]).drop_nulls("creator"),
+    )
+    return found if accounts is None else _of_accounts(found, accounts)
+
+
+def _of_accounts(graph: PaymentGraph, accounts: pl.Series) -> PaymentGraph:
+    ids = ids_of(accounts)
+    return PaymentGraph(
+        graph.accounts,
+        graph.pairs.filter(among("payer", ids) | among("payee", ids)),
+        graph.creations.filter(among("address", accounts) | among("creator", accounts)),
+    )
+
+
+def _outside(facts: Facts, held: pl.Series, chain: Chain) -> PaymentGraph:
+    """Return the dealings in the transactions that belong to no history. They are read some blocks at a time."""
+    parts = [_EMPTY, *(_dealings(piece, chain) for piece in units.outside_histories(facts, held))]
+    weighty = (col("usd") > 0) | (col("usd") == 0).all()
+    pairs = pl.concat(part.pairs for part in parts).group_by("payer", "payee")
+    summed = pairs.agg(
+        col("usd", "plain_usd").sum(),
+        col("unpriced").any(),
+        col("since").filter(weighty).min(),
+        col("until").filter(weighty).max(),
+    )
+    addresses = pl.concat(part.accounts.select("address") for part in parts)
+    return PaymentGraph(addresses, summed, pl.concat(part.creations for part in parts))
+
+
+def _joined(parts: Sequence[PaymentGraph], held: pl.Series) -> PaymentGraph:
+    """Return one graph. A pair may stand in several parts, as in the histories of both its ends: the first counts."""
+    pairs = pl.concat(part.pairs for part in parts).unique(["payer", "payee"], keep="first")
+    counts = col("usd") >= MIN_COUNTED_USD
+    received = pairs.group_by(id="payee").agg(received=col("usd").sum(), payers=counts.sum())
+    paid = pairs.group_by(id="payer").agg(paid=col("usd").sum(), payees=counts.sum())
+    addresses = pl.concat([held, *(part.accounts["address"] for part in parts)])
+    accounts = (
+        pl.DataFrame({"id": ids_of(addresses), "address": addresses})
+        .unique("id")
+        .with_columns(held=among("id", ids_of(held)))
+        .join(received, "id", "left")
+        .join(paid, "id", "left")
+        .fill_null(0)
+        .sort("id")
+    )
+    creations = pl.concat(part.creations for part in parts).sort(pl.all(), nulls_last=True)
+    return PaymentGraph(accounts.select(*ACCOUNTS), pairs, creations.unique("address", keep="first"))

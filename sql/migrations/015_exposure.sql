@@ -1,0 +1,3 @@
+ALTER TABLE scores ADD exposure STRUCT(
+    category VARCHAR, direction VARCHAR, hops BIGINT, usd BIGINT, share DOUBLE, last DATE, path VARCHAR[]
+)[];
