@@ -87,6 +87,7 @@ _name = (
     .otherwise(_method.replace_strict(_METHODS, default=None))
 )
 _is_named = col("name").is_not_null()
+_is_text = col("selector").str.contains("^0x([2-6][0-9a-f]|7[0-9a-e])+$")  # how a memo begins, if call data is cut
 _is_real = col("usd") >= MIN_PAYMENT_USD
 _is_balance = ~col("amount").str.ends_with("0" * 10)  # over 8 decimals: a balance less the fee, and no price
 _got_nothing = col("inert") | ~col("got_token")
@@ -127,7 +128,7 @@ def observe_accounts(unit: Unit) -> pl.DataFrame:
     lured = _with_first_sign(
         paid,
         lure_ran_no_code=_is_named & idle & is_wallet,
-        lure_repeated=idle & col("selector").is_not_null() & repeated,
+        lure_repeated=idle & (_is_named | ~_is_text) & col("selector").is_not_null() & repeated,
         lure_empties_wallets=emptied & mostly_balances & _is_real & _got_nothing & col("little_work"),
     )
     suspects = pl.concat([lured["address"], paid.filter(_is_named)["address"]])

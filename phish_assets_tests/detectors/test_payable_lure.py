@@ -98,6 +98,13 @@ def test_a_wallet_has_no_function_to_be_paid_through(lured, customers, flagged):
     assert roles(KIND, scene.history_of(CONTRACT)) == ({CONTRACT: "receiver"} if flagged else {})
 
 
+def test_memos_that_a_source_cut_to_four_bytes_are_no_function():
+    scene = Scene()
+    for number in range(5):
+        scene.send(address(f"payer {number}"), CONTRACT, b"invo", PRICE, gas_used=21_208)
+    assert roles(KIND, scene.history_of(CONTRACT)) == {}
+
+
 def test_another_chain_has_its_own_coin_and_sizes():
     polygon = chain_by_id(137)
     assert found(KIND, paid(UPDATE, ETHER), chain=polygon).is_empty()

@@ -6,6 +6,7 @@ import polars as pl
 from polars import col
 
 from phish_assets.chain.facts import conform
+from phish_assets.chain.moves import address_id, address_ids
 from phish_assets.chain.tokens import DUST_USD, major_tokens, show_amount, usd_value
 from phish_assets.detectors.address_poisoning.likeness import has_lookalikes, likeness_in_words
 from phish_assets.detectors.address_poisoning.plants import (
@@ -118,7 +119,8 @@ def _payments(moves: pl.LazyFrame, plants: pl.DataFrame, within: timedelta | Non
     if plants.is_empty():
         return _COLUMNS.to_frame()
     usd, signed, bait = col("usd"), col("signed"), col("bait")
-    paid = moves.filter((usd >= MIN_PAYMENT_USD) | usd.is_null() & signed.fill_null(True))
+    to_lookalike = among(address_id(col("to_head"), col("to_tail")), address_ids(plants["address"].unique()))
+    paid = moves.filter(to_lookalike, (usd >= MIN_PAYMENT_USD) | usd.is_null() & signed.fill_null(True))
     paid = paid.rename({"from_address": "victim", "to_address": "address"})
     planted = plants.lazy().drop("hash", "asset").rename({"block_time": "planted"})
     since_bait, in_imitated_asset = col("block_time") - col("planted"), col("asset") == col("imitated_asset")

@@ -49,20 +49,19 @@ _BEGINNING = datetime.min  # noqa: DTZ901
 
 def plants_in_histories(moves: pl.DataFrame, accounts: pl.Series) -> pl.DataFrame:
     """Return the PLANTS in these accounts' own histories. A first payment to a close look-alike is an `unseen` bait."""
-    indexed = moves.lazy().with_row_index("row")
-    contacts = _contacts(indexed, payments_too=True).filter(among("account", address_ids(accounts))).collect().lazy()
-    return _plants(indexed, contacts, contacts.filter("bait"), since=pl.lit(_BEGINNING, TIME), whole=True)
+    held = among("account", address_ids(accounts))
+    contacts = _contacts(moves.lazy(), own_history=True).filter(held).collect().lazy()
+    return _plants(moves.lazy(), _alike_pairs(contacts, contacts), held, own_history=True)
 
 
 def plants_in_blocks(moves: pl.LazyFrame, first: datetime, last: datetime) -> pl.DataFrame:
     """Return the PLANTS among the moves of a span of time. A repeated move changes nothing."""
-    indexed = moves.with_row_index("row")
-    contacts = _contacts(indexed, payments_too=False)
-    baits = contacts.filter("bait", col("block_time").is_between(first, last))
-    return _plants(indexed, contacts, baits, since=col("block_time") - WINDOW, whole=False)
+    in_span = col("block_time").is_between(first, last)
+    pairs = _alike_pairs(_contacts(moves.filter(in_span), own_history=False), _contacts(moves, own_history=False))
+    return _plants(moves, pairs, in_span, own_history=False)
 
 
-def _contacts(moves: pl.LazyFrame, payments_too: bool) -> pl.LazyFrame:
+def _contacts(moves: pl.LazyFrame, own_history: bool) -> pl.LazyFrame:
     """Return each move twice, once for each `account`, with what it may be: a `bait`, a `real` dealing, or both."""
     usd, signed = col("usd"), col("signed")
     unvalued = usd.is_null()
@@ -71,9 +70,7 @@ def _contacts(moves: pl.LazyFrame, payments_too: bool) -> pl.LazyFrame:
         proven = proven.fill_null(False)
         is_plausible = (unvalued & signed.fill_null(True) & ~col("posing")) | (usd >= DUST_USD)
         return moves.select(
-            "row",
-            "block_time",
-            "usd",
+            col("^(row|block_time|usd)$"),
             account=address_id(col(f"{account}_head"), col(f"{account}_tail")),
             head=f"{other}_head",
             tail=f"{other}_tail",
@@ -84,7 +81,7 @@ def _contacts(moves: pl.LazyFrame, payments_too: bool) -> pl.LazyFrame:
         )
 
     forgeable = (unvalued | (usd == 0)) & ~signed.fill_null(False)
-    may_be_lost = ((usd >= DUST_USD) | unvalued & signed) & ~col("traded") & payments_too
+    may_be_lost = ((usd >= DUST_USD) | unvalued & signed) & ~col("traded") & own_history
     sent = seen_from("from", "to", (usd >= MIN_PAYMENT_USD) | unvalued & signed, forgeable | may_be_lost)
     received = seen_from("to", "from", usd >= MIN_INCOME_USD, ~col("solicited").fill_null(False))
     endings = 16**LAST_DIGITS
@@ -93,40 +90,40 @@ def _contacts(moves: pl.LazyFrame, payments_too: bool) -> pl.LazyFrame:
     )
 
 
-def _plants(
-    moves: pl.LazyFrame, contacts: pl.LazyFrame, candidates: pl.LazyFrame, since: pl.Expr, whole: bool
-) -> pl.DataFrame:
-    # A substantial payment is a bait only if it resembles someone whom the account has paid.
-    payees = contacts.filter("real", "outgoing")
-    small, large = candidates.remove("proven"), candidates.filter("proven").join(payees, on="ending", how="semi")
-    baits = pl.concat([small, large]).drop("real", "bait").collect()
-    pairs = _alike_pairs(baits, contacts.filter("real"))
+def _plants(moves: pl.LazyFrame, pairs: pl.DataFrame, wanted: pl.Expr, own_history: bool) -> pl.DataFrame:
+    """Return the PLANTS among the wanted baits. Only the few moves of the alike pairs' accounts are read in full."""
     if pairs.is_empty():
         return PLANTS.to_frame()
-    involved = pl.concat([pairs["account"], pairs["other"]])
-    reals = contacts.filter("real", among("account", involved)).collect().sort("block_time")
+    involved = pl.concat([pairs["account"], pairs["other"]]).unique()
+    sides = (among(address_id(col(f"{side}_head"), col(f"{side}_tail")), involved) for side in ("from", "to"))
+    near = moves.filter(pl.any_horizontal(sides)).collect().with_row_index("row")
+    contacts = _contacts(near.lazy(), own_history).filter(among("account", involved)).collect()
+    baits, reals = contacts.filter("bait", wanted), contacts.filter("real").sort("block_time")
     suspects = baits.join(pairs, on=["account", "other"]).select(
         *("row", "block_time", "account", "other", "outgoing", "imitated", "first_digits", "last_digits"),
         substantial="proven",
-        since=since,
+        since=pl.lit(_BEGINNING, TIME) if own_history else col("block_time") - WINDOW,
     )
-    suspects = _with_candidate_count(_with_dealings(suspects, reals), reals, whole)
+    suspects = _with_candidate_count(_with_dealings(suspects, reals), reals, own_history)
     # In histories, only the look-alike's own can show this, and that is judged apart.
-    suspects = suspects.with_columns(in_use=False) if whole else _with_use(suspects, reals)
+    suspects = suspects.with_columns(in_use=False) if own_history else _with_use(suspects, reals)
     first_baits = baits.filter(~col("proven"), among("other", suspects["imitated"]))
     first_baits = first_baits.group_by("account", imitated="other").agg(imitated_baited=col("block_time").min())
     suspects = suspects.join(first_baits, on=["account", "imitated"], how="left")
-    rows = pl.concat([suspects["row"], suspects["real_row"]]).unique()
-    return _likeliest(_described(suspects, moves.filter(among("row", rows)).collect()))
+    return _likeliest(_described(suspects, near))
 
 
-def _alike_pairs(baits: pl.DataFrame, reals: pl.LazyFrame) -> pl.DataFrame:
-    """Return each account's baiting address (`other`) and real counterparty (`imitated`) that share enough digits."""
+def _alike_pairs(new: pl.LazyFrame, contacts: pl.LazyFrame) -> pl.DataFrame:
+    """Return each account's new baiting address (`other`) and counterparty (`imitated`) that share enough digits."""
     ends = ("ending", "account", "other", "head", "tail")
-    matching = reals.filter(among("ending", baits["ending"]))
+    baits = new.filter("bait").select(ends).collect()
+    # Most endings have one baiting address, which is also the only real one: such a pair need not be formed.
+    endings = baits.lazy().group_by("ending").agg(low=col("other").min(), high=col("other").max())
+    matching = contacts.filter("real").select(*ends, "proven").join(endings, on="ending")
+    matching = matching.filter((col("other") != col("low")) | (col("other") != col("high")))
     matching = matching.group_by("ending", "other").agg(col("account", "head", "tail").first(), col("proven").any())
     matching = matching.sort(~col("proven"), "other").filter(pl.int_range(pl.len()).over("ending") < MOST_OF_ONE_ENDING)
-    pairs = baits.lazy().select(ends).join(matching, on=["ending", "account"])
+    pairs = baits.lazy().join(matching, on=["ending", "account"])
     digits = likeness.matching_digits((col("head"), col("head_right")), (col("tail"), col("tail_right")))
     return (
         pairs.filter(col("other") != col("other_right"))
@@ -172,7 +169,7 @@ def _with_dealings(suspects: pl.DataFrame, reals: pl.DataFrame) -> pl.DataFrame:
     return suspects
 
 
-def _with_candidate_count(suspects: pl.DataFrame, reals: pl.DataFrame, whole: bool) -> pl.DataFrame:
+def _with_candidate_count(suspects: pl.DataFrame, reals: pl.DataFrame, own_history: bool) -> pl.DataFrame:
     """Add how many counterparties were at least as recent as the imitated one, and so as likely to match.
 
     Forgeable dealings are counted apart, so that nobody can hide a plant behind them.
@@ -185,7 +182,7 @@ def _with_candidate_count(suspects: pl.DataFrame, reals: pl.DataFrame, whole: bo
     suspects = _nearest(suspects, counted.select(*group, "block_time", earlier="count"), "before", group)
     suspects = _nearest(suspects, counted, "block_time", group)
     recent = (col("count") - col("earlier").fill_null(0)).clip(1)
-    return suspects.with_columns(candidate_count=pl.min_horizontal(recent, "ever") if whole else recent)
+    return suspects.with_columns(candidate_count=pl.min_horizontal(recent, "ever") if own_history else recent)
 
 
 def _with_use(suspects: pl.DataFrame, reals: pl.DataFrame) -> pl.DataFrame:
