@@ -26,6 +26,7 @@ MOVES = pl.Schema(
         "signed": pl.Boolean(),  # whether `from_address` chose to pay; null if the transaction's sender is unknown
         "traded": pl.Boolean(),  # the payer called the receiver or got something back, so an app chose the address
         "solicited": pl.Boolean(),  # the receiver sent the transaction
+        "asked_only": pl.Boolean(),  # a stranger asked for another's major tokens, and no status or log confirms it
         "posing": pl.Boolean(),  # the token's symbol reads as a major one's
         **{f"{side}_{end}": pl.Int64() for side in ("from", "to") for end in ("head", "tail")},  # the END digits
     }
@@ -43,14 +44,14 @@ def moves_in(effects: pl.DataFrame, facts: Facts) -> pl.DataFrame:
     by_owner = col("consent").is_in(BY_OWNER).fill_null(False)
     calls = facts["transactions"].filter(col("value_wei") > 0, kind="call")["hash"]
     is_plain = (seen_in == "transaction") & ~among("hash", calls)
-    got_back = _party_in_transaction("from").is_in(_party_in_transaction("to").filter(~is_zero).implode())
-    # Anyone can ask for another's major tokens, so such a pull needs a status to be believed.
-    believed = pl.coalesce("happened", by_owner | is_zero | col("usd").is_null())
+    asked_only = col("happened").is_null() & ~by_owner & (col("usd") > 0).fill_null(False)
+    got_back = _party_in_transaction("from").is_in(_party_in_transaction("to").filter(~is_zero & ~asked_only).implode())
     fungible = pl.when(seen_in == "call").then(col("token_id").is_null()).otherwise(~col("nft"))
     placed = col("asset").ne_missing(UNKNOWN_TOKEN)
     moves = (
         effects.lazy()
-        .filter(believed)
+        .filter(col("happened").ne_missing(False))
+        .with_columns(asked_only=asked_only)
         .with_columns(traded=~is_plain & (col("to_address").eq_missing(col("contract")) | got_back))
         .filter(fungible, placed | is_zero, col("asset").is_null() | ~col("wrapping"))
         .with_columns(

@@ -65,8 +65,9 @@ def observe_accounts(unit: Unit) -> pl.DataFrame:
 def observe_window(window: Window) -> pl.DataFrame:
     """Return the plants in some blocks, and the payments to them and to those of the month before."""
     earlier = conform(window.earlier.filter(sign=PLANTED), PLANTS)
-    new = plants_in_blocks(window.moves, window.first, window.last)
-    later = window.moves.filter(col("block_time") >= window.first)
+    moves = window.moves.remove("asked_only")
+    new = plants_in_blocks(moves, window.first, window.last)
+    later = moves.filter(col("block_time") >= window.first)
     new = _without_mirrors(pl.concat([earlier.filter(among("victim", new["victim"])), new]))
     new = new.filter(col("block_time") >= window.first)
     payments = _payments(later, pl.concat([earlier, new]), LOSS_WINDOW)
@@ -102,7 +103,7 @@ def _with_known_senders(unit: Unit) -> pl.DataFrame:
     spans = unit.facts["coverage"].filter("complete").join(wallets, on="address", how="semi")
     spans = spans.sort("until", "since").unique("address", keep="last").select("since", "until", from_address="address")
     is_missing = (col("block_time") <= col("until")) & (col("block_time") >= col("since")).fill_null(True)
-    moves = unit.moves.join(spans, on="from_address", how="left")
+    moves = unit.moves.remove("asked_only").join(spans, on="from_address", how="left")
     return moves.with_columns(signed=pl.coalesce("signed", pl.when(is_missing).then(False)))
 
 
@@ -127,8 +128,8 @@ def _payments(moves: pl.LazyFrame, plants: pl.DataFrame, within: timedelta | Non
     # A token of no known worth, in a transaction of an unknown sender, is real only if it is the one that was imitated.
     is_real = usd.is_not_null() | signed | in_imitated_asset
     income = col("income_usd")
-    fits_income = pl.when(usd.is_null()).then(in_imitated_asset | (income >= MIN_INCOME_USD))
-    fits_income = fits_income.otherwise((income >= MIN_INCOME_USD) & (usd <= MOST_TIMES_INCOME * income))
+    is_in_proportion = (income >= MIN_INCOME_USD) & (usd <= MOST_TIMES_INCOME * income).fill_null(True)
+    fits_income = is_in_proportion | usd.is_null() & in_imitated_asset
     may_be_a_trade = col("traded") & ~among(bait, ["zero", "counterfeit"])
     is_clear = (income.is_null() | fits_income).fill_null(False) & ~may_be_a_trade.fill_null(False)
     sign = pl.when(~is_clear).then(pl.lit(UNCLEAR)).when(bait == "unseen").then(pl.lit(UNBAITED))
@@ -172,7 +173,8 @@ def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
         urgent=False,
     )
     lost = steps.remove(is_plant)
-    amounts = [show_amount(*paid, standings.chain) if paid[0] else "tokens" for paid in lost["amount", "asset"].rows()]
+    paid = lost["amount", "asset"].rows()
+    amounts = [show_amount(amount, asset, standings.chain) if amount else "tokens" for amount, asset in paid]
     meant = pl.when(sign=UNCLEAR).then(pl.lit("may have been meant")).otherwise(pl.lit("seems meant"))
     lost = lost.with_columns(
         shows=pl.format("was paid {} that {} for {}", pl.Series(amounts, dtype=pl.String), meant, likeness),
