@@ -1,4 +1,4 @@
-"""The effects that move the coin or a fungible token, in the compact form that a window of blocks keeps."""
+"""The effects that move the coin or a token, in the compact form that a window of blocks keeps."""
 
 from collections.abc import Sequence
 
@@ -39,21 +39,19 @@ def moves_of(facts: Facts, chain: Chain) -> pl.DataFrame:
 
 
 def moves_in(effects: pl.DataFrame, facts: Facts) -> pl.DataFrame:
-    """Return the MOVES among the facts' effects: those of the coin and fungible tokens that happened, or may have."""
+    """Return the MOVES among the facts' effects: those that happened, or may have."""
     is_zero, seen_in = quantity() == 0, col("seen_in")
     by_owner = col("consent").is_in(BY_OWNER).fill_null(False)
-    calls = facts["transactions"].filter(col("value_wei") > 0, kind="call")["hash"]
-    is_plain = (seen_in == "transaction") & ~among("hash", calls)
+    is_plain = (seen_in == "transaction") & ~among("hash", _paid_calls(facts))
     asked_only = col("happened").is_null() & ~by_owner & (col("usd") > 0).fill_null(False)
     got_back = _party_in_transaction("from").is_in(_party_in_transaction("to").filter(~is_zero & ~asked_only).implode())
-    fungible = pl.when(seen_in == "call").then(col("token_id").is_null()).otherwise(~col("nft"))
     placed = col("asset").ne_missing(UNKNOWN_TOKEN)
     moves = (
         effects.lazy()
         .filter(col("happened").ne_missing(False))
         .with_columns(asked_only=asked_only)
         .with_columns(traded=~is_plain & (col("to_address").eq_missing(col("contract")) | got_back))
-        .filter(fungible, placed | is_zero, col("asset").is_null() | ~col("wrapping"))
+        .filter(placed | is_zero, col("asset").is_null() | ~col("wrapping"))
         .with_columns(
             asset=pl.when(placed).then("asset"),
             usd=pl.when(is_zero).then(0.0).otherwise("usd"),
@@ -69,6 +67,13 @@ def moves_in(effects: pl.DataFrame, facts: Facts) -> pl.DataFrame:
         .drop_nulls(["block_time", "from_head", "to_head"])
     )
     return conform(moves, MOVES).collect()
+
+
+def _paid_calls(facts: Facts) -> pl.Series:
+    """Return the hashes of the payments that called a function. A memo is call data too, but not laid out so."""
+    has_arguments = (col("input_bytes") % 32 == 4) & (col("selector") != "0x00000000")
+    is_named = col("method").str.to_lowercase() != "transfer"
+    return facts["calls"].filter(col("value_wei") > 0, has_arguments | col("selector").is_null() & is_named)["hash"]
 
 
 def _party_in_transaction(side: str) -> pl.Expr:

@@ -75,7 +75,7 @@ _bytes = col("input_bytes").fill_null(0)
 _is_paid_call = pl.all_horizontal(
     col("value_wei") > 0,
     col("failed").ne_missing(True),
-    col("from_address") != col("to_address"),
+    col("from_address").ne_missing(col("to_address")),
     (_bytes == 0) | ((_bytes % 32 == 4) & (_bytes <= 132)),  # a memo is call data too, but not laid out as arguments
     ~among("selector", _PLAIN_PAYMENTS),
     ~among("to_address", [ZERO_ADDRESS, *SHARED_CONTRACTS]),
@@ -109,6 +109,7 @@ def observe(unit: Unit) -> pl.DataFrame:
         lure_took_balance=took_balance & (claim | vanity & (col("input_bytes") <= 68)),
         lure_gave_nothing=(mint | claim) & _is_real & _got_nothing & col("little_work"),
         paid_claim_or_mint=_is_named & _is_real & _got_nothing,
+        lure_unclear=(bait | claim & _is_balance) & _got_nothing & ~busy,
     )
 
 
@@ -182,20 +183,21 @@ def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
     lured = (
         evidence.remove(among("address", standings.services) | (col("sign") == "payer_count"))
         .with_columns(sign=pl.when(is_listed & has_name).then(pl.lit("lure_listed")).otherwise("sign"))
+        .remove(sign="paid_claim_or_mint")
         .with_columns(score=col("sign").replace_strict(_SCORES, return_dtype=pl.Float64))
-        .drop_nulls("score")
         .with_columns(col("inert", "codeless").any().over("address", "victim", "hash", "block_time"))
-        .sort(-col("score"), "sign")
+        .sort(-col("score"), "sign", nulls_last=True)
         .unique(["address", "victim", "hash", "block_time", "amount"], keep="first")
         .join(counts.group_by("address").max(), on="address", how="left")
     )
     # One stranger's odd payment to an account that many pay says nothing about it.
-    payers, all_payers = col("victim").n_unique().over("address"), col("all_payers").fill_null(0)
+    counts_as_lure = col("score").is_not_null()
+    payers, all_payers = col("victim").filter(counts_as_lure).n_unique().over("address"), col("all_payers").fill_null(0)
     are_a_share = (payers >= MIN_PAYERS) & (10 * payers >= all_payers)
     are_typical = (payers >= MANY_PAYERS) | are_a_share | (all_payers <= MIN_PAYERS)
-    are_costly = _coin_usd("amount", standings).sum().over("address") >= MIN_TAKINGS_USD
+    are_costly = _coin_usd("amount", standings).filter(counts_as_lure).sum().over("address") >= MIN_TAKINGS_USD
     is_kit_contract = is_kit & ~col("codeless")
-    contract_took_balance = (_is_balance & ~col("codeless")).any().over("address")
+    contract_took_balance = (counts_as_lure & _is_balance & ~col("codeless")).any().over("address")
     accuses = is_listed | is_kit_contract | are_typical & (are_costly | contract_took_balance)
     function = pl.format(
         "{} {}", pl.when(has_name).then(pl.lit("named")).otherwise(pl.lit("with the selector")), "function"

@@ -151,6 +151,20 @@ def test_a_loss_in_a_token_of_unknown_decimals_is_told_in_whole_tokens():
     assert [step["amount"] for step in detect(facts)["evidence"].item()] == [None, "40.0"]
 
 
+def test_a_bait_may_be_an_nft():
+    facts = facts_of(PAYMENT, (5, FAKE, VICTIM, FAKE_TOKEN, 1))
+    is_bait = pl.col("token") == FAKE_TOKEN
+    facts["token_transfers"] = facts["token_transfers"].with_columns(standard=pl.when(is_bait).then(pl.lit("erc721")))
+    assert detect(facts)["address"].to_list() == [FAKE]
+
+
+def test_neither_a_memo_nor_junk_in_return_makes_a_lost_payment_a_trade():
+    scene = Scene()
+    scene.send(VICTIM, REAL, wei=10**18)
+    scene.send(VICTIM, FAKE, b"invoice 7", 10**18, logs=[moved(FAKE_TOKEN, FAKE, VICTIM, 1)])
+    assert detect(scene.history_of(VICTIM)).select("address", "urgent").rows() == [(FAKE, True)]
+
+
 def test_a_smart_account_pays_in_a_little_known_token():
     scene, run = Scene(), call("execute", [])
     scene.send(STRANGER, VICTIM, run, logs=[moved(SMALL_TOKEN, VICTIM, REAL, 40)])
@@ -171,6 +185,11 @@ def test_a_gift_from_a_lookalike_frames_no_shop(gift, held):
     judgement = find(facts)
     assert judgement.findings.is_empty()
     assert judgement.steps.select("sign", "amount").rows() == [("lookalike_unclear", str(2 * 10**18))]
+
+
+def test_dust_that_is_sent_back_clears_no_lookalike():
+    story = [(0, REAL, VICTIM, USDT, THOUSAND), (5, FAKE, VICTIM, USDT, 10**6), (9, VICTIM, FAKE, USDT, 10**6)]
+    assert accused(*story) == {FAKE: False}
 
 
 def test_a_small_payer_is_imitated_by_one_who_sends_nothing():

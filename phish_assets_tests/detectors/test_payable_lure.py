@@ -63,6 +63,7 @@ def test_honest_payments_and_dust_accuse_nobody(facts):
         paid(CLAIM, ETHER // 100, gas_used=21_064),
         paid(CLAIM, BALANCE // 10, gas_used=21_160),
         paid(UPDATE, ETHER // 20),
+        paid(CLAIM, BALANCE // 1000),
         paid(UPDATE, ETHER // 50, gas_used=40_000),  # a forwarder accepts any call
         paid(UPDATE, 10**13, GROUND, gas_used=21_064),
     ],

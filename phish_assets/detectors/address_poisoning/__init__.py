@@ -5,6 +5,7 @@ from datetime import timedelta
 import polars as pl
 from polars import col
 
+from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import conform
 from phish_assets.chain.moves import address_id, address_ids
 from phish_assets.chain.tokens import DUST_USD, major_tokens, show_amount, usd_value
@@ -72,8 +73,13 @@ def observe_window(window: Window) -> pl.DataFrame:
     new = new.filter(col("block_time") >= window.first)
     payments = _payments(later, pl.concat([earlier, new]), LOSS_WINDOW)
     # Anyone can act a victim in blocks, so a payment of dust must not make an urgent case.
-    is_dust = usd_value(col("asset"), col("amount"), window.chain) < DUST_USD
-    return _evidence(new, payments.with_columns(sign=pl.when(is_dust).then(pl.lit(UNCLEAR)).otherwise("sign")))
+    sign = pl.when(_is_dust(window.chain)).then(pl.lit(UNCLEAR)).otherwise("sign")
+    return _evidence(new, payments.with_columns(sign=sign))
+
+
+def _is_dust(chain: Chain) -> pl.Expr:
+    is_in_base_units = ~col("amount").str.contains(".", literal=True)
+    return (is_in_base_units & (usd_value(col("asset"), col("amount"), chain) < DUST_USD)).fill_null(False)
 
 
 def _may_have_lookalikes(unit: Unit) -> bool:
@@ -157,9 +163,10 @@ def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
         return steps
     in_use = evidence.filter(sign="account_in_use").group_by(address="account").agg(in_use=col("block_time").min())
     was_in_use = (col("in_use") < col("block_time").min().over("address")).fill_null(False)
-    paid_in_doubt = (col("sign") == UNCLEAR).any().over(_PAIR) & ~(col("sign") == PAID).any().over(_PAIR)
-    is_cheap_to_stage = (col("income_usd") < MIN_INCOME_USD).fill_null(False) & ~(col("sign") == PAID).any().over(_PAIR)
-    in_doubt = was_in_use | is_cheap_to_stage | paid_in_doubt & col("income_usd").is_not_null()
+    was_paid = (col("sign") == PAID).any().over(_PAIR)
+    dwarfs_income = ((col("sign") == UNCLEAR) & ~_is_dust(standings.chain)).any().over(_PAIR)
+    may_be_staged = col("income_usd").is_not_null() & ((col("income_usd") < MIN_INCOME_USD) | dwarfs_income)
+    in_doubt = was_in_use | may_be_staged & ~was_paid
     steps = (
         steps.join(in_use, on="address", how="left")
         .with_columns(in_doubt=in_doubt)
