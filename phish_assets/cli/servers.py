@@ -16,6 +16,7 @@ from phish_assets.cli.output import say
 from phish_assets.errors import PhishError
 from phish_assets.settings import Settings
 from phish_assets.store.home import Home
+from phish_assets.training.run_page import PAGE
 from phish_assets.training.tracking import Tracker, repoint_dagster_links
 
 HOST = "127.0.0.1"
@@ -79,7 +80,10 @@ def _mlflow_links(home: Home, port: int) -> str:
     tracker = Tracker(home, port=port)
     links = {"The training runs, in MLflow": tracker.url()}
     if run := tracker.newest("comparison"):
-        links["The newest comparison of the models"] = tracker.url(run.info.run_id)
+        links["The newest comparison of the models"] = tracker.url(run.info.run_id, PAGE)
+    detectors = Tracker(home, "detectors", port)
+    if run := detectors.newest("scorecard"):
+        links["The newest scorecard of the detectors"] = detectors.url(run.info.run_id, PAGE)
     return "\n".join(f"{title}: {url}" for title, url in links.items())
 
 

@@ -4,18 +4,19 @@ import dagster as dg
 import polars as pl
 
 from phish_assets.defs.partitions import crawl_date
-from phish_assets.defs.resources import Store
+from phish_assets.defs.resources import Compute, Store
+from phish_assets.defs.scores import night_assessment
 from phish_assets.defs.shared import Result, nightly_asset, preview, result
 from phish_assets.files import atomic_file
 
 
 @nightly_asset("detection", {"duckdb", "scipy"}, deps=["findings"])
-def campaigns(context: dg.AssetExecutionContext, store: Store) -> Result:
+def campaigns(context: dg.AssetExecutionContext, store: Store, compute: Compute) -> Result:
     """Groups of Ethereum accounts that work together: they share a cash-out address, a creator or a gas funder, pay
     one another, or split a theft. An account that is firmly tied to a flagged one gets a `linked` finding."""
     from phish_assets.investigation.campaigns import find_campaigns, store_campaigns
 
-    found = find_campaigns(store.home, crawl_date(context))
+    found = find_campaigns(store.home, crawl_date(context), night_assessment(context, store, compute))
     store_campaigns(store.home, crawl_date(context), found)
     sizes = found.members.group_by("campaign", maintain_order=True).agg(accounts=pl.len())
     counts = {"campaigns": sizes.height, "links": found.links.height, "linked accounts": found.findings.height}

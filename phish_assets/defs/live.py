@@ -133,8 +133,9 @@ def screening(home: Home, day: date) -> "Screening":
     from phish_assets.crawl.scan import Screening
     from phish_assets.engine.evidence_store import keep_and_rank
     from phish_assets.engine.screening import observe_blocks
+    from phish_assets.follow.handover import hand_over
 
-    return Screening(partial(observe_blocks, chain=home.chain), partial(keep_and_rank, home, day))
+    return Screening(partial(observe_blocks, chain=home.chain), partial(keep_and_rank, home, day), hand_over)
 
 
 @nightly_asset(

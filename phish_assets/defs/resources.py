@@ -104,9 +104,19 @@ class Compute(dg.ConfigurableResource):
             yield map
 
 
+# Steps use every core themselves, so they share one process unless a run's configuration says otherwise.
+_EXECUTOR = dg.multi_or_in_process_executor.configured(
+    lambda chosen: chosen,
+    name="in_process_by_default",
+    config_schema=dg.Field(
+        dg.Selector({"in_process": {}, "multiprocess": dg.Permissive()}), default_value={"in_process": {}}
+    ),
+)
+
+
 @dg.definitions
 def resources() -> dg.Definitions:
     return dg.Definitions(
         resources={"store": Store(), "settings": Configuration(), "compute": Compute(), "mlflow": MLflow()},
-        executor=dg.in_process_executor,
+        executor=_EXECUTOR,
     )

@@ -13,7 +13,7 @@ from phish_assets.store.warehouse import replace_date
 EVIDENCE_FROM = ["champion", "behaviour_features", "centred_dataset", "screened_blocks", "labeled_accounts", *MERGED]
 
 
-@nightly_asset("measurement", {"polars", "duckdb"}, deps=EVIDENCE_FROM, made_by=BUILT_IN)
+@nightly_asset("detection", {"polars", "duckdb"}, deps=EVIDENCE_FROM, made_by=BUILT_IN)
 def detector_flags(context: dg.AssetExecutionContext, store: Store, compute: Compute) -> Result:
     """The Ethereum addresses that each sign flags, in shadow too, and whether it would without their own label. How
     many of them the analysts confirmed moves the sign's score tonight."""

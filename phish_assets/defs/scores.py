@@ -59,13 +59,19 @@ def findings(context: dg.AssetExecutionContext, store: Store, compute: Compute) 
 def scores(context: dg.AssetExecutionContext, store: Store, compute: Compute) -> Result:
     """A row for every Ethereum account whose history is in the store: its score, its verdict, the kinds of phishing
     found, and whether to block, review or allow it."""
+    from phish_assets.engine.choosing import night_model
+    from phish_assets.engine.policy import load_policy
+    from phish_assets.investigation.decision_record import record_decisions
     from phish_assets.investigation.decisions import with_decisions
+    from phish_assets.investigation.measuring import detector_versions
 
     home, day, assessment = store.home, crawl_date(context), night_assessment(context, store, compute)
     _ASSESSED.clear()
     linked = query(home, "FROM linked_findings WHERE crawl_date = $day", day=day)
-    scored = with_decisions(assessment.with_findings(linked), home, day).scores
-    replace_date(home, "scores", day, scored)
+    decided = with_decisions(assessment.with_findings(linked), home, day)
+    versions = ", ".join(map(" ".join, detector_versions(load_policy(home, day), night_model(home, day)).rows()))
+    replace_date(home, "scores", day, (scored := decided.scores).with_columns(detectors=pl.lit(versions)))
+    record_decisions(home, decided, "night", day)
     judged = scored.filter(pl.col("verdict") != "too_little_history").sort("score", descending=True)
     by_label = {label or "unlabelled": rows["score"] for (label,), rows in judged.group_by("known_label")}
     metadata = {

@@ -82,6 +82,7 @@ def model_comparison(context: dg.AssetExecutionContext, store: Store, mlflow: ML
     A model becomes champion here if its audits allow it, it clearly ranks accounts better, and it finds no fewer.
     The sensor `after_training` then scores the date again."""
     from phish_assets.training.comparison import compare_and_promote
+    from phish_assets.training.run_page import PAGE
 
     home, day, dataset = store.home, crawl_date(context), training_inputs(context, store)
     replace_date(home, "model_comparison", day, pl.DataFrame())  # no verdict outlives a failed rerun
@@ -90,7 +91,10 @@ def model_comparison(context: dg.AssetExecutionContext, store: Store, mlflow: ML
     replace_date(home, "model_comparison", day, compared.table)
     metadata: Metadata = {}
     if compared.curves and compared.run_id:
-        metadata = {"curves": picture(compared.curves), "mlflow": dg.MetadataValue.url(tracker.url(compared.run_id))}
+        metadata = {
+            "curves": picture(compared.curves),
+            "mlflow": dg.MetadataValue.url(tracker.url(compared.run_id, PAGE)),
+        }
     return result(store, compared.table, metadata | _verdicts(home, day) | {"notice": compared.notice})
 
 
@@ -106,6 +110,7 @@ def champion(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow) ->
     goes on scoring."""
     from phish_assets.training.champion import ALIAS, current_champion
     from phish_assets.training.dated_champions import record_champion
+    from phish_assets.training.run_page import PAGE
 
     home, day, problem = store.home, crawl_date(context), None
     found: Metadata = {}
@@ -114,8 +119,8 @@ def champion(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow) ->
         with tracker.exclusive(ALIAS):
             current = current_champion(tracker)
         compared = tracker.newest("comparison", until=str(day))
-        runs = {"mlflow": compared and compared.info.run_id, "its run": current.registered.run_id}
-        found = {name: dg.MetadataValue.url(tracker.url(run_id)) for name, run_id in runs.items() if run_id}
+        pages = {"mlflow": (compared and compared.info.run_id, PAGE), "its run": (current.registered.run_id, "")}
+        found = {name: dg.MetadataValue.url(tracker.url(*page)) for name, page in pages.items() if page[0]}
         found |= {"notice": current.news} if current.news else {}
     except Exception as error:
         if is_worth_retrying(context, error):

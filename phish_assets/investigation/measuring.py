@@ -36,14 +36,14 @@ def measure_flags(home: Home, day: date, map: Map = map) -> tuple[pl.DataFrame, 
     labelled, labels = labelled_addresses(standings), _labels(home, day, model)
     steps = judge(evidence, standings, policy := load_policy(home, day)).steps
     # The verdicts move the scores, so a least score has no say in which flags they count.
-    wide = Policy(tuple((name, OFF if mode == OFF else 0.0) for name, mode in policy.modes))
+    wide = Policy(tuple((name, OFF if mode == OFF else 0.0) for name, mode in policy.modes), shifts=())
     blind_standings = standings.without_labels(labelled)
     blind = judge(evidence, blind_standings, wide)
     unaided = unaided_flags(evidence, standings, steps, blind.steps)
     # Links are too slow to find once for each fold, so only those to the detectors' own flags are measured.
     asked = predictions.filter(among("address", pl.concat([labelled, labels["address"]])))
     if asked.height and policy.mode(LINKED) != OFF:
-        linked = with_links(Assessment.of(asked, blind, blind_standings), home, day).findings.filter(kind=LINKED)
+        linked = with_links(Assessment.of(asked, blind, blind_standings), home, day, wide).findings.filter(kind=LINKED)
         unaided = pl.concat([unaided, linked.select("kind", "address", "score", sign="kind")], how="diagonal")
     untaught = flags_in(wide.apply(unaided)).join(labels.select("address", kind="taught"), ["address", "kind"], "anti")
     save_verdicts(home, day, verdicts := analysts_verdicts(untaught, labels))
@@ -54,7 +54,7 @@ def measure_flags(home: Home, day: date, map: Map = map) -> tuple[pl.DataFrame, 
         for name, rows in {"flagged": steps, "unaided": unaided}.items()
     ]
     flags = marked[0].join(marked[1], FLAG, "full", coalesce=True).fill_null(False)
-    store_flags(home, day, flags, _versions(policy, model), labels)
+    store_flags(home, day, flags, detector_versions(policy, model), labels)
     return flags, verdicts
 
 
@@ -91,7 +91,7 @@ def is_held_out(addresses: pl.Series) -> list[bool]:
     return [int.from_bytes(hashlib.sha256(address.encode()).digest()[:4]) % 5 == 0 for address in addresses]
 
 
-def _versions(policy: Policy, model: Model) -> pl.DataFrame:
+def detector_versions(policy: Policy, model: Model) -> pl.DataFrame:
     """Return each kind's version: that of its findings, and after a `+` a digest of its model and its settings."""
     code = {kind: version_of(detector) for kind, detector in detectors().items()} | {LINKED: code_version(with_links)}
     versions = []

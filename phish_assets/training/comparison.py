@@ -17,9 +17,10 @@ from phish_assets.training.champion import ALIAS, Champion, current_champion, pr
 from phish_assets.training.contest import Entrant, Verdict, contest
 from phish_assets.training.dated_champions import champion_on, is_backfill
 from phish_assets.training.metrics import classification_metrics
+from phish_assets.training.run_page import PAGE, log_page
 from phish_assets.training.runs import held_out_scores, trained_runs
 from phish_assets.training.splits import held_out, labels_digest
-from phish_assets.training.tracking import Tracker, as_text
+from phish_assets.training.tracking import Tracker
 from phish_assets.training.training import BUDGET
 
 METRICS = ["accuracy", "precision", "recall", "f1", "auroc", "auprc"]
@@ -128,20 +129,14 @@ def _date_figures(tracker: Tracker, run: Run, figures: Mapping[str, Any], crawl_
 
 def _log(tracker: Tracker, table: pl.DataFrame, curves: bytes, runs: Mapping[str, Run], tags: Mapping[str, str]) -> str:
     outcome = table.filter(model=ALIAS)["why"].item()
-    lines = [
-        as_text(table.select("model", "verdict", pl.col("auprc", "recall", "precision").round(3))),
-        f"**{outcome}**",
-    ]
-    metrics: dict[str, float] = {}
-    for row in table.iter_rows(named=True):
-        name = row["model"]
-        title = f"[{name}]({tracker.path(runs[name].info.run_id)})" if name in runs else name
-        lines += [f"**{title}.** {row['why']}"] if name != ALIAS else []
-        metrics |= {f"{name}.{metric}": row[metric] for metric in METRICS}
-    description = "\n\n".join([*lines, "The curves are under Artifacts."])
+    links = ", ".join(f"[{name}]({tracker.path(run.info.run_id)})" for name, run in runs.items())
+    description = f"**{outcome}** The table and the curves are in {PAGE}, under Artifacts. The runs: {links}."
+    metrics = {f"{row['model']}.{metric}": row[metric] for row in table.iter_rows(named=True) for metric in METRICS}
     with tracker.exclusive("comparison"), tracker.run("comparison", tags, description, resume=True) as run_id:
         mlflow.set_tag("outcome", outcome)
         mlflow.log_metrics({name: round(value, 4) for name, value in metrics.items()})
         mlflow.log_text(table.write_csv(), "verdicts.csv")
         tracker.log_png(curves, "curves.png")
+        reasons = [f"{name}: {why}" for name, why in table.remove(model=ALIAS)["model", "why"].iter_rows()]
+        log_page([outcome, table["model", "verdict", "auprc", "recall", "precision"], curves, *reasons])
     return run_id

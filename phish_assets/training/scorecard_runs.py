@@ -1,4 +1,4 @@
-"""The scorecard in MLflow: a run for each night, and one whose metrics are charted over the nights."""
+"""The scorecard in MLflow: a run for each night, and one for each kind that charts it over the nights."""
 
 import json
 from collections.abc import Mapping
@@ -10,41 +10,39 @@ import polars as pl
 from mlflow.entities import Metric
 from polars import col
 
+from phish_assets.training.run_page import PAGE, log_page
 from phish_assets.training.scorecard import Scorecard
-from phish_assets.training.tracking import ML_VIEW, Tracker, as_text
+from phish_assets.training.tracking import ML_VIEW, Tracker
 
-NIGHT, TREND = "scorecard", "scorecard over the nights"
+NIGHT = "scorecard"
+MOST_CHANGES_SHOWN = 200
 _CHARTED = ["flagged", "precision", "recall"]
 _BOUNDS = ["precision_low", "precision_high", "recall_low", "recall_high"]
 _EPOCH = date(1970, 1, 1)
 
 
 def log_scorecard(tracker: Tracker, day: date, card: Scorecard, tags: Mapping[str, str]) -> dict[str, str]:
-    """Log a night, and return links to its run and to the charts, by title."""
-    kinds = card.rows.filter(col("sign").is_null())
-    alarms = card.false_alarms.filter(col("sign").is_null())["kind", "population", "rate"].iter_rows()
-    metrics = _metrics(card.rows, _CHARTED) | {
-        f"false_alarms/{kind}/{_safe(group)}": rate for kind, group, rate in alarms
-    }
+    """Log a night, and return links to its page and to the charts, by title."""
+    measured = {kind: _metrics(card, kind) for kind in card.rows["kind"].unique(maintain_order=True)}
+    versions = card.rows["kind", "version"].drop_nulls().unique().rows()
+    tables = {"scorecard": card.rows, "false_alarms": card.false_alarms, "changes": card.changes}
+    step, midnight = (day - _EPOCH).days, int(datetime.combine(day, time.min, UTC).timestamp() * 1000)
     with tracker.exclusive(NIGHT):
-        with tracker.run(NIGHT, tags, _description(card), resume=True) as night:
-            mlflow.set_tags(
-                {f"version.{kind}": version for kind, version in kinds["kind", "version"].drop_nulls().rows()}
+        with tracker.run(NIGHT, tags, f"The tables are in {PAGE}, under Artifacts.", resume=True) as night:
+            mlflow.set_tags({f"version.{_safe(kind)}": version for kind, version in versions})
+            mlflow.log_metrics(
+                {f"{_safe(kind)}/{name}": value for kind, own in measured.items() for name, value in own.items()}
             )
-            mlflow.log_metrics(metrics | _metrics(kinds, [*_BOUNDS, "gained", "lost"]))
-            for name, table in {
-                "scorecard": card.rows,
-                "false_alarms": card.false_alarms,
-                "changes": card.changes,
-            }.items():
+            for name, table in tables.items():
                 mlflow.log_text(table.write_csv(), f"{name}.csv")
-        trend = _trend_run(tracker)
-        step, midnight = (day - _EPOCH).days, int(datetime.combine(day, time.min, UTC).timestamp() * 1000)
-        tracker.client.log_batch(trend, [Metric(name, value, midnight, step) for name, value in metrics.items()])
-    links = {"mlflow": tracker.url(night)}
+            log_page(_page(card))
+        trends = _trend_runs(tracker, list(measured))
+        for kind, own in measured.items():
+            tracker.client.log_batch(trends[kind], [Metric(name, value, midnight, step) for name, value in own.items()])
+    links = {"mlflow": tracker.url(night, PAGE)}
     for measure in _CHARTED:
-        if names := [name for name in metrics if name.startswith(f"{measure}/")]:
-            links[f"{measure} over the nights"] = _chart_url(tracker, trend, names)
+        if runs := [trends[kind] for kind, own in measured.items() if measure in own]:
+            links[f"{measure} over the nights"] = _chart_url(tracker, runs, measure)
     return links
 
 
@@ -58,38 +56,48 @@ def readable(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.select("kind", col("sign").fill_null(""), "mode", "flagged", share("precision"), share("recall"))
 
 
-def _metrics(rows: pl.DataFrame, measures: list[str]) -> dict[str, float]:
-    """MLflow groups charts by what comes before the last slash."""
-    return {
-        _safe(f"{measure}_by_sign/{row['sign']}" if row["sign"] else f"{measure}/{row['kind']}"): row[measure]
-        for row in rows.iter_rows(named=True)
-        for measure in measures
-        if row[measure] is not None
-    }
+def _metrics(card: Scorecard, kind: str) -> dict[str, float]:
+    """Return a kind's measures, and under their names those of its signs."""
+    metrics = {}
+    for row in card.rows.filter(kind=kind).iter_rows(named=True):
+        prefix, names = (f"{row['sign']}/", _CHARTED) if row["sign"] else ("", [*_CHARTED, *_BOUNDS, "gained", "lost"])
+        metrics |= {prefix + name: row[name] for name in names}
+    alarms = card.false_alarms.filter(col("sign").is_null(), kind=kind)
+    metrics |= {f"false_alarms/{population}": rate for population, rate in alarms["population", "rate"].iter_rows()}
+    return {_safe(name): value for name, value in metrics.items() if value is not None}
 
 
 def _safe(name: str) -> str:
     return "".join(letter if letter.isalnum() or letter in "_-/" else "_" for letter in name)
 
 
-def _description(card: Scorecard) -> str:
-    kinds = card.rows.filter(col("sign").is_null())
-    moved = kinds.filter(col("gained") + col("lost") > 0)["kind", "gained", "lost"].iter_rows()
-    news = "".join(
-        f"\n\nA new version of **{kind}** gained {gained} flags and lost {lost}." for kind, gained, lost in moved
-    )
-    rest = "Each sign, the false alarms by population and the changed flags are under Artifacts."
-    return f"{as_text(readable(kinds).drop('sign'))}{news}\n\n{rest}"
+def _page(card: Scorecard) -> list[str | pl.DataFrame | bytes]:
+    table, is_kind = readable(card.rows), card.rows["sign"].is_null()
+    parts: list[str | pl.DataFrame | bytes] = [
+        table.filter(is_kind).drop("sign"),
+        "Intervals hold with 95% confidence.",
+    ]
+    if card.changes.height:
+        shown = card.changes.sort(col("label").is_null()).head(MOST_CHANGES_SHOWN).drop("old_version", "version")
+        parts += [f"New versions changed {card.changes.height:,} flags. changes.csv has them all.", shown]
+    alarms = card.false_alarms.filter(col("sign").is_null()).drop("sign")
+    signs = table.hstack(card.rows.select("remark")).filter(~is_kind)
+    return [*parts, "False alarms, by population:", alarms, "Each sign:", signs]
 
 
-def _trend_run(tracker: Tracker) -> str:
-    if run := tracker.newest(TREND):
-        return str(run.info.run_id)
-    with tracker.run(TREND, {}, "Model metrics charts each detector by night. A step is a day since 1970.") as run_id:
-        return run_id
+def _trend_runs(tracker: Tracker, kinds: list[str]) -> dict[str, str]:
+    """Return each kind's run. MLflow gives each run of a chart its own colour."""
+    found = tracker.client.search_runs([tracker.experiment_id], "tags.trend = 'true'")
+    runs = {run.data.tags["phish.name"]: run.info.run_id for run in tracker.ours(found)}
+    about = "Model metrics charts this kind and its signs by night. A step is a day since 1970."
+    for kind in kinds:
+        if kind not in runs:
+            with tracker.run(kind, {"trend": "true"}, about) as run_id:
+                runs[kind] = run_id
+    return runs
 
 
-def _chart_url(tracker: Tracker, run_id: str, names: list[str]) -> str:
-    chart = {"runs": [run_id], "metric": names[0], "experiments": [tracker.experiment_id], "plot_metric_keys": names}
+def _chart_url(tracker: Tracker, runs: list[str], metric: str) -> str:
+    chart = {"runs": runs, "metric": metric, "experiments": [tracker.experiment_id], "plot_metric_keys": [metric]}
     query = urlencode({name: json.dumps(value) for name, value in chart.items()}, quote_via=quote)
     return f"{tracker.server}/#/metric?{query}&x_axis=wall&show_point=true&{ML_VIEW}"

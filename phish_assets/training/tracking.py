@@ -14,7 +14,6 @@ from pathlib import Path
 
 import mlflow
 import pandas as pd
-import polars as pl
 from mlflow.entities import Run
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
@@ -117,13 +116,13 @@ class Tracker:
         """Return the id of this home's newest run of that name and date."""
         condition = f"tags.`phish.name` = '{name}' and tags.crawl_date = '{crawl_date}'"
         return next(
-            (run.info.run_id for run in self._ours(self.client.search_runs([self.experiment_id], condition))), None
+            (run.info.run_id for run in self.ours(self.client.search_runs([self.experiment_id], condition))), None
         )
 
     def newest(self, name: str, until: str = "9999") -> Run | None:
         """Return this home's finished run of that name with the latest crawl date, whenever it was made."""
         condition = f"tags.`phish.name` = '{name}' and attributes.status = 'FINISHED'"
-        runs = self._ours(self.client.search_runs([self.experiment_id], condition, order_by=["tags.crawl_date DESC"]))
+        runs = self.ours(self.client.search_runs([self.experiment_id], condition, order_by=["tags.crawl_date DESC"]))
         return next((run for run in runs if run.data.tags.get("crawl_date", "") <= until), None)
 
     def run_by_id(self, run_id: str | None) -> Run | None:
@@ -135,14 +134,15 @@ class Tracker:
                 raise
             return None
 
-    def _ours(self, runs: Iterable[Run]) -> list[Run]:
+    def ours(self, runs: Iterable[Run]) -> list[Run]:
+        """Return those of this home: several may share a server."""
         return [run for run in runs if run.data.tags.get("phish.home") == str(self.home.root)]
 
     @contextmanager
     def exclusive(self, name: str) -> Iterator[None]:
         """Be this home's only process at work on a name. A run of it that is still open was killed, then."""
         with locked(self.home, f"mlflow-{name}"):
-            for run in self._ours(self.find(name, "RUNNING")):
+            for run in self.ours(self.find(name, "RUNNING")):
                 self.client.set_terminated(run.info.run_id, "FAILED")
             yield
 
@@ -205,7 +205,7 @@ class Tracker:
 
     def prune_models(self, name: str, keep: int) -> int:
         """Delete the models of all but a recipe's newest runs, unless one was ever champion. The runs stay."""
-        old = [run for run in self._ours(self.find(name)) if "model_uri" in run.data.tags][keep:]
+        old = [run for run in self.ours(self.find(name)) if "model_uri" in run.data.tags][keep:]
         registered = {version.run_id for version in self.client.search_model_versions()} if old else set()
         old = [run for run in old if run.info.run_id not in registered]
         for run in old:
@@ -231,14 +231,6 @@ def repoint_dagster_links(home: Home, port: int) -> None:
             moved = _DAGSTER_PORT.sub(str(port), value)
             if moved != value and run.data.tags.get("phish.home") == str(home.root):
                 client.set_tag(run.info.run_id, name, moved)
-
-
-def as_text(rows: pl.DataFrame) -> str:
-    """Return a table for a run's description. MLflow pads no cell of a Markdown table, so this one is preformatted."""
-    cells = [rows.columns, *rows.cast(pl.String).fill_null("").rows()]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in cells)
-    return "\n".join(["```", *lines, "```"])
 
 
 def logged_model_id(uri: str) -> str:

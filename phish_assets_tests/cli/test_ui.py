@@ -29,13 +29,13 @@ def finished_runs(home):
 
 @pytest.fixture(scope="module")
 def ui(tmp_path_factory):
-    """The servers' home and URLs, once the schedule's first run has ended."""
+    """The servers' home and URLs, once the schedule's first night has ended."""
     tick = (datetime.now(UTC) + timedelta(seconds=100)).replace(second=0)
     home = simulate(Home(tmp_path_factory.mktemp("ui")), first_date=tick.date())
     ports = {f"PHISH_{server}_PORT": str(free_port()) for server in ("DAGSTER", "MLFLOW", "DESK")}
     urls = [f"http://127.0.0.1:{port}" for port in ports.values()]
     with running(["phish", "ui"], urls, PHISH_HOME=str(home.root), PHISH_SCHEDULE_TIME=f"{tick:%H:%M}", **ports):
-        eventually(lambda: finished_runs(home), seconds=400)
+        eventually(lambda: len(finished_runs(home)) == 3, seconds=400)
         yield home, tick.date(), *urls
     assert not any(map(answers, urls))
 
@@ -55,11 +55,12 @@ def page(request):
             page.screenshot(path=Path(folder, f"{request.node.name}.png"))
 
 
-def test_the_daemon_launches_tonights_run(ui):
+def test_the_schedule_scores_tonight_and_the_sensors_do_the_rest(ui):
     home, day, *_ = ui
-    run = finished_runs(home)[-1]
-    assert (run.status, run.tags["dagster/partition"]) == (dg.DagsterRunStatus.SUCCESS, str(day))
-    assert "dagster/schedule_name" in run.tags
+    runs = finished_runs(home)[:-4:-1]
+    assert [run.job_name for run in runs] == ["scoring", "training", "rescoring"]
+    assert all(run.is_success and run.tags["dagster/partition"] == str(day) for run in runs)
+    assert "dagster/schedule_name" in runs[0].tags
     assert query(home, "SELECT count(*) FROM scores WHERE crawl_date = $day", day=day).item() > 100
 
 
@@ -78,7 +79,7 @@ def test_a_click_materializes_a_partition(page, ui):
     page.get_by_role("button", name="Materialize").first.click()
     page.get_by_role("dialog").get_by_text("Latest", exact=True).click()
     page.get_by_role("button", name="Launch 1 run").click()
-    run = eventually(lambda: finished_runs(home)[:-1])[0]
+    run = eventually(lambda: finished_runs(home)[:-3])[0]
     assert (run.status, run.tags["dagster/partition"]) == (dg.DagsterRunStatus.SUCCESS, str(day))
     assert run.asset_selection == {dg.AssetKey("account_features")}
 
@@ -93,7 +94,14 @@ def test_mlflow_compares_the_papers_models(page, ui):
     expect(page.get_by_text("auprc").first).to_be_attached()
 
 
-def test_the_champions_link_lands_on_the_nights_verdicts(page, ui):
-    page.goto(f"{ui[2]}/assets/champion")
+def test_the_comparisons_link_shows_its_table_without_scrolling(page, ui):
+    page.goto(f"{ui[2]}/assets/model_comparison")
     page.goto(page.locator(f"a[href^='{ui[3]}']").first.get_attribute("href"))
-    expect(page.get_by_text("never eligible").first).to_be_visible()
+    expect(page.frame_locator("iframe").get_by_role("cell", name="never eligible").last).to_be_in_viewport()
+
+
+def test_the_scorecards_link_charts_each_detectors_precision(page, ui):
+    page.goto(f"{ui[2]}/assets/detector_scorecard")
+    page.goto(page.locator("a[href*='/metric?'][href*='precision']").first.get_attribute("href"))
+    for kind in ("payment_scam", "approval_theft"):
+        expect(page.get_by_text(f"{kind} (simulated)").first).to_be_visible()

@@ -2,37 +2,39 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import dagster as dg
 import polars as pl
 import pytest
 from dagster._core.test_utils import create_run_for_test
+from mlflow.models import get_model_info
 
 import phish_assets
 from phish_assets.cli import pipeline
 from phish_assets.cli.materialize import STORE_ASSETS, dagster_instance, materialize
 from phish_assets.definitions import defs
-from phish_assets.defs import dead_runs, partitions, schedules
+from phish_assets.defs import dead_runs, partitions
+from phish_assets.defs.dead_runs import NIGHTLY_TAGS
 from phish_assets.defs.features import FEATURE_TABLES
-from phish_assets.defs.links import refresh_links
-from phish_assets.defs.schedules import NIGHTLY_TAGS
+from phish_assets.defs.imports import imports, unreported_imports
+from phish_assets.defs.pruning import prune_runs
 from phish_assets.errors import PhishError
 from phish_assets.features import papers
 from phish_assets.graphs.dgl_support import NO_DGL
 from phish_assets.models.behaviour import BehaviourDetector
 from phish_assets.models.registry import RECIPES
-from phish_assets.settings import Settings
 from phish_assets.store.derived_files import (
     dataset_digest,
 )
 from phish_assets.store.histories import read_transactions
 from phish_assets.store.home import Home
-from phish_assets.store.landing import land
+from phish_assets.store.landing import land, withdraw
+from phish_assets.store.nights import last_night
 from phish_assets.store.warehouse import query
 from phish_assets.training.retraining import training_set
-from phish_assets.training.tracking import Tracker
+from phish_assets.training.tracking import Tracker, repoint_dagster_links
 from phish_assets.training.training import recipe_version
 from phish_assets_tests.alerts.nights import land_histories, scam
 from phish_assets_tests.helpers import (
@@ -46,6 +48,8 @@ from phish_assets_tests.helpers import (
     phish_rows,
     simulate,
     simulated_facts,
+    transactions,
+    tx,
 )
 from phish_assets_tests.servers import served_model
 
@@ -71,7 +75,7 @@ def test_every_asset_is_partitioned_and_described_and_the_schedule_is_on():
 
 def test_the_groups_read_from_left_to_right():
     order = ["sources", "facts", "features", "graphs", "training_set", "embeddings", "models", "selection"]
-    order += ["detection", "review", "upkeep", "studies"]
+    order += ["detection", "measurement", "review", "upkeep", "studies"]
     specs = {spec.key: spec for spec in defs().resolve_all_asset_specs()}
     for spec in specs.values():
         assert all(order.index(specs[dep.asset_key].group_name) <= order.index(spec.group_name) for dep in spec.deps)
@@ -84,10 +88,10 @@ def test_no_alert_waits_for_a_step_of_training():
     while waiting:
         needed.add(step := waiting.pop())
         waiting += {output.node_name for outputs in edges(step).values() for output in outputs} - needed
-    groups = {spec.key.to_user_string(): spec.group_name for spec in defs().resolve_all_asset_specs()}
-    assert {step for step in needed if groups[step] in ("training_set", "embeddings", "models", "selection")} == {
-        "champion"
-    }
+    training = {node.name for node in defs().resolve_job_def("training").nodes}
+    assert {"behaviour_model", "model_comparison"} <= training and not needed & training
+    assert needed <= {node.name for node in defs().resolve_job_def("scoring").nodes}
+    assert not any("dagster/priority" in node.definition.tags for node in job.nodes)
 
 
 def test_a_model_does_not_build_an_input_that_is_missing(home):
@@ -105,31 +109,38 @@ def test_a_simulated_home_offers_no_date_before_its_first(home):
 
 
 @pytest.mark.slow
-def test_one_run_a_night_compares_all_with_the_champion_and_its_links_follow_the_ports(nights):
+def test_one_run_a_night_compares_all_with_the_champion_and_a_backfill_is_not_the_newest(nights):
     home, _ = nights
-    tracker, outcome = Tracker(home), materialize(home, DAY3, ["model_comparison", "champion"])
+    tracker, outcome = Tracker(home), materialize(home, DAY2, ["model_comparison", "champion"])
     runs = {run.data.tags["crawl_date"]: run for run in tracker.find("comparison")}
     assert len(tracker.find("comparison")) == len(runs) == 3
-    run = runs[str(DAY3)]
+    run = runs[str(DAY2)]
     for asset in ("model_comparison", "champion"):
-        assert metadata(outcome, asset)["mlflow"] == tracker.url(run.info.run_id)
+        assert metadata(outcome, asset)["mlflow"] == tracker.url(run.info.run_id, "summary.html")
         assert "**t2a2vec**, never eligible. It can score only" in metadata(outcome, asset)["why"]
     assert {f"{name}.auprc" for name in [*RECIPES, "champion"]} <= run.data.metrics.keys()
-    assert {file.path for file in tracker.client.list_artifacts(run.info.run_id)} == {"curves.png", "verdicts.csv"}
-    (bundled,) = tracker.find("bundled")
-    assert {"threshold", "auprc"} <= bundled.data.metrics.keys() and bundled.data.params["recipe"] == "blend"
+    files = {file.path for file in tracker.client.list_artifacts(run.info.run_id)}
+    assert files == {"curves.png", "verdicts.csv", "summary.html"}
+    (bundled,), newest = tracker.find("bundled"), tracker.newest("comparison")
+    assert newest.data.tags["crawl_date"] == bundled.data.tags["figures_of"] == str(DAY3)
+    assert bundled.data.metrics["auprc"] == pytest.approx(newest.data.metrics["champion.auprc"], abs=1e-4)
 
-    with dagster_instance(home) as instance:
-        for port in (4001, 4002):
-            refresh_links(home, instance, Settings(dagster_port=port, mlflow_port=port + 10))
-            assert (
-                f":{port}/runs/{outcome.run_id})"
-                in tracker.client.get_run(run.info.run_id).data.tags["mlflow.note.content"]
-            )
-            latest = instance.get_latest_materialization_event(dg.AssetKey("champion")).asset_materialization
-            assert latest.partition == str(DAY3) and "verdicts" in latest.metadata
-            link = latest.metadata["mlflow"].url
-            assert link == Tracker(home, port=port + 10).url(run.info.run_id)
+    repoint_dagster_links(home, 4001)
+    note = tracker.client.get_run(run.info.run_id).data.tags["mlflow.note.content"]
+    assert f":4001/runs/{outcome.runs[0].run_id})" in note
+
+
+@pytest.mark.slow
+def test_the_scorecard_finds_the_planted_cases_and_charts_each_kind_over_the_nights(nights):
+    home, _ = nights
+    card = query(home, "FROM detector_scorecard WHERE sign IS NULL AND crawl_date = $day", day=DAY3)
+    planted = ["approval_theft", "payable_lure", "address_poisoning", "hostile_delegation"]
+    assert card.filter(pl.col("kind").is_in(planted))["recall"].to_list() == [1.0] * 4
+    tracker = Tracker(home, "detectors")
+    assert len(tracker.find("scorecard")) == 3
+    charted = tracker.client.get_metric_history(tracker.newest("payment_scam").info.run_id, "precision")
+    stored = query(home, "FROM detector_scorecard WHERE kind = 'payment_scam' AND sign IS NULL ORDER BY crawl_date")
+    assert [point.value for point in sorted(charted, key=lambda point: point.step)] == stored["precision"].to_list()
 
 
 @pytest.mark.slow
@@ -143,12 +154,13 @@ def test_alerts_are_raised_whatever_happens_to_training_or_mlflow(home, monkeypa
     with pytest.raises(PhishError, match="behaviour_model failed: ZeroDivisionError"):
         materialize(home, DAY1, models=["behaviour"])
     tracker = Tracker(home)
-    assert alerts_on(DAY1) > 0
+    assert alerts_on(DAY1) > 0 and last_night(home).status == "finished"
     assert not any(tracker.find(name) for name in RECIPES)  # and so no other model was trained
     tracker.client.delete_experiment(tracker.experiment_id)
     with pytest.raises(PhishError, match="experiment phish-nightly has been deleted"):
         materialize(home, DAY2, models=["behaviour"])
     assert alerts_on(DAY2) == alerts_on(DAY1)
+    assert last_night(home).status == "failed" and "has been deleted" in last_night(home).problem
 
 
 @pytest.mark.slow
@@ -176,8 +188,12 @@ def test_later_dates_change_nothing_of_an_earlier_one(nights):
 def test_three_dates_at_once_give_the_same_store_as_one_by_one(nights, home):
     simulate(home)
     with ThreadPoolExecutor(3) as threads:
-        list(threads.map(lambda day: phish("run", "--date", day), (DAY3, DAY1, DAY2)))
-    assert_same_tables(all_tables(home), all_tables(nights[0]))
+        list(threads.map(lambda day: phish("run", "--date", day, "--model", "behaviour"), (DAY3, DAY1, DAY2)))
+    ours, theirs = all_tables(home), all_tables(nights[0])
+    for tables in (ours, theirs):
+        for name in ("audits", "model_comparison"):  # the other home trained every model
+            tables[name] = tables[name].filter(model="behaviour")
+    assert_same_tables(ours, theirs)
 
 
 @pytest.mark.slow
@@ -194,12 +210,13 @@ def test_runs_hold_their_evidence_and_link_to_dagster_both_ways(nights):
         )
         assert run.data.tags["code_version"] == recipe_version(name)
         assert "curves.png" in [file.path for file in tracker.client.list_artifacts(run.info.run_id)]
+        assert get_model_info(run.data.tags["model_uri"]).saved_input_example_info["type"] == "dataframe"
         assert tracker.load_model(run.data.tags["model_uri"]).name == name
         with dagster_instance(home) as instance:
             records = instance.fetch_materializations(dg.AssetKey(f"{name}_model"), 10).records
             assert instance.get_run_by_id(run.data.tags["dagster_run_id"]).tags.items() >= NIGHTLY_TAGS.items()
         (made,) = (record for record in records if record.run_id == run.data.tags["dagster_run_id"])
-        assert made.asset_materialization.metadata["mlflow"].value.endswith(run.info.run_id)
+        assert made.asset_materialization.metadata["mlflow"].value == tracker.url(run.info.run_id)
 
 
 @pytest.mark.slow
@@ -305,23 +322,60 @@ def test_a_run_is_ended_only_if_it_is_ours_and_its_process_is_gone(home, monkeyp
         assert statuses() == ["STARTED", "FAILURE", "FAILURE", "STARTED"]
 
 
-def test_a_night_that_was_killed_is_run_again_without_training():
-    with dg.instance_for_test() as instance:
-        run = create_run_for_test(instance, job_name="nightly", tags={"dagster/partition": str(DAY1)})
-        killed = instance.report_run_failed(run, "The run's process was killed.")
-        context = dg.build_run_status_sensor_context("killed_nights", killed, instance, run).for_run_failure()
-        assert schedules.killed_nights(context).partition_key == str(DAY1)
-    steps = {node.name for node in defs().resolve_job_def("without_training").nodes}
-    assert {"champion", "alerts"} <= steps and not any(step.endswith(("_model", "_embedding")) for step in steps)
-
-
-def test_only_our_own_old_runs_are_pruned(home, monkeypatch):
+def test_only_our_own_old_runs_that_were_done_again_are_pruned(home):
     with dagster_instance(home) as instance:
-        ours, foreign = (create_run_for_test(instance, job_name="nightly", tags=tags) for tags in (NIGHTLY_TAGS, {}))
-        assert metadata(materialize(home, DAY1, ["pruned_home"]), "pruned_home")["runs"] == 0
-        monkeypatch.setattr("phish_assets.defs.pruning.timedelta", lambda days: timedelta(days=-1))
-        materialize(home, DAY1, ["pruned_home"])
-        assert [instance.has_run(run.run_id) for run in (ours, foreign)] == [False, True]
+
+        def ran(day, status="SUCCESS", tags=NIGHTLY_TAGS):
+            tags = tags | {"dagster/partition": str(day)}
+            return create_run_for_test(instance, "scoring", status=dg.DagsterRunStatus[status], tags=tags).run_id
+
+        runs = [ran(DAY1, tags={}), ran(DAY1), ran(DAY1), ran(DAY2), ran(DAY2, "FAILURE")]
+        assert prune_runs(instance, before=datetime.now(UTC) - timedelta(days=1)) == 0
+        assert prune_runs(instance, before=datetime.now(UTC) + timedelta(days=1)) == 1
+        assert [instance.has_run(run) for run in runs] == [True, False, True, True, True]
+
+
+def test_an_import_and_its_withdrawal_show_once_and_only_new_facts_change_a_data_version(home):
+    def versions():
+        made = materialize(home, DAY1, ["transactions", "approvals"]).materializations
+        return [made[name].tags["dagster/data_version"] for name in ("transactions", "approvals")]
+
+    before, about = versions(), {"import": {"paths": ["a.csv"]}}
+    batch = land(home, "export", DAY1, {"transactions": transactions([tx(1, 2, 1, 0)])}, about)
+    assert [old == new for old, new in zip(before, versions(), strict=True)] == [False, True]
+    with dagster_instance(home) as instance:
+        assert instance.get_materialized_partitions(imports.key) == {str(DAY1)}
+        assert unreported_imports(home, instance) == []
+        withdraw(home, batch)
+        assert [event.metadata["imports"].value for event in unreported_imports(home, instance)] == [0]
+
+
+def test_a_step_that_calls_a_service_is_tried_again_unless_only_the_user_can_help(home, monkeypatch):
+    errors = [PhishError("The key is wrong."), ConnectionError("reset")]
+
+    def flaky(*_):
+        raise errors.pop()
+
+    monkeypatch.setattr("phish_assets.alerts.webhook.deliver", flaky)
+    with pytest.raises(PhishError, match=r"^alert_deliveries failed: The key is wrong\.$"):
+        materialize(home, DAY1, ["alert_deliveries"])
+    assert not errors
+
+
+def test_a_range_runs_in_order_and_goes_on_past_a_date_that_fails(monkeypatch):
+    def night(home, day, models):
+        ran.append(day)
+        if day == DAY2:
+            raise PhishError("scores failed: no space")
+
+    ran = []
+    monkeypatch.setattr("phish_assets.cli.materialize.materialize", night)
+    with pytest.raises(PhishError, match=f"1 of 3 dates failed.\n{DAY2}: scores failed"):
+        pipeline.run(first=str(DAY1), last=str(DAY3))
+    assert ran == [DAY1, DAY2, DAY3]
+    for wrong in ({"first": DAY2, "last": DAY1}, {"last": DAY1}, {"first": DAY1, "date": DAY1}):
+        with pytest.raises(PhishError, match="--from"):
+            pipeline.run(**{name: str(day) for name, day in wrong.items()})
 
 
 @pytest.mark.parametrize(

@@ -139,6 +139,23 @@ def test_an_alias_moved_by_hand_is_followed_said_and_can_be_rolled_back(tracker,
     assert roll_back(tracker) == (version, promoted)
 
 
+def test_a_champion_is_said_to_be_promoted_only_if_it_was(tracker, data):
+    def why():
+        table = compare_and_promote(tracker, data, audited(True), DAY2, {"crawl_date": str(DAY2)}).table
+        return table.filter(model="behaviour")["why"].item()
+
+    assert why() == f"It was promoted on {DAY1}."
+    roll_back(tracker)
+    tracker.client.set_registered_model_alias(REGISTERED_MODEL, ALIAS, "2")
+    assert why() == "It was chosen by hand in MLflow."
+
+
+def test_deleting_the_bundled_run_breaks_no_night(tracker, data):
+    bundled = roll_back(tracker)[1]
+    tracker.client.delete_run(tracker.find("bundled")[0].info.run_id)
+    assert night(tracker, data, DAY2)[0] == bundled
+
+
 def test_a_lost_registry_does_not_demote_the_champion(tracker):
     promoted = alias(tracker)
     tracker.client.delete_registered_model(REGISTERED_MODEL)
