@@ -75,14 +75,24 @@ def present_charges(home: Home, addresses: list[str]) -> pl.DataFrame:
     return pl.concat([conform(found, CHARGES), unseen.select("address", charge=pl.lit(ANY_KIND))])
 
 
-def undo_labels(home: Home, stated_at: datetime, author: str | None) -> int:
-    """Restore what stood before a moment's statements, except where someone has spoken since. Return how many."""
+def undo_labels(home: Home, stated_at: datetime, author: str | None, address: str | None = None) -> int:
+    """Restore what stood before a moment's statements, or its one on an `address`, and return how many that was.
+
+    Where someone has spoken since, their word stands.
+    """
     with records.transaction(home) as connection:
         undone = records.LABELS.whole(home).filter(col("stated_at").max().over("address") == stated_at)
+        undone = undone.filter(address=address) if address else undone
         before = current_labels(undone.filter(col("stated_at") < stated_at))
         restored = undone.select("address").unique().join(before, on="address", how="left")
         records.LABELS.insert(connection, restored.with_columns(author=pl.lit(author, pl.String), stated_at=now()))
     return restored.height
+
+
+def settled_otherwise(home: Home, addresses: list[str], label: str | None) -> set[str]:
+    """Return those of the addresses that someone has confirmed or dismissed, and `label` would overrule."""
+    labels = current_labels(records.LABELS.whole(home)).filter(among("address", addresses))
+    return set(labels.filter(col("label") != "unsure", col("label").ne_missing(label))["address"])
 
 
 def analyst_labels(home: Home) -> pl.DataFrame:

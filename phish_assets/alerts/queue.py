@@ -176,9 +176,14 @@ def _ranked(alerts: pl.DataFrame, night: date) -> pl.DataFrame:
 
 
 def pieces_of_work(alerts: pl.DataFrame) -> pl.DataFrame:
-    """Return the first alert of each campaign, with the others' addresses as `siblings`, and every lone alert."""
-    others = alerts.group_by(PIECE.alias("piece"), maintain_order=True).agg(siblings=col("address").slice(1))
-    return alerts.filter(PIECE.is_first_distinct()).with_columns(others["siblings"])
+    """Return the first alert of each campaign, and every lone alert.
+
+    `siblings` has the addresses of the others, and `waiting` those of them that wait for a label.
+    """
+    others = alerts.group_by(PIECE.alias("piece"), maintain_order=True).agg(
+        siblings=col("address").slice(1), waiting=col("address").slice(1).filter(WAITING.slice(1))
+    )
+    return alerts.filter(PIECE.is_first_distinct()).with_columns(others["siblings", "waiting"])
 
 
 def addresses_of_alerts(home: Home, ids: list[str]) -> dict[str, str]:

@@ -1,21 +1,18 @@
 """Results go to stdout; messages and progress go to stderr."""
 
-import json
 import sys
-from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from phish_assets.cli.options import Format
+from phish_assets.tables import CONTROL_CHARACTERS, as_csv, as_json, cell_text
 
 if TYPE_CHECKING:
     import polars as pl
     from rich.progress import Progress
 
-_CONTROL_CHARACTERS = dict.fromkeys([*range(10), *range(11, 32), *range(127, 160)], " ")
-
 
 def say(message: str) -> None:
-    print(message.translate(_CONTROL_CHARACTERS), file=sys.stderr)
+    print(message.translate(CONTROL_CHARACTERS), file=sys.stderr)
 
 
 def progress_bar() -> "Progress":
@@ -27,29 +24,10 @@ def progress_bar() -> "Progress":
 
 
 def print_rows(rows: "pl.DataFrame", output: Format) -> None:
-    {Format.table: _print_table, Format.csv: _print_csv, Format.json: _print_json}[output](rows)
-
-
-def _print_json(rows: "pl.DataFrame") -> None:
-    import polars as pl
-
-    def plain(value: Any) -> Any:
-        if isinstance(value, Decimal):
-            return int(value) if value == value.to_integral_value() else float(value)
-        return value.isoformat() if hasattr(value, "isoformat") else str(value)
-
-    floats = pl.selectors.float()
-    print(json.dumps(rows.with_columns(pl.when(floats.is_finite()).then(floats)).to_dicts(), default=plain))
-
-
-def _print_csv(rows: "pl.DataFrame") -> None:
-    import polars as pl
-
-    unwritable = rows.select(pl.selectors.nested() | pl.selectors.duration() | pl.selectors.binary())
-    flat = rows.with_columns(pl.Series(c.name, [_cell(v) for v in c.to_list()], pl.String) for c in unwritable)
-    # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
-    inert = flat.with_columns(pl.selectors.string().str.replace(r"^([=+\-@\t\r])", "'$1"))
-    sys.stdout.write(inert.write_csv(datetime_format="%Y-%m-%dT%H:%M:%S"))
+    if output == Format.table:
+        _print_table(rows)
+    else:
+        sys.stdout.write(as_csv(rows) if output == Format.csv else as_json(rows))
 
 
 def _print_table(rows: "pl.DataFrame") -> None:
@@ -57,7 +35,7 @@ def _print_table(rows: "pl.DataFrame") -> None:
     import shutil
     import textwrap
 
-    cells = [rows.columns, *([_cell(value) for value in row] for row in rows.iter_rows())]
+    cells = [rows.columns, *([cell_text(value) for value in row] for row in rows.iter_rows())]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     align = [str.rjust if dtype.is_numeric() else str.ljust for dtype in rows.dtypes]
     screen = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
@@ -67,13 +45,3 @@ def _print_table(rows: "pl.DataFrame") -> None:
         print("  ".join(padded[:-1] if below else padded).rstrip())
         if below and number and row[-1]:
             print(textwrap.fill(row[-1], screen, initial_indent="    ", subsequent_indent="    "))
-
-
-def _cell(value: Any) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, list):
-        return ", ".join(map(_cell, value))
-    if isinstance(value, float):
-        return f"{value:.4f}" if value == 0 or abs(value) >= 1e-3 else f"{value:.3g}"
-    return str(value).replace("\n", " ").translate(_CONTROL_CHARACTERS)

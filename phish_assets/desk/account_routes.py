@@ -7,7 +7,7 @@ import polars as pl
 from fastapi import APIRouter, HTTPException, Query, Response
 
 from phish_assets.alerts.labels import label_history
-from phish_assets.alerts.queue import PIECE, Queue
+from phish_assets.alerts.queue import PIECE, WAITING, Queue
 from phish_assets.crawl import top_up
 from phish_assets.crawl.watchlist import watched_addresses
 from phish_assets.desk.context import Context, Desk, redirect
@@ -16,6 +16,7 @@ from phish_assets.engine.choosing import chosen_model, night_model
 from phish_assets.investigation.ledger import Ledger
 from phish_assets.investigation.tracing import ENDS, HOPS, trace
 from phish_assets.pages.explanation import Explanation
+from phish_assets.pages.findings import MOST_STEPS
 from phish_assets.pages.flows import trace_diagram, traced_amount
 from phish_assets.sources.files import parse_address
 from phish_assets.store.locks import StoreBusy
@@ -32,9 +33,9 @@ def account(context: Context, typed: str, chosen: Annotated[Selection, Query()])
     standings = queue.standings if queue else desk.standings()
     details: dict[str, Any] = {}
     with suppress(StoreBusy):
-        home = desk.home
+        home, most = desk.home, None if context.wants_all else MOST_STEPS
         model = night_model(home, night) if (night := chosen.night) else chosen_model(home)
-        details = Explanation.of_store(home, address, model, night, desk.links).page_values()
+        details = Explanation.of_store(home, address, model, night, desk.links, most=most).page_values()
     return context.page(
         "account",
         **details | {"labels": label_history(desk.home, [address]).to_dicts()},
@@ -52,7 +53,7 @@ def warm_up(desk: Desk) -> None:
     """Explain the first alert unseen, so that the analyst's first page need not wait for the model to load."""
     queue, model = desk.queue(), chosen_model(desk.home)
     for address in queue.alerts["address"].head(1) if queue else ():
-        Explanation.of_store(desk.home, address, model, None, desk.links)
+        Explanation.of_store(desk.home, address, model, None, desk.links, most=1)
 
 
 def _place_in_review(queue: Queue | None, chosen: Selection, address: str) -> dict[str, Any]:
@@ -68,7 +69,7 @@ def _place_in_review(queue: Queue | None, chosen: Selection, address: str) -> di
     }
     if queue is None or (own := queue.alerts.filter(address=address)).is_empty():
         return alone
-    alert, alerts = own.row(0, named=True), chosen.alerts(queue).select("address", piece=PIECE)
+    alert, alerts = own.row(0, named=True), chosen.alerts(queue).select("address", piece=PIECE, waits=WAITING)
     if (index := alerts["address"].index_of(address)) is None:
         return alone | {"alert": alert}
 
@@ -80,7 +81,7 @@ def _place_in_review(queue: Queue | None, chosen: Selection, address: str) -> di
     return alone | {
         "alert": alert,
         "place": {"number": index + 1, "total": alerts.height, **neighbours},
-        "siblings": alerts.filter(piece=piece).remove(address=address)["address"].to_list(),
+        "siblings": alerts.filter("waits", piece=piece).remove(address=address)["address"].to_list(),
         "onward": first(later) or chosen.url(),
         "past_campaign": first(later.remove(piece=piece)) or chosen.url(),
     }

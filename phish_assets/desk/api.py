@@ -112,7 +112,7 @@ def alerts(context: Context, chosen: Annotated[AlertQuery, Query()], response: R
 def account(context: Context, address: str) -> Account:
     """Any address's verdict and decision, from what the store holds. Nothing is fetched."""
     wanted, desk = parse_address(address), context.desk
-    return Account(**decisions_of(desk.home_with_long_timeout, [wanted]).row(0, named=True))
+    return Account(**decisions_of(desk.home_with_long_timeout, [wanted], "api").row(0, named=True))
 
 
 @router.put("/labels/{address}", responses={409: {"model": Problem, "description": "It is a known service."}})

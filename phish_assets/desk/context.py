@@ -4,29 +4,36 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import polars as pl
 from fastapi import BackgroundTasks, Depends, HTTPException, Request
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from pydantic import AfterValidator
 
 from phish_assets.alerts.labels import STATEMENTS, present_charges, state_labels
 from phish_assets.alerts.queue import Queue
 from phish_assets.alerts.raised import NoNight, raised_now
 from phish_assets.alerts.settings import ReviewSettings
+from phish_assets.desk.results import Results
 from phish_assets.detectors.dismissals import charges
 from phish_assets.detectors.standings import Standings
 from phish_assets.frames import among
 from phish_assets.pages.links import Links
-from phish_assets.pages.rendering import render
+from phish_assets.pages.rendering import UNCUT, render
 from phish_assets.pages.report import refresh_report
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.home import Home
 from phish_assets.store.locks import StoreBusy
 from phish_assets.store.records import LABELS
 from phish_assets.store.standings import load_standings
+from phish_assets.tables import as_csv, as_json
 
+if TYPE_CHECKING:
+    from phish_assets.desk.scan_routes import Upload
+    from phish_assets.desk.tool_routes import Screening
+
+HELD_BYTES = 300 * 10**6  # of uploads, and likewise of screenings
 LONGEST_NOTE = 2000
 PATIENCE_SECONDS = 15  # for work that the analyst asked for and expects to take a while
 GLANCE_SECONDS = 0.05  # for the store, where what it last said will do
@@ -53,6 +60,8 @@ class Desk:
     settings: ReviewSettings
     live: LiveSettings
     tools: dict[str, str]
+    screenings: "Results[Screening]" = field(default_factory=lambda: Results(HELD_BYTES), init=False)
+    scans: "Results[Upload]" = field(default_factory=lambda: Results(HELD_BYTES), init=False)
     _queue: Queue | None = field(default=None, init=False)
     _standings: Standings | None = field(default=None, init=False)
 
@@ -121,6 +130,11 @@ class RequestContext:
         return self.desk.settings.author
 
     @property
+    def wants_all(self) -> bool:
+        """Whether the analyst followed a link to the rest of a list that was cut."""
+        return "all" in self.request.query_params
+
+    @property
     def signature(self) -> str | None:
         """The `author`, whom a proxy must name if one is configured."""
         if (header := self.desk.settings.desk_user_header) and not self.author:
@@ -156,6 +170,9 @@ class RequestContext:
             "done": self._labelled_at(asked.get("done", "")) if status == 200 else [],
             "back": _on_this_site(asked.get("back", "/")),
             "undone": asked["undone"] != "0" if "undone" in asked else None,
+            "spared": int(spared) if (spared := asked.get("spared", "")[:9]).isdecimal() else 0,
+            "all_url": f"?{self.request.url.include_query_params(all=1).query}",
+            **(UNCUT if self.wants_all else {}),
         }
         return HTMLResponse(render(f"desk/{template}.html", **common | values), status)
 
@@ -179,6 +196,11 @@ Context = Annotated[RequestContext, Depends(RequestContext)]
 
 def redirect(url: str) -> RedirectResponse:
     return RedirectResponse(url, 303)
+
+
+def download(rows: pl.DataFrame, name: str, format: str) -> Response:
+    text, media_type = (as_csv(rows), "text/csv") if format == "csv" else (as_json(rows), "application/json")
+    return Response(text, 200, {"Content-Disposition": f'attachment; filename="{name}.{format}"'}, media_type)
 
 
 def page_of(rows: pl.DataFrame, page: int, size: int = MOST_ROWS) -> tuple[pl.DataFrame, int, int]:

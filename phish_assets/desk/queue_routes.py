@@ -1,27 +1,28 @@
 """The queue, the search box, and labelling."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
+from functools import partial
 from typing import Annotated, Literal
 from urllib.parse import urlencode, urlsplit
 
+import polars as pl
 from fastapi import APIRouter, Form, HTTPException, Query, Response
 from pydantic import BaseModel, Field
 
-from phish_assets.alerts.labels import NeedsConfirmation, label_history, undo_labels
-from phish_assets.alerts.queue import ALERT_ID, CAMPAIGN_ID, VIEWS, addresses_of_alerts, pieces_of_work
+from phish_assets.alerts.labels import NeedsConfirmation, label_history, settled_otherwise, undo_labels
+from phish_assets.alerts.queue import ALERT_ID, CAMPAIGN_ID, VIEWS, WAITING, addresses_of_alerts, pieces_of_work
 from phish_assets.alerts.victims import each_loss_once
-from phish_assets.clock import today
 from phish_assets.desk.context import LONGEST_NOTE, Context, LocalUrl, page_of, redirect
 from phish_assets.desk.selection import Selection
 from phish_assets.pages.findings import shown_steps
+from phish_assets.pages.health import night_conditions
 from phish_assets.sources.files import parse_address, parse_addresses
 
 PAGE_SIZE = 25
-STALE_AFTER = timedelta(days=1)
 _STATUSES = {name: name.capitalize() for name in VIEWS} | {
     "open": "To review",
     "listed": "Already listed",
-    "planted": "Planted look-alikes",
+    "planted": "Planted and spam",
 }
 
 router = APIRouter(include_in_schema=False)
@@ -45,7 +46,8 @@ def queue(context: Context, chosen: Annotated[Selection, Query()]) -> Response:
         "queue",
         chosen=chosen.model_copy(update={"page": page}),
         night=queue.night,
-        is_stale=not chosen.night and today() - queue.night > STALE_AFTER,
+        troubles=[one for one in night_conditions(context.desk.home, nights[-1]) if one.tone == "bad"],
+        waiting=chosen.of_any_status(queue).filter(WAITING)["address"].to_list() if chosen.campaign else [],
         alerts=shown.to_dicts(),
         pages=pages,
         counts=counts.row(0, named=True),
@@ -67,13 +69,15 @@ def search(context: Context, q: str = "") -> Response:
             return redirect(f"/accounts/{address}")  # from memory, also while the store is busy
         return redirect(f"/accounts/{addresses_of_alerts(context.desk.home, [text])[text]}")
     if not text.lower().startswith("0x"):
+        if _matching(label_history(context.desk.home), text).height:
+            return redirect(_with_query("/labels", q=text))
         forms = "an address (`0x` and 40 digits), an alert's id (`A-3f9c01d7e2`) or a campaign's (`C-…`)"
-        raise HTTPException(400, f'"{text[:80]}" is not {forms}.')
+        raise HTTPException(400, f'"{text[:80]}" is not {forms}, and no note has these words.')
     return redirect(f"/accounts/{parse_address(text)}")
 
 
 class LabelForm(BaseModel):
-    address: str
+    address: str = ""  # none, for a whole campaign
     label: Literal["phishing", "normal", "unsure", "none"]
     note: str = Field("", max_length=LONGEST_NOTE)
     siblings: str = ""  # the campaign's other alerts, as the analyst saw them
@@ -85,29 +89,48 @@ class LabelForm(BaseModel):
 
 @router.post("/labels")
 def label(context: Context, form: Annotated[LabelForm, Form()]) -> Response:
-    addresses = parse_addresses([form.address, *form.siblings.split()])
+    verdict, siblings = None if form.label == "none" else form.label, parse_addresses(form.siblings.split())
+    # The page may be older than a colleague's label, so this is settled here.
+    spared = settled_otherwise(context.desk.home, siblings, verdict)
+    own = [parse_address(form.address)] if form.address or not siblings else []
+    if not (addresses := [*own, *(address for address in siblings if address not in spared)]):
+        return redirect(_with_query(form.back, spared=len(spared)))
     try:
-        stated = context.label(addresses, None if form.label == "none" else form.label, form.note, form.confirmed)
+        stated = context.label(addresses, verdict, form.note, form.confirmed)
     except NeedsConfirmation as question:
         return context.page("confirm", 409, question=str(question), form=form.model_dump())
     onward = form.back if form.label == "none" else form.past_campaign if form.siblings else form.onward
-    return redirect(_with_query(onward, done=stated["stated_at"][0].isoformat(), back=form.back))
+    return redirect(_with_query(onward, done=stated["stated_at"][0].isoformat(), back=form.back, spared=len(spared)))
 
 
 @router.post("/labels/undo")
-def undo(context: Context, stated_at: Annotated[datetime, Form()], back: Annotated[LocalUrl, Form()] = "/") -> Response:
-    undone = undo_labels(context.desk.home, stated_at.replace(tzinfo=None), context.signature)
+def undo(
+    context: Context,
+    stated_at: Annotated[datetime, Form()],
+    back: Annotated[LocalUrl, Form()] = "/",
+    address: Annotated[str, Form()] = "",
+) -> Response:
+    undone = undo_labels(context.desk.home, stated_at.replace(tzinfo=None), context.signature, address)
     context.renew_report()
-    return redirect(_with_query(back, undone=undone))
+    return redirect(_with_query(back, undone=str(undone)))
 
 
 @router.get("/labels")
-def labels(context: Context, page: int = 1) -> Response:
-    newest_first = label_history(context.desk.home)
-    shown, page, pages = page_of(newest_first, page)
-    return context.page("labels", statements=shown.to_dicts(), page=page, pages=pages, url="/labels?page={page}".format)
+def labels(context: Context, page: int = 1, q: str = "") -> Response:
+    history = label_history(context.desk.home).with_columns(is_newest=pl.col("address").is_first_distinct())
+    shown, page, pages = page_of(_matching(history, q), page)
+    url = partial(_with_query, "/labels", q=q)
+    return context.page("labels", statements=shown.to_dicts(), page=page, pages=pages, url=url, q=q)
+
+
+def _matching(history: pl.DataFrame, text: str) -> pl.DataFrame:
+    """Return the statements that have each word of a text in their note, author, address or label."""
+    said = pl.concat_str("note", "author", "address", "label", separator=" ", ignore_nulls=True).str.to_lowercase()
+    return history.filter(True, *(said.str.contains(word, literal=True) for word in text.lower().split()))
 
 
 def _with_query(url: str, **values: object) -> str:
+    """Return the URL with further parameters, but for those that are empty."""
     parts = urlsplit(url)
-    return parts._replace(query="&".join(filter(None, [parts.query, urlencode(values)]))).geturl()
+    added = urlencode({name: value for name, value in values.items() if value})
+    return parts._replace(query="&".join(filter(None, [parts.query, added]))).geturl()

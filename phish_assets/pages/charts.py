@@ -1,6 +1,7 @@
 """The pages' charts, as coordinates that `pictures.html` draws in SVG. Each has a bounded number of marks."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -39,23 +40,39 @@ class Chart:
 
 def timeline(paid: pl.DataFrame, coin: str) -> Chart:
     """Return the money that came in, above the axis, and went out, below it."""
-    width = max(60, paid["time"][-1] // PERIODS + 1)
-    periods = paid.group_by(period=pl.col("time") // width).agg((value * inward).sum(), sent=(value * ~inward).sum())
-    count, top = paid["time"][-1] // width + 1, _round_up(periods.drop("period").to_numpy().max())
-    slots = max(count, 12)  # so that a lone bar does not fill the chart
-    form = "%Y-%m-%d" if width * slots > 3 * 86_400 else "%d %b %H:%M"
+    legend = {"in": f"{coin} in", "out": f"{coin} out"}
+    amounts = paid.select("at", above=value * inward, below=value * ~inward)
+    return _over_time(amounts, legend, lambda amount, colour: f"{eth(amount, coin)} {colour}")
+
+
+def evidence_timeline(steps: pl.DataFrame) -> Chart:
+    """Return the transactions in which a victim lost something, above the axis, and the others below it."""
+    lost = steps.group_by("hash", at="block_time").agg(above=pl.col("amount").is_not_null().any().cast(int))
+    legend = {"in": "transactions with a loss", "out": "others"}
+    counts = lost.drop_nulls("at").with_columns(below=1 - pl.col("above"))
+    return _over_time(counts, legend, lambda count, _: counted(int(count), "transaction"))
+
+
+def _over_time(amounts: pl.DataFrame, legend: dict[str, str], in_words: Callable[[float, str], str]) -> Chart:
+    """Return the sums of `above` and `below` in equal periods, from the first time `at` to the last."""
+    first, last = amounts["at"].sort()[[0, -1]]
+    width = max(60, int((last - first).total_seconds()) // PERIODS + 1)
+    period = (pl.col("at") - first).dt.total_seconds() // width
+    periods = amounts.group_by(period=period).agg(pl.col("above", "below").sum()).sort("period")
+    top = _round_up(periods.drop("period").to_numpy().max())
+    slots = max(periods["period"][-1] + 1, 12)  # so that a lone bar does not fill the chart
+    form = "%Y-%m-%d" if width * slots > 3 * 86_400 else "%Y-%m-%d %H:%M"
 
     def when(period: float) -> str:
-        return format(paid["at"][0] + timedelta(seconds=period * width), form)
+        return format(first + timedelta(seconds=period * width), form)
 
     bars = [
         Bar(period / slots, (period + 0.9) / slots, min(0.5, end), max(0.5, end), colour, title)
-        for period, received, sent in periods.sort("period").iter_rows()
-        for amount, colour in ((received, "in"), (-sent, "out"))
+        for period, above, below in periods.iter_rows()
+        for amount, colour in ((above, "in"), (-below, "out"))
         for end in [0.5 + amount / top / 2]
-        if amount and (title := f"{when(period)}: {eth(abs(amount), coin)} {colour}")
+        if amount and (title := f"{when(period)}: {in_words(abs(amount), colour)}")
     ]
-    legend = {"in": f"{coin} in", "out": f"{coin} out"}
     return Chart(legend, [(0, when(0)), (1, when(slots))], [(0, f"{top:,g}"), (0.5, "0"), (1, f"{top:,g}")], bars)
 
 

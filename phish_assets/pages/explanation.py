@@ -13,12 +13,13 @@ import polars as pl
 from phish_assets.alerts.flagging import takings
 from phish_assets.alerts.labels import label_history
 from phish_assets.alerts.raised import alert_nights
-from phish_assets.alerts.victims import calls_to_suspects, judged_approvals, shown_approvals
+from phish_assets.alerts.victims import calls_to_suspects, each_loss_once, judged_approvals, shown_approvals
 from phish_assets.chain.facts import conform
 from phish_assets.chain.grants import open_approvals
 from phish_assets.clock import today
 from phish_assets.detectors.finding import steps_of
 from phish_assets.detectors.payment_scam import THEMES_BY_NAME, Comparison, leading_themes, predictions, theme_weights
+from phish_assets.detectors.standings import Standings
 from phish_assets.engine.answers import assess_store
 from phish_assets.engine.assessment import Assessment
 from phish_assets.engine.choosing import chosen_model
@@ -29,17 +30,25 @@ from phish_assets.investigation.decisions import decide
 from phish_assets.models.package import Model
 from phish_assets.pages import charts
 from phish_assets.pages.evidence import evidence, flagged_counterparties, name_remarks, named_payments
-from phish_assets.pages.findings import STEPS, gravest_first, is_by_themes, shown_findings, shown_steps
-from phish_assets.pages.flows import counterparty_graph
+from phish_assets.pages.findings import (
+    STEPS,
+    counterparty_roles,
+    evidence_totals,
+    gravest_first,
+    is_by_themes,
+    shown_findings,
+    shown_steps,
+    stored_tokens,
+)
+from phish_assets.pages.flows import counterparty_graph, evidence_graph
 from phish_assets.pages.links import Links
-from phish_assets.pages.rendering import prune_pages, render, write_page
+from phish_assets.pages.rendering import UNCUT, prune_pages, render, write_page
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.facts import read_facts
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import query, reading
 
 GROWTH_STEPS = 24
-MOST_SUFFERED = 1000  # steps; a busy account is poisoned without end
 _STANDING = [
     "name",
     "lists",
@@ -80,7 +89,8 @@ class Explanation:
     """`account` is its row of `phish score`, with its takings and what the lists and analysts say.
 
     `night` is None for the account as it is now. `reasons` to `growth` explain the payment model, `findings` are
-    those of the other detectors, and `suffered` has the steps in which it was the victim.
+    those of the other detectors, with their `steps` and the `totals` of those. `suffered` has the steps in which it was
+    the victim, of which there are `suffered_count`.
     """
 
     account: dict[str, Any]
@@ -96,7 +106,12 @@ class Explanation:
     named: list[str]
     flagged_counterparties: Rows
     findings: Rows
+    grounds: list[str]
+    steps: pl.DataFrame
+    totals: dict[str, Any] | None
+    standings: Standings
     suffered: Rows
+    suffered_count: int
     approvals: Rows
     campaign: dict[str, Any] | None
     labels: Rows
@@ -106,16 +121,25 @@ class Explanation:
 
     @classmethod
     def of_store(
-        cls, home: Home, address: str, model: Model, night: date | None, links: Links, unchecked: Mapping[str, str] = {}
+        cls,
+        home: Home,
+        address: str,
+        model: Model,
+        night: date | None,
+        links: Links,
+        unchecked: Mapping[str, str] = {},
+        most: int | None = None,
     ) -> "Explanation":
         """Explain any address from the store. `unchecked` is what `top_up` returned."""
         assessment = assess_store(home, night or today(), [address], model)
         with reading(home):
-            return cls.of(home, replace(assessment, unchecked=unchecked), model, night, links)
+            return cls.of(home, replace(assessment, unchecked=unchecked), model, night, links, most)
 
     @classmethod
-    def of(cls, home: Home, assessment: Assessment, model: Model, night: date | None, links: Links) -> "Explanation":
-        """Explain the one account of an assessment, with what the store knew that night."""
+    def of(
+        cls, home: Home, assessment: Assessment, model: Model, night: date | None, links: Links, most: int | None = None
+    ) -> "Explanation":
+        """Explain the one account of an assessment, with what the store knew that night, and `most` steps a list."""
         assessment, address, chain = decide(assessment, home, night), assessment.scores["address"].item(), home.chain
         facts = read_facts(home, night or today(), [address]) if assessment.facts is None else assessment.facts
         dataset, found = dataset_of(facts, [address], chain), assessment.findings
@@ -129,9 +153,12 @@ class Explanation:
         attacks = steps_of(found.filter(pl.col("victims").list.contains(address)).remove(address=address))
         attacks = attacks.filter(victim=address).unique(["address", "kind", "hash", "asset"], maintain_order=True)
         calls = calls_to_suspects(facts, address, standings).join(attacks, on="hash", how="anti")
-        suffered = gravest_first(pl.concat([conform(attacks, STEPS), calls]), chain).head(MOST_SUFFERED)
+        suffered = gravest_first(pl.concat([conform(attacks, STEPS), calls]), chain)
+        suffered = each_loss_once(suffered)
         approvals = judged_approvals(open_approvals(facts, [address], chain), facts["tokens"], standings, chain)
         own = found.filter(address=address).remove(is_by_themes).sort("urgent", "score", descending=True)
+        steps = gravest_first(steps_of(own).drop_nulls("shows"), chain)
+        tokens = pl.concat([facts["tokens"], stored_tokens(home, own)]).unique("token", keep="first")
         return cls(
             account=account | standing,
             night=night,
@@ -145,8 +172,13 @@ class Explanation:
             payments=paid,
             named=name_remarks(paid, chain.coin).get(address, []),
             flagged_counterparties=flagged_counterparties(paid, links).get(address, []),
-            findings=shown_findings(own, chain, links, facts["tokens"]),
-            suffered=shown_steps(suffered, chain, links, facts["tokens"]),
+            findings=shown_findings(own, chain, links, tokens, most),
+            grounds=found.filter(address=address).sort(-pl.col("score"), "kind")["reasons"].to_list(),
+            steps=steps,
+            totals=evidence_totals(steps, tokens, chain) if steps.height else None,
+            standings=standings,
+            suffered=shown_steps(suffered.slice(0, most), chain, links, tokens),
+            suffered_count=suffered.height,
             approvals=shown_approvals(approvals, links),
             campaign=campaign,
             labels=labels,
@@ -168,8 +200,11 @@ class Explanation:
         """Return what the templates of an account's page are given."""
         has_payments = not self.payments.is_empty()
         return vars(self) | {
+            "is_blank": self.is_blank,
             "timeline": has_payments and charts.timeline(self.payments, self.coin),
             "graph": has_payments and counterparty_graph(self.payments, self.coin),
+            "evidence_timeline": self.steps["block_time"].count() and charts.evidence_timeline(self.steps),
+            "evidence_graph": evidence_graph(self.steps, self.standings, counterparty_roles()),
             "growth_chart": self.growth.height and charts.growth(self.growth, self.threshold),
         }
 
@@ -178,12 +213,14 @@ class Explanation:
         night = f"-{self.night}" if self.night else ""
         folder = Path(tempfile.mkdtemp(prefix="phish-")) if home.is_read_only and not target else home.reports
         page = target or folder / f"account-{self.account['address']}{night}.html"
-        write_page(page, render("explanation.html", **self.page_values()))
+        write_page(page, render("explanation.html", **self.page_values(), **UNCUT))
         prune_pages(sorted(folder.glob("account-*.html"), key=lambda path: path.stat().st_mtime), keep, page)
         return page
 
 
-def decisions_of(home: Home, addresses: Sequence[str], unchecked: Mapping[str, str] = {}) -> pl.DataFrame:
+def decisions_of(
+    home: Home, addresses: Sequence[str], asked_by: str, unchecked: Mapping[str, str] = {}
+) -> pl.DataFrame:
     """Return the rows of `phish score` for addresses of the store, as they are now."""
     return decide(replace(assess_store(home, today(), addresses, chosen_model(home)), unchecked=unchecked), home).scores
 

@@ -7,12 +7,13 @@ import polars as pl
 
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import TIME, conform
+from phish_assets.chain.token_facts import TOKENS
 from phish_assets.chain.tokens import coin_of, known_asset, show_amount, usd_value
 from phish_assets.detectors.finding import FINDINGS, steps_of
 from phish_assets.detectors.payment_scam import KIND as PAYMENT_SCAM
 from phish_assets.detectors.registry import LINKED, detectors
 from phish_assets.investigation.ledger import Ledger
-from phish_assets.investigation.losses import total_losses
+from phish_assets.investigation.losses import amounts_in_words, total_losses
 from phish_assets.pages.links import Links
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import query
@@ -38,12 +39,17 @@ def gravest_first(steps: pl.DataFrame, chain: Chain) -> pl.DataFrame:
     return steps.sort(by, descending=True, nulls_last=True, maintain_order=True)
 
 
+def counterparty_roles() -> dict[str, str]:
+    """Return by kind how a page names a step's counterparty."""
+    return {kind: detector.counterparty_is for kind, detector in detectors().items()} | {LINKED: "tied to"}
+
+
 def shown_steps(
     steps: pl.DataFrame, chain: Chain, links: Links, tokens: pl.DataFrame | None = None
 ) -> list[dict[str, Any]]:
     """Return each step with what the victim `lost`, in words. `tokens` has the symbols that sources gave."""
     said = {} if tokens is None else {token: rest for token, *rest in tokens["token", "symbol", "decimals"].iter_rows()}
-    roles = {kind: detector.counterparty_is for kind, detector in detectors().items()} | {LINKED: "tied to"}
+    roles = counterparty_roles()
     return [
         {name: step[name] for name in _TEXTS}
         | {
@@ -57,12 +63,15 @@ def shown_steps(
 
 
 def shown_findings(
-    findings: pl.DataFrame, chain: Chain, links: Links, tokens: pl.DataFrame | None = None, most: int = MOST_STEPS
+    findings: pl.DataFrame,
+    chain: Chain,
+    links: Links,
+    tokens: pl.DataFrame | None = None,
+    most: int | None = MOST_STEPS,
 ) -> list[dict[str, Any]]:
-    """Return each finding with its gravest `steps`, and how many it has in all."""
-    steps = gravest_first(steps_of(findings).drop_nulls("shows"), chain).filter(
-        pl.int_range(pl.len()).over("address", "kind") < most
-    )
+    """Return each finding with its `most` gravest `steps`, or every one, and how many it has in all."""
+    steps = gravest_first(steps_of(findings).drop_nulls("shows"), chain)
+    steps = steps.filter(pl.int_range(pl.len()).over("address", "kind") < most) if most else steps
     grouped: dict[tuple[str, str], list[dict[str, Any]]] = {}
     alike = steps.with_row_index().sort(col("index").min().over("address", "kind", "shows"), "index")
     for step in shown_steps(alike, chain, links, tokens):
@@ -87,7 +96,22 @@ def losses_by_address(steps: pl.DataFrame, chain: Chain) -> pl.DataFrame:
     return totals.select("address", losses=words, worth=(col("usd") / one_coin).round_sig_figs(9))
 
 
-def stored_tokens(home: Home, findings: pl.DataFrame) -> pl.DataFrame | None:
+def evidence_totals(steps: pl.DataFrame, tokens: pl.DataFrame, chain: Chain) -> dict[str, Any]:
+    """Return what steps add up to: each asset `lost` in words, the `victims`, the `transactions` and their span."""
+    counts = steps.select(
+        victims=col("victim").drop_nulls().n_unique(),
+        transactions=pl.struct("hash", "block_time").n_unique(),
+        first=col("block_time").min(),
+        last=col("block_time").max(),
+    )
+    return counts.row(0, named=True) | {"lost": amounts_in_words(total_losses(steps, chain), tokens, chain).to_list()}
+
+
+def stored_tokens(home: Home, findings: pl.DataFrame) -> pl.DataFrame:
     """Return what the store knows of the tokens in these findings' evidence."""
     tokens = steps_of(findings)["asset"].drop_nulls().unique()
-    return Ledger.of_store(home).tokens(tokens) if len(tokens) and home.warehouse.exists() else None
+    return (
+        conform(Ledger.of_store(home).tokens(tokens), TOKENS)
+        if len(tokens) and home.warehouse.exists()
+        else TOKENS.to_frame()
+    )

@@ -1,14 +1,15 @@
 """Diagrams of money that flows from left to right: an account between its counterparties, and a trace."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from phish_assets.chain.chains import Chain
-from phish_assets.chain.tokens import known_asset
+from phish_assets.chain.tokens import known_asset, usd_value
+from phish_assets.detectors.standings import Standings
 from phish_assets.features.payments import value
 from phish_assets.investigation.tracing import Trace
 from phish_assets.wording import counted, eth
@@ -59,29 +60,59 @@ def counterparty_graph(paid: pl.DataFrame, coin: str) -> Diagram:
 
     Suspects are drawn first, then those that moved most.
     """
-    width, (box_width, box_height), pitch = WIDTH, (350, 42), 48
-    peers = (
-        paid.group_by("inward", "counterparty", "name", "suspicion")
-        .agg(total=value.sum(), payments=pl.len(), amounts=value.top_k(MOST_PER_PEER))
-        .sort(pl.col("suspicion").is_null(), -pl.col("total"), "counterparty")
-        .filter(pl.int_range(pl.len()).over("inward") < MOST_PEERS)
+    peers = paid.group_by("inward", "counterparty", "name", "suspicion").agg(
+        total=value.sum(), payments=pl.len(), amounts=value.top_k(MOST_PER_PEER)
     )
+    shown = _foremost(peers.sort(pl.col("suspicion").is_null(), -pl.col("total"), "counterparty"))
+    return _between(shown.with_columns(label=pl.Series([eth(total, coin) for total in shown["total"]])), coin)
+
+
+def evidence_graph(steps: pl.DataFrame, standings: Standings, counterparty_is: Mapping[str, str]) -> Diagram | None:
+    """Return an accused address between the victims and the other parties of its steps, the gravest loss first."""
+    sides = [
+        steps.with_columns(counterparty="victim", inward=True, part=pl.lit("victim")),
+        steps.with_columns(inward=False, part=pl.col("kind").replace_strict(counterparty_is, default="receiver")),
+    ]
+    parties = pl.concat(sides).filter(pl.col("counterparty") != pl.col("address"))
+    if parties.is_empty():
+        return None
+    usd = usd_value(pl.col("asset"), pl.col("amount"), standings.chain)
+    peers = parties.group_by("inward", "counterparty").agg(
+        name=pl.col("part").min(), total=pl.col("hash").n_unique().cast(float), usd=usd.sum()
+    )
+    shown = _foremost(peers.sort("usd", "total", "counterparty", descending=True))
+    shown = shown.join(
+        standings.suspicions(shown["counterparty"]), left_on="counterparty", right_on="address", maintain_order="left"
+    )
+    labels = pl.Series([counted(int(count), "transaction") for count in shown["total"]])
+    return _between(shown.with_columns(label=labels, amounts=pl.lit([], pl.List(float))), standings.chain.coin)
+
+
+def _foremost(peers: pl.DataFrame) -> pl.DataFrame:
+    return peers.filter(pl.int_range(pl.len()).over("inward") < MOST_PEERS)
+
+
+def _between(peers: pl.DataFrame, coin: str) -> Diagram:
+    """Return an account with the `inward` peers on its left, and the others on its right."""
+    width, (box_width, box_height), pitch = WIDTH, (350, 42), 48
     height = pitch * max(peers.group_by("inward").len()["len"])
-    centre, most, largest = (width / 2, height / 2), max(peers["total"]), paid["value"].to_numpy().max()
+    centre, most = (width / 2, height / 2), max(peers["total"])
+    largest = max((amount for amounts in peers["amounts"] for amount in amounts), default=1)
     boxes, streams = [], []
     for (is_inward,), side in peers.group_by("inward", maintain_order=True):
         left, edge, step = (0, box_width, 1) if is_inward else (width - box_width, width - box_width, -1)
         for place, peer in enumerate(side.iter_rows(named=True)):
             y = (height - pitch * side.height) / 2 + pitch * (place + 0.5)
             caption = ", ".join(filter(None, [peer["suspicion"], peer["name"]])) or counted(peer["payments"], "payment")
-            suspect, total = bool(peer["suspicion"]), eth(peer["total"], coin)
-            boxes.append(Box(left, y - box_height / 2, peer["counterparty"], caption, total, suspect))
+            boxes.append(
+                Box(left, y - box_height / 2, peer["counterparty"], caption, peer["label"], bool(peer["suspicion"]))
+            )
             marks = [
                 (edge + step * (12 + 13 * n), y, 5 + 7 * math.sqrt(amount / largest), eth(amount, coin))
                 for n, amount in enumerate(sorted(peer["amounts"], reverse=True))
             ]
             colour, thickness = "in" if is_inward else "out", 1 + 7 * math.sqrt(peer["total"] / most)
-            streams.append(Stream((edge, y), centre, thickness, colour, total, marks))
+            streams.append(Stream((edge, y), centre, thickness, colour, peer["label"], marks))
     return Diagram(width, height, (box_width, box_height), boxes, streams, centre)
 
 

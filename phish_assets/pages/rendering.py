@@ -1,5 +1,6 @@
 """Fills the templates, and keeps the newest pages on disk."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,9 @@ from phish_assets.pages import wording
 from phish_assets.pages.addresses import linked, mark_lookalikes
 from phish_assets.pages.findings import MOST_STEPS
 from phish_assets.wording import counted, eth, exact_eth
+
+# Values under which a template cuts no list.
+UNCUT = {"most_listed": sys.maxsize, "most_steps": sys.maxsize}
 
 
 def _on_one_line(value: Any) -> Any:
@@ -43,7 +47,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals.update(themes=THEMES_BY_NAME, most_listed=10, most_steps=MOST_STEPS, now=now)
+_TEMPLATES.globals.update(themes=THEMES_BY_NAME, most_listed=10, most_steps=MOST_STEPS, now=now, all_url=None)
 _TEMPLATES.filters.update(
     eth=_in_coin(eth),
     counted=counted,

@@ -29,7 +29,8 @@ def status(home: Home, night: date | None, day: date, settings: ReviewSettings) 
     values = {
         "night": None,
         "budget": settings.review_budget,
-        "warnings": list(sources.problems),
+        "source_problems": list(sources.problems),
+        "drift_problems": [],
         "crawls": query(home, "FROM crawls WHERE crawl_date = $day ORDER BY finished_at", day=last_crawl).to_dicts(),
         "lists": sources.lists.to_dicts(),
         "scans": sources.scans.to_dicts(),
@@ -44,12 +45,13 @@ def status(home: Home, night: date | None, day: date, settings: ReviewSettings) 
     totals = of_night("alert_nights", "model").row(0, named=True)
     trend, (tonight, earlier) = drift.alert_trend(home, night, TREND_NIGHTS), drift.recent_scores(home, night)
     checks = [check(home, night, settings) for check in (drift.alert_spike, drift.score_drift, drift.input_drift)]
-    warnings = [*(check.text for check in checks if not check.passed), *sources.problems]
-    if last_crawl and last_crawl < night:
-        warnings.append(f"No crawl ran on {night}. The last one was on {last_crawl}.")
+    missed = (
+        [f"No crawl ran on {night}. The last one was on {last_crawl}."] if last_crawl and last_crawl < night else []
+    )
     return values | {
         "night": totals,
-        "warnings": warnings,
+        "source_problems": [*sources.problems, *missed],
+        "drift_problems": [check.text for check in checks if not check.passed],
         "checks": checks,
         "features": drift.drifted_features(home, night).head(5).to_dicts(),
         "models": of_night("model_comparison", "auprc DESC, model").to_dicts(),

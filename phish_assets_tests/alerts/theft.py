@@ -52,12 +52,12 @@ def theft():
     return scene
 
 
-def land_theft(home, day):
-    scene = theft()
+def land_theft(home, day, scene=None, source="export"):
+    scene = scene or theft()
     facts = scene.blocks(held=[VICTIM, THIEF])
     facts["transactions"] = facts["transactions"].with_columns(value_exact=True)
     facts["coverage"] = facts["coverage"].with_columns(until=scene.now)
     facts["tokens"] = conform(pl.DataFrame({"token": TOKEN, "symbol": SYMBOL, "decimals": 18}), TOKENS)
-    land(home, "export", day, facts)
+    land(home, source, day, facts)
     land(home, "darklist", day, {"labels": pl.DataFrame({"address": [LISTED], "label": "phishing"})})
     load(home, day)

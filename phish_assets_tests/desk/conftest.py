@@ -4,12 +4,13 @@ from fastapi.testclient import TestClient
 from phish_assets.alerts.settings import ReviewSettings
 from phish_assets.desk.app import create_app
 from phish_assets.sources.live.settings import LiveSettings
+from phish_assets_tests.alerts.conftest import browser, first_night, night_of_theft, reviewed, robbed  # noqa: F401
 from phish_assets_tests.alerts.nights import give_store
 
 
 @pytest.fixture
 def open_desk(home):
-    """Opens the desk in this process. Its background work runs only within `with`."""
+    """Opens the desk in this process."""
 
     def open_it(**settings):
         give_store(home)

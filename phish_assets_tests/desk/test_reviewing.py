@@ -102,6 +102,24 @@ def test_a_label_takes_an_alert_or_a_campaign_off_the_queue_and_undo_restores_wh
     assert desk.get("/labels").text.count('<td data-label="by">ana') == 7
 
 
+def test_a_campaigns_label_never_overrides_a_colleagues_dismissal(home, open_desk):
+    flag(home, DAY1, {1: 0.9, 2: 0.8, 3: 0.7, 4: 0.6}, campaign=["C-aa"] * 4)
+    desk = open_desk()
+    label(desk, 2, "normal", note="our customer, Ticket 114")
+    assert f'value="{address(3)} {address(4)}"' in desk.get("/?status=all").text
+    seen = fields(desk.get("/?status=all&campaign=C-aa"), "/labels")
+    label(desk, 3, "normal")  # after the page was loaded
+    assert "1 other kept" in desk.post("/labels", data=seen | {"label": "phishing"}).text
+    assert cards(desk.get("/?status=confirmed&group=none")) == [1, 4]
+    assert cards(desk.get("/?status=dismissed&group=none")) == [2, 3]
+
+    found = desk.get("/search?q=ticket+CUSTOMER")
+    assert (address(2) in found.text, address(3) in found.text) == (True, False)
+    undo(desk, found)
+    undo(desk, desk.get(f"/labels?q={address(4)}"))
+    assert cards(desk.get("/?group=none")) == [2, 4]
+
+
 @pytest.mark.slow
 def test_a_review_leads_from_account_to_account(reviewed, open_desk):
     desk = open_desk()
@@ -161,8 +179,7 @@ def test_two_analysts_lose_no_label_while_a_night_holds_the_store(reviewed, open
             account = desk.get(f"/accounts/{address(3)}")
             assert "The store is being written to" in account.text
             assert "85 ETH" in account.text
-            health = desk.get("/health")
-            assert (health.status_code, "The store is busy" in health.text) == (503, True)
+            assert "No webhook is set" in desk.get("/health").text
     assert query(reviewed, "SELECT author, count(*) FROM label_history GROUP BY 1 ORDER BY 1").rows() == [
         ("ana", 5),
         ("ben", 5),

@@ -15,6 +15,7 @@ function go(card) {
   mark(card);
   card.focus({ preventScroll: true });
   card.scrollIntoView({ block: "nearest" });
+  if (!isInView(card)) card.scrollIntoView({ block: "start" });
 }
 
 function step(by) {
@@ -30,7 +31,18 @@ async function copy(button) {
   setTimeout(() => button.classList.remove("copied"), 1200);
 }
 
+// Whether the line that says whose card it is can be read.
+function isInView(card) {
+  const { top, bottom } = card.querySelector(".address").getBoundingClientRect();
+  return top >= (document.querySelector(".simulated")?.offsetHeight ?? 0) && bottom <= innerHeight;
+}
+
 function press(key) {
+  // After scrolling, the first key only picks the card at the top of the screen.
+  if (current && "cduanojky".includes(key) && !isInView(current)) {
+    go(cards.find(isInView) ?? current);
+    return true;
+  }
   const subject = current ?? document.querySelector("[data-address]");
   const keyed = (control) => control.dataset.key === key && (control.closest("article") ?? current) === current;
   const control = all("[data-key]").find(keyed);
@@ -74,9 +86,19 @@ window.addEventListener("pageshow", () => all("form").forEach((form) => (form.ar
 
 cards.forEach((card) => card.addEventListener("focusin", () => mark(card)));
 if (cards.length) {
-  const wanted = Number(location.hash.match(/^#item-(\d+)$/)?.[1]);
-  if (wanted) go(cards[Math.min(wanted, cards.length) - 1]);
+  // An address names the card that was opened, and a number its place, for when that card has been labelled.
+  const [, place, address] = location.hash.match(/^#(?:item-(\d+))?-?(0x\w+)?$/) ?? [];
+  const wanted = cards.find((card) => card.dataset.address === address) ?? cards[Math.min(place, cards.length) - 1];
+  history.scrollRestoration = wanted ? "manual" : "auto";
+  if (wanted) go(wanted);
   else mark(cards[0]);
+}
+for (const card of cards) {
+  card.addEventListener("click", ({ target }) => {
+    if (!target.closest("a")) return;
+    history.scrollRestoration = "manual";
+    history.replaceState(null, "", `#${card.id}-${card.dataset.address}`);
+  });
 }
 
 // A mouse applies a filter at once. Arrow keys pass through the options, so they wait for the button.
@@ -95,14 +117,21 @@ for (const input of all("input[type=file]")) {
     input.setCustomValidity(megabytes > limit ? `These files are over ${limit} MB. Use phish scan for them.` : "");
     return input.reportValidity();
   };
-  input.addEventListener("change", check);
+  // A browser forgets the files chosen before, so they are gathered here.
+  const chosen = new DataTransfer();
+  const add = (files) => {
+    for (const file of [...files]) chosen.items.add(file);
+    input.files = chosen.files;
+    if (check()) return true;
+    chosen.items.clear();
+  };
+  input.addEventListener("change", () => add(input.files));
   zone.addEventListener("dragover", (event) => (event.preventDefault(), zone.classList.add("over")));
   zone.addEventListener("dragleave", () => zone.classList.remove("over"));
   zone.addEventListener("drop", (event) => {
     event.preventDefault();
     zone.classList.remove("over");
-    input.files = event.dataTransfer.files;
-    if (check()) input.form.requestSubmit();
+    if (add(event.dataTransfer.files)) input.form.requestSubmit();
   });
 }
 
