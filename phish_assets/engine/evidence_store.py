@@ -30,6 +30,7 @@ from phish_assets.store.window import RecentMoves
 SOURCE = "screening"
 # Of the addresses with only minor evidence that nobody asked about, a night lists the newest. Mainnet has far more.
 MOST_MINOR = 10_000
+_KEPT = pl.Schema({**OBSERVED, "dormant": pl.Boolean()})
 
 
 def keep(
@@ -94,15 +95,25 @@ def kept_evidence(home: Home, day: date, addresses: Sequence[str] | pl.Series, n
     Minor and dormant evidence comes only for the addresses, those who wronged them, those with other evidence, and the
     `newest` so many. The chain's head counts from today on.
     """
-    found = [pl.DataFrame(schema={**OBSERVED, "dormant": pl.Boolean()})]
+    landed = landed_evidence(home, day, addresses, newest)
+    return pl.concat([landed, head_evidence(home)]) if day >= today() else landed
+
+
+def landed_evidence(home: Home, day: date, addresses: Sequence[str] | pl.Series, newest: int = 0) -> pl.DataFrame:
+    """Return what `kept_evidence` does, without the chain's head."""
     if home.warehouse.exists():
         with reading(home) as connection:
             if query(home, "SELECT EXISTS (FROM screened_facts)").item():
                 connection.register("asked", pl.Series("address", addresses, pl.String).to_frame().to_arrow())
-                found.append(query(home, named_query("kept_evidence"), day=day, newest=newest))
-    if day >= today() and head_file(home).exists():
-        found.append(pl.read_parquet(head_file(home).read_bytes()).select(*OBSERVED, dormant=False))
-    return pl.concat(found)
+                return conform(query(home, named_query("kept_evidence"), day=day, newest=newest), _KEPT)
+    return _KEPT.to_frame()
+
+
+def head_evidence(home: Home) -> pl.DataFrame:
+    """Return the evidence that the follower has found and not yet landed. It does not open the store."""
+    if not head_file(home).exists():
+        return _KEPT.to_frame()
+    return pl.read_parquet(head_file(home).read_bytes()).select(*OBSERVED, dormant=False)
 
 
 def head_file(home: Home) -> Path:
