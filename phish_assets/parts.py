@@ -32,14 +32,10 @@ def _start_releasing() -> None:
     def release() -> None:
         while True:
             time.sleep(0.25)
-            release_pages()
+            for mapped in list(_MAPPED):
+                mapped.madvise(mmap.MADV_DONTNEED)
 
     threading.Thread(target=release, daemon=True).start()
-
-
-def release_pages() -> None:
-    for mapped in list(_MAPPED):
-        mapped.madvise(mmap.MADV_DONTNEED)
 
 
 def stacked(rows: pl.DataFrame, more: pl.DataFrame) -> pl.DataFrame:

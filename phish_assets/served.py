@@ -31,7 +31,7 @@ class ServedModel(PythonModel):
             scores = score_frames(self.home, transactions, None, self.model)
         except PhishError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
-        plain = scores.with_columns(pl.col("history_until").dt.strftime("%Y-%m-%dT%H:%M:%S"))
+        plain = scores.drop("exposure").with_columns(pl.col("history_until").dt.strftime("%Y-%m-%dT%H:%M:%S"))
         return pd.DataFrame(plain.to_dicts(), columns=plain.columns, dtype=object)
 
 

@@ -55,6 +55,7 @@ def score(
     from phish_assets.crawl import top_up
     from phish_assets.engine.answers import assess_facts, assess_store
     from phish_assets.engine.choosing import chosen_model
+    from phish_assets.investigation.decision_record import record_decisions
     from phish_assets.investigation.decisions import DECISIONS, decide
     from phish_assets.settings import configured_home
     from phish_assets.sources.live.settings import LiveSettings
@@ -73,7 +74,9 @@ def score(
     for kind, why in assessment.judgement.failures.items():
         say(f"The detector {kind} failed, so its findings are missing. {why}")
     severity = pl.col("decision").replace_strict(DECISIONS, range(len(DECISIONS)))
-    scores = decide(assessment, home).scores
+    decided = decide(assessment, home)
+    record_decisions(home, decided, "score")
+    scores = decided.scores.drop("exposure") if output == Format.table else decided.scores
     print_rows(
         scores.sort(severity, pl.col("verdict") != "phishing", -pl.col("score"), "address", nulls_last=True), output
     )
