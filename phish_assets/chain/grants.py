@@ -35,6 +35,10 @@ def grants(facts: Facts) -> pl.DataFrame:
 
     Where only call data shows an increase or a decrease, it is counted from the allowance that these facts give.
     """
+    return conform(_grants(facts), GRANTS)
+
+
+def _grants(facts: Facts) -> pl.DataFrame:
     logged = facts["approvals"].lazy().filter(col("kind").is_in(_KINDS)).with_columns(place="log_index")
     action, actions = col("action"), facts["call_actions"].lazy()
     expiries = actions.filter(action="expiry").select(
@@ -58,7 +62,7 @@ def grants(facts: Facts) -> pl.DataFrame:
     )
     both = pl.concat([logged, asked], how="diagonal_relaxed").drop_nulls(["owner", "token"])
     given = both.sort("block_time", "block_number", "place").select(*GRANTS, "step").collect()
-    return conform(_with_steps_added(given), GRANTS)
+    return _with_steps_added(given)
 
 
 def _with_steps_added(given: pl.DataFrame) -> pl.DataFrame:
@@ -80,7 +84,10 @@ def open_approvals(facts: Facts, owners: Sequence[str] | None = None, chain: Cha
     Each has the `amount` that is left. What a token merely claims of an owner who never dealt with it is left out,
     since the call that would revoke it is the scam.
     """
-    given = grants(facts)
+    # Spending before an increase or a decrease still counts against the allowance that it changes.
+    is_set = col("step").is_null() | (col("amount").shift().over(_ALLOWANCE).fill_null("0") == "0")
+    set_at = pl.when("is_set").then("block_time").forward_fill().over(_ALLOWANCE)
+    given = _grants(facts).with_columns(is_set=is_set).with_columns(set_at=set_at)
     if owners is not None:
         given = given.filter(among("owner", owners))
     # An NFT has one approved spender at a time, and loses it when it changes hands.
@@ -129,7 +136,7 @@ def _unspent(given: pl.DataFrame, facts: Facts) -> pl.DataFrame:
     )
     limited = given.filter(col("kind") != "approve_all")
     # A pull may log what is left of the allowance, and must not count against that again.
-    is_later = (col("block_time_moved") >= col("block_time")) & (col("hash_moved") != col("hash"))
+    is_later = (col("block_time_moved") >= col("set_at")) & (col("hash_moved") != col("hash"))
     # In call data, the approval of one NFT has its id where an amount would stand.
     single = limited.with_columns(token_id=pl.coalesce("token_id", "amount"))
     gone = single.join(outflows, ["owner", "token", "token_id"], suffix="_moved").filter(is_later)

@@ -18,10 +18,11 @@ HONEST_WRAPPERS = [
     *selectors("executeSignatures(bytes,bytes)", "safeExecuteSignaturesWithAutoGasLimit(bytes,bytes)"),  # bridges
 ]
 
-# Marketplaces, routers and other contracts that anyone may use, and that move what their users approve.
-SHARED_CONTRACTS = [
-    PERMIT2,
-    "0xca11bde05977b3631167028862be2a173976ca11",  # Multicall3
+# An approval to these is spent by whoever holds a signature or, for Multicall3, by anyone.
+OPEN_TO_ALL = [PERMIT2, "0xca11bde05977b3631167028862be2a173976ca11"]
+
+# Marketplaces and exchanges through which others fill the orders that an owner signed.
+ORDER_BOOKS = [
     "0x1e0049783f008a0085193e00003d00cd54003c71",  # OpenSea: conduit
     "0xe5c783ee536cf5e63e792988335c4255169be4e1",  # OpenSea: Wyvern's token proxy
     "0x00000000006c3852cbef3e08e8df289169ede581",  # Seaport 1.1
@@ -29,6 +30,7 @@ SHARED_CONTRACTS = [
     "0x00000000000000adc04c56bf30ac9d3c0aaf14dc",  # Seaport 1.5
     "0x0000000000000068f116a894984e2db1123eb395",  # Seaport 1.6
     "0x000000000000ad05ccc4f10045630fb830b95127",  # Blur: exchange
+    "0xb2ecfe4e4d61f8790bbb9de2d1259b9e2410cea5",  # Blur: second exchange
     "0x00000000000111abe46ff893f3b2fdf1f759a8a8",  # Blur: delegate
     "0x2f18f339620a63e43f0839eeb18d7de1e1be4dfb",  # Blur: second delegate
     "0x59728544b08ab483533076417fbbb2fd0b17ce3a",  # LooksRare: exchange
@@ -46,6 +48,12 @@ SHARED_CONTRACTS = [
     "0x1111111254eeb25477b68fb85ed929f73a960582",  # 1inch 5
     "0x111111125421ca6dc452d289314280a0f8842a65",  # 1inch 6
     "0xdef1c0ded9bec7f1a1670819833240f027b25eff",  # 0x: exchange proxy
+]
+# These, and the routers that move only their caller's assets: anyone may use them all.
+SHARED_CONTRACTS = [
+    *OPEN_TO_ALL,
+    *ORDER_BOOKS,
+    "0x0000000000c2d145a2526bd8c716263bfebe1a72",  # OpenSea: bulk transfers
     "0x0000000000001ff3684f28c67538d4d072c22734",  # 0x: allowance holder
     "0x7a250d5630b4cf539739df2c5dacb4c659f2488d",  # Uniswap 2
     "0xe592427a0aece92de3edee1f18e0157c05861564",  # Uniswap 3
@@ -70,6 +78,9 @@ BUYS_NO_NFT = [
         "uniswapV3Swap(uint256,uint256,uint256[])",
     ),
 ]
+
+# Wrapping the coin, or paying it into Blur's pool, is how a bid for an NFT is funded.
+FUNDS_BIDS = selectors("deposit()", "deposit(address)")
 
 # OpenSea's SeaDrop mints for many collections, often for nothing.
 FREE_MINTS = selectors("mintPublic(address,address,address,uint256)")

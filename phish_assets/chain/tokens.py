@@ -138,21 +138,13 @@ def known_asset(asset: str | None, chain: Chain) -> Asset | None:
     return coin_of(chain) if asset is None else major_tokens(chain).get(asset)
 
 
-def relative_size(asset: pl.Expr, amount: pl.Expr, chain: Chain) -> pl.Expr:
-    """Return an amount in base units as a multiple of a substantial one, so 1 is very roughly 100 US dollars.
-
-    A null asset is the chain's coin. The size of an amount of any but the major tokens is null.
-    """
-    sizes = _substantial_base_units(chain)
-    return amount.cast(pl.Float64) / asset.fill_null("").replace_strict(sizes, default=None, return_dtype=pl.Float64)
-
-
 def usd_value(asset: pl.Expr, amount: pl.Expr, chain: Chain) -> pl.Expr:
     """Return very roughly how many US dollars an amount in base units is worth. A null asset is the chain's coin.
 
     It is null for all but the coin and the major tokens.
     """
-    return 100 * relative_size(asset, amount, chain)
+    sizes = asset.fill_null("").replace_strict(_substantial_base_units(chain), default=None, return_dtype=pl.Float64)
+    return 100 * (amount.cast(pl.Float64) / sizes)
 
 
 @cache

@@ -5,9 +5,9 @@ from phish_assets.chain.chains import MAINNET, chain_by_id
 from phish_assets.chain.tokens import (
     imitated_symbol,
     major_tokens,
-    relative_size,
     show_amount,
     show_symbol,
+    usd_value,
     whole_units,
 )
 
@@ -59,7 +59,7 @@ def test_a_symbol_that_reads_as_a_major_one_on_another_contract_imitates_it():
 
 def test_sizes_are_known_for_the_coin_and_major_tokens_only():
     rows = pl.DataFrame({"asset": [USDT, None, OTHER], "amount": ["250000000", str(4 * 10**16), "5"]})
-    sizes = rows.select(relative_size(pl.col("asset"), pl.col("amount"), MAINNET)).to_series()
+    sizes = rows.select(usd_value(pl.col("asset"), pl.col("amount"), MAINNET) / 100).to_series()
     assert sizes.to_list() == [pytest.approx(2.5), pytest.approx(1), None]
 
 

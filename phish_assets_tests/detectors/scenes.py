@@ -75,7 +75,7 @@ class Scene:
 
     @staticmethod
     def _facts(rows, logs, held):
-        frame = pl.DataFrame(rows, schema_overrides={"value_wei": WEI, "gas_used": pl.Int64})
+        frame = pl.DataFrame(rows, schema_overrides={"value_wei": WEI, "gas_used": pl.Int64}, infer_schema_length=None)
         coverage = pl.DataFrame([{"address": account, "complete": True} for account in held], COVERAGE)
         events = decode_logs(pl.DataFrame(logs)) if logs else {}
         return Facts(transactions=conform(frame, TRANSACTIONS), coverage=coverage, **decode_calls(frame), **events)

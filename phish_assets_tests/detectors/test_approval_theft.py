@@ -3,12 +3,12 @@ from datetime import timedelta
 import polars as pl
 import pytest
 
-from phish_assets.chain.token_facts import Facts
+from phish_assets.chain.facts import conform
+from phish_assets.chain.token_facts import FACT_COVERAGE, INTERNAL_TRANSFERS
 from phish_assets.chain.tokens import PERMIT2
-from phish_assets.detectors import approval_theft
-from phish_assets.detectors.approvals import open_approvals, preludes, unexcused
-from phish_assets.detectors.finding import Context, combine, steps_of, summarised
-from phish_assets_tests.chain.encoding import address, call
+from phish_assets.detectors.standings import Standings
+from phish_assets.engine.answers import find
+from phish_assets_tests.chain.encoding import address, call, log
 from phish_assets_tests.detectors.scenes import (
     AFFILIATE,
     BYSTANDER,
@@ -19,12 +19,12 @@ from phish_assets_tests.detectors.scenes import (
     PAIR_AND_NUMBER,
     THIEF,
     TOKEN,
-    UNLIMITED,
     USDT,
     VICTIM,
     Scene,
     approve,
     approve_all,
+    found,
     moved,
     multicall,
     permit,
@@ -32,13 +32,22 @@ from phish_assets_tests.detectors.scenes import (
     roles,
 )
 
-LOOT = 5_000 * DOLLAR
+KIND, LOOT, DAY = "approval_theft", 5_000 * DOLLAR, timedelta(days=1)
 SPLIT = pull(VICTIM, OPERATOR, LOOT // 5), pull(VICTIM, AFFILIATE, LOOT * 4 // 5)
-CONDUIT = "0x1e0049783f008a0085193e00003d00cd54003c71"
+CONDUIT, WETH = "0x1e0049783f008a0085193e00003d00cd54003c71", "0xc02aaa39b223fe8d0a0e5c4f27ead9083c756cc2"
+JUNK, HIDDEN, NOBODY = address("junk"), b"\x12\x34\x56\x78", "0x" + "0" * 40
+GANG = {THIEF: "caller", CONTRACT: "contract", OPERATOR: "receiver", AFFILIATE: "receiver"}
+OWNERS = [address(f"owner {number}") for number in range(6)]
 
 
-def accused(facts, **context):
-    return roles(approval_theft, facts, **context)
+def accused(facts, **standings):
+    return roles(KIND, facts, **standings)
+
+
+def losses(facts, **standings):
+    """The sign and amount of each thing that left its owner, with the receiver."""
+    steps = find(facts, Standings.of(**standings)).steps.filter(kind=KIND).drop_nulls("amount")
+    return set(steps.select("sign", "counterparty", pl.col("amount").cast(pl.Int128)).rows())
 
 
 def one_call(receiver, data, **fields):
@@ -47,12 +56,30 @@ def one_call(receiver, data, **fields):
     return scene.blocks()
 
 
+def split(token=USDT, owner=VICTIM, first=OPERATOR, percent=20):
+    cut = LOOT * percent // 100
+    return [moved(token, owner, first, cut), moved(token, owner, AFFILIATE, LOOT - cut)]
+
+
+def nft(sender, receiver, id):
+    return log("Transfer", PAIR_AND_NUMBER, [sender, receiver, id], 3, TOKEN)
+
+
+def safe(target, data):
+    types = ["address", "uint256", "bytes", "uint8", "uint256", "uint256", "uint256", "address", "address", "bytes"]
+    return call("execTransaction", types, target, 0, data, 0, 0, 0, 0, NOBODY, NOBODY, b"signed")
+
+
+def pay(receiver, amount):
+    return call("transfer", ["address", "uint256"], receiver, amount)
+
+
 def test_a_drainers_split_names_everyone_but_the_victim():
     facts = one_call(CONTRACT, multicall(USDT, permit(VICTIM, CONTRACT), *SPLIT), nonce=50_000)
-    assert accused(facts) == {THIEF: "caller", CONTRACT: "contract", OPERATOR: "receiver", AFFILIATE: "receiver"}
-    found = approval_theft.detect(facts, Context())
-    assert found["victims"].to_list() == [[VICTIM]] * 4
-    cut = found.filter(address=OPERATOR).row(0, named=True)
+    findings = found(KIND, facts)
+    assert dict(findings["address", "role"].rows()) == GANG
+    assert findings["victims"].to_list() == [[VICTIM]] * 4
+    cut = findings.filter(address=OPERATOR).row(0, named=True)
     assert (
         cut["reasons"] == f"it received 20% of the tokens that {THIEF} took from other people (1 transaction, 1 victim)"
     )
@@ -60,78 +87,79 @@ def test_a_drainers_split_names_everyone_but_the_victim():
 
 
 @pytest.mark.parametrize(
-    ("receiver", "data", "nonce"),
+    "logs",
     [
-        (USDT, pull(VICTIM, THIEF, LOOT), 3),
-        (USDT, permit(VICTIM, THIEF), 400),
-        (TOKEN, call("safeTransferFrom", PAIR_AND_NUMBER, VICTIM, THIEF, 7), 400),
-        (TOKEN, pull(VICTIM, THIEF, 7), 400),
-        (PERMIT2, call("transferFrom", ["address", "address", "uint160", "address"], VICTIM, THIEF, LOOT, USDT), 400),
+        split(),
+        [moved(USDT, VICTIM, CONTRACT, LOOT), *split(owner=CONTRACT)],
+        [*split(), moved(JUNK, BYSTANDER, VICTIM, ETHER), moved(USDT, VICTIM, BYSTANDER, 1)],
+        [*split(), moved(USDT, BYSTANDER, VICTIM, 20 * DOLLAR)],
     ],
+    ids=["plain", "through the contract", "with decoys", "with a pittance back"],
 )
-def test_a_plain_pull_counts_unless_its_caller_is_as_busy_as_an_exchange(receiver, data, nonce):
-    assert accused(one_call(receiver, data, nonce=nonce)) == {THIEF: "caller"}
-    assert accused(one_call(receiver, data, nonce=200_000)) == {}
-    assert accused(one_call(receiver, data, nonce=nonce), services={THIEF}) == {}
-
-
-def safe(data):
-    types = ["address", "uint256", "bytes", "uint8", "uint256", "uint256", "uint256", "address", "address", "bytes"]
-    return call("execTransaction", types, USDT, 0, data, 0, 0, 0, 0, address("gas"), address("refund"), b"signed")
+def test_logs_show_a_split_that_the_call_data_hides(logs):
+    assert accused(one_call(CONTRACT, HIDDEN, logs=logs, nonce=70)) == GANG
 
 
 @pytest.mark.parametrize(
     ("receiver", "data"),
     [
-        (USDT, pull(THIEF, OPERATOR, LOOT)),  # its own
-        (USDT, pull(VICTIM, OPERATOR, 0)),  # poisoning, not theft
-        (CONTRACT, safe(pull(VICTIM, OPERATOR, LOOT))),
-        (CONTRACT, bytes.fromhex("765e827f") + multicall(USDT, *SPLIT)[4:]),  # a bundler
-        (CONTRACT, bytes.fromhex("ab834bab") + multicall(TOKEN, pull(VICTIM, THIEF, 7))[4:]),  # a marketplace
-        (CONTRACT, multicall(USDT, pull(CONTRACT, OPERATOR, LOOT))),  # a wallet's own
-        (CONTRACT, multicall(USDT, permit(VICTIM, CONTRACT), pull(VICTIM, CONTRACT, LOOT))),  # a router
+        (USDT, pull(VICTIM, THIEF, LOOT)),
+        (USDT, permit(VICTIM, THIEF)),
+        (TOKEN, call("safeTransferFrom", PAIR_AND_NUMBER, VICTIM, THIEF, 7)),
+        (PERMIT2, call("transferFrom", ["address", "address", "uint160", "address"], VICTIM, THIEF, LOOT, USDT)),
     ],
+    ids=range(4),
 )
-def test_honest_pulls_accuse_nobody(receiver, data):
-    assert accused(one_call(receiver, data)) == {}
+def test_a_plain_pull_counts_unless_its_caller_is_as_busy_as_an_exchange(receiver, data):
+    assert accused(one_call(receiver, data, nonce=3)) == {THIEF: "caller"}
+    assert accused(one_call(receiver, data, nonce=200_000)) == {}
+    assert accused(one_call(receiver, data, nonce=3), services={THIEF}) == {}
 
 
-@pytest.mark.parametrize(("delay", "is_sweep"), [(timedelta(minutes=5), True), (timedelta(hours=5), False)])
-def test_paying_the_gas_just_before_makes_a_sweep_wherever_the_blocks_are_cut(delay, is_sweep):
-    scene = Scene()
-    scene.send(THIEF, VICTIM, wei=ETHER // 500)
-    scene.send(VICTIM, USDT, approve(THIEF))
-    scene.send(THIEF, USDT, pull(VICTIM, OPERATOR, LOOT), after=delay)
-    scene.send(THIEF, CONTRACT, multicall(USDT, pull(BYSTANDER, AFFILIATE, LOOT)))
-    facts = scene.blocks()
-    whole = approval_theft.detect(facts, Context())
-    assert (OPERATOR not in whole["address"]) == is_sweep
-    for cut in (1, 2, 3):
-        timed = {kind: rows for kind, rows in facts.items() if kind != "coverage"}
-        pieces = [
-            Facts({kind: rows.filter((pl.col("block_number") <= cut) == side) for kind, rows in timed.items()})
-            for side in (True, False)
+def test_honest_uses_and_forgeries_accuse_nobody():
+    scene, to_pool = Scene(), moved(USDT, VICTIM, OPERATOR, LOOT)
+    relayed, fee = multicall(USDT, pull(VICTIM, OPERATOR, LOOT)), pull(VICTIM, AFFILIATE, DOLLAR)
+    allowance = ["address", "address", "address", "uint96", "address", "uint96", "address", "bytes"]
+    for number, (receiver, data, logs) in enumerate(
+        [
+            (USDT, pull(VICTIM, OPERATOR, 0), []),  # poisoning, not theft
+            (CONTRACT, safe(USDT, pull(VICTIM, OPERATOR, LOOT)), []),
+            (CONTRACT, bytes.fromhex("ab834bab") + multicall(TOKEN, pull(VICTIM, THIEF, 7))[4:], []),  # a marketplace
+            (CONTRACT, multicall(USDT, pull(CONTRACT, OPERATOR, LOOT)), []),  # a wallet's own
+            (CONTRACT, multicall(USDT, permit(BYSTANDER, CONTRACT), pull(BYSTANDER, CONTRACT, LOOT)), []),  # a router
+            (CONTRACT, relayed, [to_pool, moved(WETH, OPERATOR, VICTIM, 2 * ETHER)]),
+            (CONTRACT, relayed, [to_pool, moved(TOKEN, OPERATOR, VICTIM, ETHER)]),
+            (CONTRACT, multicall(USDT, pull(VICTIM, OPERATOR, LOOT), fee), []),  # a gasless payment
+            (CONTRACT, HIDDEN, [to_pool]),  # a vault's payout
+            (
+                CONTRACT,
+                call("executeAllowanceTransfer", allowance, VICTIM, USDT, OPERATOR, LOOT, NOBODY, 0, THIEF, b""),
+                [to_pool],
+            ),
+            (CONTRACT, HIDDEN, [*split(), log("ExecutionFromModuleSuccess", ["address"], [CONTRACT], 1, VICTIM)]),
+            (CONTRACT, HIDDEN, split(first=address("caller 11"), percent=90)),  # a claim, less a fee
+            (CONTRACT, HIDDEN, split(TOKEN, first=address("caller 12"), percent=95)),  # a claim of a taxed token
+            (CONTRACT, HIDDEN, split(JUNK)),
         ]
-        steps = steps_of(combine(approval_theft.detect(piece, Context()) for piece in pieces))
-        assert summarised(unexcused(steps, pl.concat(map(preludes, pieces)))).equals(whole)
+    ):
+        scene.send(address(f"caller {number}"), receiver, data, logs=logs)
+    assert find(scene.blocks()).steps.filter(kind=KIND).select("sign", "hash").unique().rows() == []
 
 
-@pytest.mark.parametrize("pays_gas", [False, True])
-def test_an_own_history_tells_a_serial_thief_from_an_exchange(pays_gas):
+def test_a_pull_that_the_blocks_logs_refute_is_no_loss_and_accuses_no_receiver():
     scene = Scene()
-    for owner in map(address, range(100, 105)):
-        if pays_gas:
-            scene.send(THIEF, owner, wei=ETHER // 100)
-        scene.send(THIEF, USDT, pull(owner, OPERATOR, LOOT), nonce=900, after=timedelta(days=2))
-    assert accused(scene.history_of(THIEF)) == ({} if pays_gas else {THIEF: "caller", OPERATOR: "receiver"})
-    assert accused(scene.blocks()) == {}
+    scene.send(THIEF, USDT, pull(VICTIM, OPERATOR, LOOT), failed=None)
+    assert losses(scene.blocks()) == {("new_puller", OPERATOR, LOOT)}
+    scene.send(BYSTANDER, WETH, pay(AFFILIATE, 5), logs=[moved(WETH, BYSTANDER, AFFILIATE, 5)], failed=None)
+    scene.rows[-1]["block_number"] = scene.logs[-1]["block_number"] = 1
+    assert (losses(scene.blocks()), accused(scene.blocks())) == (set(), {THIEF: "caller"})
 
 
 def test_no_stranger_can_frame_a_receiver_or_a_contract():
     scene = Scene()
     scene.send(BYSTANDER, address("shop"), wei=ETHER)
-    scene.send(THIEF, TOKEN, pull(VICTIM, BYSTANDER, ETHER), after=timedelta(days=90))  # a worthless token
-    scene.send(THIEF, TOKEN, pull(OPERATOR, BYSTANDER, ETHER))
+    for owner in OWNERS[:3]:
+        scene.send(THIEF, TOKEN, pull(owner, BYSTANDER, ETHER), after=90 * DAY)  # a worthless token
     scene.send(THIEF, USDT, pull(VICTIM, BYSTANDER, DOLLAR))  # dust
     scene.send(THIEF, USDT, pull(VICTIM, BYSTANDER, LOOT), failed=True)
     scene.send(THIEF, BYSTANDER, multicall(USDT, pull(VICTIM, BYSTANDER, LOOT), *SPLIT), gas_used=27_000)  # no code
@@ -139,52 +167,185 @@ def test_no_stranger_can_frame_a_receiver_or_a_contract():
         assert accused(facts) == {THIEF: "caller"}
 
 
-def drained(token, *loot, approved=CONTRACT):
+def many_pulls(nonce, funder=None, dust_from=None, hidden=False):
     scene = Scene()
-    scene.send(BYSTANDER, token, logs=[moved(token, BYSTANDER, VICTIM, LOOT)])
-    scene.send(VICTIM, token if approved else BYSTANDER, approve(approved) if approved else b"")
-    scene.send(THIEF, CONTRACT, b"\x12\x34\x56\x78", logs=loot, nonce=70)
+    for owner in OWNERS:
+        if funder:
+            scene.send(funder, owner, wei=ETHER // 500)
+        scene.send(owner, USDT, approve(CONTRACT if hidden else THIEF))
+        if dust_from:
+            scene.send(dust_from, owner, wei=ETHER // 500)
+        receiver, data = (CONTRACT, HIDDEN) if hidden else (USDT, pull(owner, OPERATOR, LOOT))
+        scene.send(THIEF, receiver, data, logs=[moved(USDT, owner, OPERATOR, LOOT)], nonce=nonce)
     return scene
 
 
-def test_logs_show_a_split_that_the_call_data_hides():
-    scene = drained(TOKEN, moved(TOKEN, VICTIM, OPERATOR, LOOT // 4), moved(TOKEN, VICTIM, AFFILIATE, LOOT * 3 // 4))
-    named = {THIEF: "caller", CONTRACT: "contract", OPERATOR: "receiver", AFFILIATE: "receiver"}
-    assert accused(scene.blocks()) == named
-    assert accused(scene.blocks(held=[THIEF])) == {}  # events of this token alone could be forged to frame it
+@pytest.mark.parametrize(
+    ("scene", "is_drainer"),
+    [
+        ({"nonce": 60}, True),
+        ({"nonce": 60, "hidden": True}, True),
+        ({"nonce": 60_000}, True),
+        ({"nonce": 60, "dust_from": THIEF}, True),
+        ({"nonce": 3, "funder": THIEF}, False),
+        ({"nonce": 60, "funder": BYSTANDER}, False),
+    ],
+    ids=str,
+)
+def test_pulls_from_many_owners_name_a_drainer_unless_their_gas_was_paid_for(scene, is_drainer):
+    named = {THIEF, OPERATOR, *[CONTRACT] * scene.get("hidden", False)}
+    assert set(accused(many_pulls(**scene).blocks())) == (named if is_drainer else set())
 
 
-def test_a_victims_own_history_says_who_took_the_tokens_and_how():
-    facts = drained(TOKEN, moved(TOKEN, VICTIM, OPERATOR, LOOT)).history_of(VICTIM)
-    assert accused(facts) == {OPERATOR: "receiver", CONTRACT: "spender"}
-    assert f"had approved {CONTRACT}" in approval_theft.detect(facts, Context()).filter(address=OPERATOR)["reasons"][0]
-    by_permit = drained(USDT, moved(USDT, VICTIM, OPERATOR, LOOT), approved=None)
-    assert accused(by_permit.history_of(VICTIM)) == {OPERATOR: "receiver"}
-
-
-def test_a_trade_and_a_forged_event_are_no_loss():
-    traded = drained(USDT, moved(USDT, VICTIM, OPERATOR, LOOT), moved(TOKEN, OPERATOR, VICTIM, ETHER))
-    sold = drained(USDT, moved(USDT, VICTIM, OPERATOR, LOOT), approved=CONDUIT)
-    forged = drained(
-        CONTRACT, *(moved(CONTRACT, VICTIM, to, part) for to, part in ((OPERATOR, 20), (THIEF, 80))), approved=None
-    )
-    for scene in (traded, sold, forged):
-        assert accused(scene.history_of(VICTIM)) == accused(scene.blocks()) == {}
-
-
-def test_approvals_stand_until_they_are_revoked_or_used_up():
+@pytest.mark.parametrize("pays_gas", [False, True])
+def test_an_own_history_tells_a_serial_thief_from_an_exchange(pays_gas):
     scene = Scene()
-    for spender, amount in ((THIEF, UNLIMITED), (OPERATOR, 5), (CONTRACT, LOOT), (AFFILIATE, 9), (OPERATOR, 0)):
-        scene.send(VICTIM, USDT, approve(spender, amount))
-    scene.send(VICTIM, TOKEN, approve_all(THIEF))
-    scene.send(VICTIM, TOKEN, approve_all(THIEF, False), failed=True)
-    scene.send(VICTIM, CONTRACT, b"swap", logs=[moved(USDT, VICTIM, BYSTANDER, LOOT)])
-    scene.send(BYSTANDER, USDT, approve(THIEF))
-    assert open_approvals(scene.blocks(), [VICTIM]).select("token", "spender", "amount").rows() == [
-        (TOKEN, THIEF, "1"),
-        (USDT, AFFILIATE, "9"),
-        (USDT, THIEF, str(UNLIMITED)),
+    for owner in OWNERS[:2]:
+        if pays_gas:
+            scene.send(THIEF, owner, wei=ETHER // 100)
+        scene.send(THIEF, USDT, pull(owner, OPERATOR, LOOT), nonce=900, after=2 * DAY)
+    assert accused(scene.history_of(THIEF)) == ({} if pays_gas else {THIEF: "caller", OPERATOR: "receiver"})
+
+
+@pytest.mark.parametrize("held", [THIEF, CONTRACT])
+def test_a_contract_that_keeps_what_it_pulls_shows_in_either_history(held):
+    scene = Scene()
+    for owner in (VICTIM, BYSTANDER):
+        scene.send(THIEF, CONTRACT, multicall(USDT, pull(owner, CONTRACT, LOOT)))
+    assert accused(scene.history_of(held)) == {THIEF: "caller", CONTRACT: "contract"}
+
+
+@pytest.mark.parametrize("users", [2, 6])
+def test_a_contract_that_has_repaid_its_users_is_not_accused_on_a_weak_sign(users):
+    scene = Scene()
+    for user in OWNERS[:users]:
+        scene.send(
+            user, CONTRACT, b"swap", logs=[moved(USDT, user, BYSTANDER, LOOT), moved(WETH, BYSTANDER, user, ETHER)]
+        )
+    scene.send(THIEF, CONTRACT, multicall(USDT, pull(VICTIM, OPERATOR, LOOT)))
+    assert (CONTRACT in accused(scene.blocks())) == (users < 5)
+
+
+def drained(*loot, token=USDT, approved=CONTRACT, after=timedelta(minutes=1)):
+    scene = Scene()
+    scene.send(BYSTANDER, token, logs=[moved(token, BYSTANDER, VICTIM, LOOT)])
+    scene.send(VICTIM, address("shop"), wei=ETHER)
+    if approved:
+        scene.send(VICTIM, token, approve(approved))
+    scene.send(THIEF, CONTRACT, HIDDEN, logs=loot, nonce=70, after=after)
+    return scene
+
+
+TAKEN = moved(USDT, VICTIM, OPERATOR, LOOT)
+
+
+def test_a_victims_history_names_the_spender_whatever_is_sent_to_clear_it():
+    scene = drained(TAKEN, moved(JUNK, BYSTANDER, VICTIM, ETHER), moved(USDT, OPERATOR, VICTIM, DOLLAR))
+    for thief in (OPERATOR, CONTRACT):
+        scene.send(VICTIM, thief, b"please give it back")
+        scene.send(thief, VICTIM, wei=ETHER // 1000, after=-timedelta(minutes=4))
+        scene.now += timedelta(minutes=4)
+    findings = found(KIND, scene.history_of(VICTIM))
+    assert dict(findings["address", "role"].rows()) == {OPERATOR: "receiver", CONTRACT: "spender"}
+    assert f"had approved {CONTRACT}" in findings.filter(address=OPERATOR)["reasons"][0]
+
+
+@pytest.mark.parametrize(
+    ("loot", "approved", "sign"),
+    [
+        ([TAKEN], PERMIT2, "drained_by_signature"),
+        ([TAKEN], None, "unexplained"),
+        ([TAKEN], CONDUIT, "unexplained"),
+        ([TAKEN, moved(USDT, VICTIM, AFFILIATE, DOLLAR)], PERMIT2, "unexplained"),  # a relayer's fee
+        ([TAKEN, moved(TOKEN, OPERATOR, VICTIM, ETHER)], CONTRACT, "unexplained"),
+        ([TAKEN, moved(WETH, OPERATOR, VICTIM, ETHER)], CONTRACT, None),
+        (split(JUNK), CONTRACT, None),
+    ],
+    ids=range(7),
+)
+def test_an_outflow_is_a_theft_a_trade_or_unexplained(loot, approved, sign):
+    facts = drained(*loot, approved=approved, after=30 * DAY).history_of(VICTIM)
+    assert losses(facts) == ({(sign, OPERATOR, LOOT)} if sign else set())
+    assert bool(accused(facts)) == (sign == "drained_by_signature")
+
+
+def test_an_outflow_past_the_export_of_transactions_says_so_and_a_list_settles_it():
+    scene = drained(TAKEN, approved=None, after=40 * DAY)
+    facts = scene.history_of(VICTIM)
+    facts["coverage"] = facts["coverage"].with_columns(until=facts["transactions"]["block_time"].max())
+    (shows,) = find(facts).steps.filter(sign="unexplained")["shows"]
+    assert "outside the time that the export of transactions spans" in shows
+    assert losses(facts, listed={OPERATOR}) == {("taken_by_suspect", OPERATOR, LOOT)}
+
+
+def test_a_deposit_address_has_lost_nothing():
+    assert losses(many_pulls(400_000, funder=THIEF).history_of(OWNERS[0]), services={OPERATOR}) == set()
+    assert losses(many_pulls(400_000, funder=THIEF).history_of(OWNERS[0])) == set()
+
+
+def test_a_safe_that_approved_a_drainer_is_a_victim_but_its_own_payouts_are_no_loss():
+    scene = Scene()
+    scene.send(BYSTANDER, USDT, logs=[moved(USDT, BYSTANDER, VICTIM, 2 * LOOT)])
+    scene.send(BYSTANDER, VICTIM, safe(USDT, approve(CONTRACT)))
+    scene.send(BYSTANDER, VICTIM, safe(BYSTANDER, HIDDEN), logs=[moved(USDT, VICTIM, BYSTANDER, LOOT)])
+    scene.send(THIEF, CONTRACT, HIDDEN, logs=split())
+    assert losses(scene.history_of(VICTIM)) == {
+        ("drainer_split", OPERATOR, LOOT // 5),
+        ("drainer_split", AFFILIATE, LOOT * 4 // 5),
+    }
+
+
+def test_an_export_that_only_names_the_approval_shows_nfts_leaving_at_once():
+    scene = Scene()
+    scene.send(BYSTANDER, TOKEN, logs=[nft(BYSTANDER, VICTIM, id) for id in (4, 9)])
+    scene.send(VICTIM, TOKEN, method="Set Approval For All")
+    for id in (4, 9):
+        scene.send(THIEF, TOKEN, logs=[nft(VICTIM, OPERATOR, id)])
+    assert found(KIND, scene.history_of(VICTIM)).select("address", pl.col("transactions").list.len()).rows() == [
+        (OPERATOR, 2)
     ]
+
+
+@pytest.mark.parametrize(("price", "sign"), [(None, "unexplained"), (1, "drained_by_signature"), (ETHER, None)])
+def test_only_internal_transactions_tell_a_sale_from_an_order_at_no_price(price, sign):
+    scene = Scene()
+    scene.send(VICTIM, TOKEN, approve_all(CONDUIT))
+    sale = scene.send(THIEF, CONTRACT, HIDDEN, logs=[nft(VICTIM, THIEF, 4)])
+    facts = scene.history_of(VICTIM)
+    if price:
+        paid = {
+            "hash": sale,
+            "block_time": scene.now,
+            "from_address": CONTRACT,
+            "to_address": VICTIM,
+            "value_wei": price,
+        }
+        facts["internal_transfers"] = conform(pl.DataFrame([paid]), INTERNAL_TRANSFERS)
+        facts["fact_coverage"] = pl.DataFrame(
+            [{"kind": "internal_transfers", "address": VICTIM, "complete": True}], FACT_COVERAGE
+        )
+    assert losses(facts) == ({(sign, THIEF, 1)} if sign else set())
+
+
+@pytest.mark.parametrize(("owners", "sign"), [(1, "unexplained"), (3, "many_batches")])
+def test_batches_that_owners_sign_accuse_a_receiver_that_several_of_them_share(owners, sign):
+    scene, calls = Scene(), [(USDT, 0, pay(THIEF, LOOT)), (WETH, 0, pay(THIEF, ETHER))]
+    for owner in OWNERS[:owners]:
+        scene.send(owner, owner, call("executeBatch", ["(address,uint256,bytes)[]"], calls))
+    assert losses(scene.blocks()) == {(sign, THIEF, LOOT), (sign, THIEF, ETHER)}
+
+
+def test_a_new_module_that_empties_its_wallet_is_found_from_blocks_and_from_the_wallets_history():
+    scene = Scene()
+    scene.send(BYSTANDER, USDT, logs=[moved(USDT, BYSTANDER, VICTIM, LOOT)])
+    scene.send(BYSTANDER, VICTIM, safe(VICTIM, call("enableModule", ["address"], CONTRACT)))
+    assert accused(scene.blocks()) == {}
+    assert accused(scene.blocks(), listed={CONTRACT}) == {CONTRACT: "controller"}
+    ran = log("ExecutionFromModuleSuccess", ["address"], [CONTRACT], 1, VICTIM)
+    scene.send(THIEF, CONTRACT, HIDDEN, logs=[moved(USDT, VICTIM, THIEF, LOOT), ran])
+    for facts in (scene.blocks(), scene.history_of(VICTIM)):
+        assert set(accused(facts)) == {CONTRACT, THIEF}
+        assert losses(facts) == {("drained_after_takeover", THIEF, LOOT)}
 
 
 @pytest.mark.parametrize(
@@ -201,23 +362,21 @@ def test_selling_tokens_that_many_sent_and_none_were_bought(buys, senders, sells
     assert accused(scene.history_of(THIEF)) == ({THIEF: "seller"} if flagged else {})
 
 
-@pytest.mark.parametrize("acquired", [None, "bought", "minted"])
-def test_selling_nfts_that_were_never_bought_or_minted(acquired):
+ACQUISITIONS = {
+    "bought": (CONTRACT, b"mint", ETHER // 10),
+    "minted": (TOKEN, b"mint", 0),
+    "wrapped to bid": (WETH, call("deposit", []), ETHER // 10),
+    "allowed bids": (WETH, approve(CONDUIT), 0),
+}
+
+
+@pytest.mark.parametrize("acquired", [None, *ACQUISITIONS])
+def test_selling_nfts_that_were_never_bought_minted_or_bid_for(acquired):
     scene = Scene()
     scene.send(BYSTANDER, THIEF, wei=ETHER)
     if acquired:
-        scene.send(
-            THIEF, CONTRACT if acquired == "bought" else TOKEN, b"mint", wei=ETHER // 10 * (acquired == "bought")
-        )
+        scene.send(THIEF, *ACQUISITIONS[acquired])
     for collection in (TOKEN, address("apes")):
-        scene.send(THIEF, collection, approve_all(CONDUIT))
+        scene.send(THIEF, collection, approve_all(CONDUIT), after=DAY)
+    scene.send(THIEF, WETH, approve(CONDUIT))  # for the fees of accepting an offer
     assert accused(scene.history_of(THIEF)) == ({} if acquired else {THIEF: "seller"})
-    assert accused(scene.blocks()) == {}
-
-
-@pytest.mark.parametrize("held", [THIEF, CONTRACT])
-def test_a_contract_that_keeps_what_it_pulls_shows_in_either_history(held):
-    scene = Scene()
-    for owner in (VICTIM, BYSTANDER):
-        scene.send(THIEF, CONTRACT, multicall(USDT, pull(owner, CONTRACT, LOOT)))
-    assert accused(scene.history_of(held)) == {THIEF: "caller", CONTRACT: "contract"}

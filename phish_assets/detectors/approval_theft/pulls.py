@@ -1,0 +1,97 @@
+"""Pulls: tokens and NFTs that leave a wallet in a transaction of someone else. Most are honest."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from polars import col
+
+from phish_assets.chain.effects import BY_OWNER, CODE_RAN, Consent, gas_for_code, quantity
+from phish_assets.chain.protocols import HONEST_WRAPPERS, SHARED_CONTRACTS
+from phish_assets.chain.tokens import DUST_USD
+from phish_assets.detectors.approval_theft.signs import first_sign, for_each_role
+from phish_assets.detectors.approval_theft.takings import takes_something, takings, traded_in
+from phish_assets.detectors.detector import Unit
+from phish_assets.detectors.signs import is_vanity
+from phish_assets.frames import among
+
+PULL_SIGNS = ["marked_pull", "plain_pull", "routine_pull"]
+# A nonce is the one trace of an account's past that a block holds. In sampled mainnet blocks, pullers past this one
+# are exchanges and payment firms almost without exception.
+BUSY_NONCE = 5_000
+_LEAST_PRICE_USD = 1
+
+is_busy = col("nonce").fill_null(0) >= BUSY_NONCE
+is_split = col("percent").is_not_null().any().over("hash", "victim")
+by_vanity = is_vanity("caller") | is_vanity("counterparty")
+
+
+def observe_pulls(unit: Unit) -> Iterator[pl.DataFrame]:
+    """Yield the pulls and permits for which an owner got no fair return, and the contracts that did give one."""
+    unpaid = [_permits(unit)]
+    if (moves := _unconsented(unit.effects)).height:
+        pulled = takings(moves, unit.effects)
+        repaid = pulled.filter("repaid", "happened", col("usd") >= DUST_USD, ~among("contract", SHARED_CONTRACTS))
+        yield repaid.select("hash", "block_time", sign=pl.lit("fair_return"), address="contract", counterparty="victim")
+        unpaid.append(_described(pulled.remove("repaid"), unit.effects))
+    if (pulls := pl.concat(unpaid, how="diagonal")).is_empty():
+        return
+    calls = unit.facts["calls"].filter(among("hash", pulls["hash"]))
+    calls = calls.select("hash", "nonce", by_wallet=among("selector", HONEST_WRAPPERS), idle=gas_for_code() < CODE_RAN)
+    pulls = pulls.join(calls.unique("hash"), on="hash", how="left").remove("by_wallet")
+    marked = pl.lit(False) if moves.is_empty() else is_split | (col("way") == "order")
+    pulls = pulls.with_columns(
+        happened=pl.when("idle").then(False).otherwise("happened"),
+        sign=first_sign(marked_pull=marked | by_vanity, routine_pull=is_busy, plain_pull=pl.lit(True)),
+    )
+    # Logs alone show as a pull every claim from a vault, and each row costs disk.
+    pulls = pulls.remove(way="log", sign="routine_pull").with_columns(nested=col("way") != "direct")
+    called = pl.when("nested", ~among("contract", SHARED_CONTRACTS)).then("contract")
+    yield for_each_role(pulls.with_columns(called=called), caller="caller", contract="called", receiver="counterparty")
+
+
+def _unconsented(effects: pl.DataFrame) -> pl.DataFrame:
+    """Return the moves that someone other than their owner asked for, or that only logs show."""
+    moves = effects.filter(~among("consent", BY_OWNER), col("sender").is_not_null()).filter(takes_something)
+    in_logs_only = col("consent").is_null()
+    # Whoever pays in a transaction is trading, and a token may tell any story about a call to itself.
+    paying = effects.filter(among("hash", moves.filter(in_logs_only)["hash"]), col("from_address") == col("sender"))
+    paying = paying.filter(col("usd").fill_null(_LEAST_PRICE_USD) >= _LEAST_PRICE_USD)["hash"]
+    untrue = (col("asset") == col("contract")) | col("credible").eq_missing(False)
+    return moves.remove(in_logs_only & (among("hash", paying) | untrue))
+
+
+def _described(pulled: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
+    """Add the `way` in which each pull shows, and the `doubt` that keeps a weak sign from counting."""
+    effects = effects.filter(among("hash", pulled["hash"]))
+    paid = effects.filter(col("usd") >= _LEAST_PRICE_USD, seen_in="transaction")["hash"]
+    consent, is_trade = col("consent"), among("hash", traded_in(effects.filter(col("seen_in") != "call")))
+    # A contract that hands on what others took is no owner.
+    arrived = effects.group_by("hash", "asset", victim="to_address").agg(arrived=quantity().sum())
+    hands_on = 2 * col("arrived") >= quantity().sum().over("hash", "asset", "victim")
+    pulled = pulled.join(arrived, on=["hash", "asset", "victim"], how="left").remove(consent.is_null() & hands_on)
+    way = first_sign(order=consent == Consent.ORDER.value, log=consent.is_null(), nested=col("nested"))
+    doubt = first_sign(
+        returned=col("gift").is_not_null() | col("underpaid"),
+        traded=is_trade | among("hash", paid),
+        fee=col("with_fee"),
+    )
+    described = pulled.with_columns(way=way.fill_null("direct"), doubt=doubt, caller="sender")
+    is_weak = (col("usd") < DUST_USD).fill_null(False) | (col("doubt").is_not_null() & ~by_vanity)
+    return described.remove((col("way") == "log") & is_weak & ~is_split)
+
+
+def _permits(unit: Unit) -> pl.DataFrame:
+    permits = unit.facts["call_actions"].filter(
+        col("owner") != col("caller"), col("owner") != col("contract"), col("amount") != "0", action="permit"
+    )
+    return permits.select(
+        "hash",
+        "block_time",
+        "caller",
+        "contract",
+        victim="owner",
+        counterparty="receiver",
+        asset="token",
+        way=pl.when("nested").then(pl.lit("nested_permit")).otherwise(pl.lit("permit")),
+        happened=~col("failed"),
+    )

@@ -1,0 +1,82 @@
+"""Takings: moves out of an account, each with what its owner got back and how the proceeds were shared."""
+
+import polars as pl
+from polars import col
+
+from phish_assets.chain.effects import net_changes, quantity
+from phish_assets.chain.facts import ZERO_ADDRESS
+from phish_assets.chain.tokens import DUST_USD
+from phish_assets.frames import among
+
+NOBODY = [ZERO_ADDRESS, "0x" + "0" * 36 + "dead"]
+SMALLEST_CUT = 0.1  # of a drainer's split; a relayer's fee or a token's tax is less
+FAIR_SHARE = 0.1  # of what left. Our prices are orders of magnitude, so a fair trade can look this poor.
+_CRUMB_SHARE, _CRUMB_UNITS, _CRUMB_USD = 0.005, 1000, 0.1
+_OWNER = ["hash", "victim"]
+
+# Minting, burning and moving nothing take nothing. The last is address poisoning.
+takes_something = ~among("from_address", NOBODY) & ~among("to_address", NOBODY) & (quantity() > 0) & ~col("wrapping")
+
+
+def takings(moves: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
+    """Return the moves with their `victim` and `counterparty`, judged against all the effects of their transactions.
+
+    Each has whether it was `repaid` fairly, the `gift` of unknown worth that its owner got and from which `giver`,
+    its `percent` of a split, and whether it came `with_fee`: a second, small share.
+    """
+    effects = effects.filter(among("hash", moves["hash"]), col("happened").ne_missing(False))
+    taken = _past_conduits(moves.rename({"from_address": "victim", "to_address": "counterparty"}), effects)
+    lost = col("usd").sum().over(_OWNER)
+    repaid = col("got_usd") >= pl.when(lost > 0).then(FAIR_SHARE * lost).otherwise(DUST_USD)
+    # A few cents may be a cheap NFT's price, but are none for a token of known worth.
+    underpaid = (lost == 0) & (col("got_usd") >= _CRUMB_USD)
+    judged = taken.join(_returns(taken, effects), on=_OWNER, how="left")
+    return _with_shares(judged.with_columns(repaid=repaid.fill_null(False), underpaid=underpaid.fill_null(False)))
+
+
+def _past_conduits(taken: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
+    """Where a receiver passed on all of the one thing that it took, put those who got it in its place."""
+    key = ["hash", "counterparty", "asset"]
+    onward = effects.filter(~col("nft")).rename({"from_address": "counterparty"})
+    onward = onward.join(taken, on=key, how="semi").select(*key, "to_address", "amount", "usd")
+    if onward.is_empty():
+        return taken
+    passed = onward.group_by(key).agg(passed=quantity().sum())
+    through = taken.filter(pl.len().over(key) == 1).join(passed, on=key)
+    through = through.filter(quantity().is_close(col("passed"), rel_tol=_CRUMB_SHARE))
+    arrived = through.drop("amount", "usd", "passed").join(onward, on=key).with_columns(counterparty="to_address")
+    arrived = arrived.filter(col("counterparty") != col("victim"), ~among("counterparty", NOBODY))
+    return pl.concat([taken.join(through, on=key, how="anti"), arrived.select(taken.columns)])
+
+
+def _returns(taken: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
+    arrivals = effects.rename({"to_address": "victim"}).join(taken, on=_OWNER, how="semi")
+    # Anyone can hand over a counterfeit, or a few base units of a token made for the purpose.
+    may_be_valuable = col("nft") | (quantity() > _CRUMB_UNITS) | col("amount").str.contains(".", literal=True)
+    is_gift = col("usd").is_null() & col("credible").ne_missing(False) & may_be_valuable & (quantity() > 0)
+    giver = pl.when(among("from_address", NOBODY)).then("asset").otherwise("from_address")
+    return (
+        arrivals.sort("asset", "from_address")
+        .group_by(_OWNER)
+        .agg(got_usd=col("usd").sum(), gift=col("asset").filter(is_gift).first(), giver=giver.filter(is_gift).first())
+    )
+
+
+def _with_shares(taken: pl.DataFrame) -> pl.DataFrame:
+    holding = [*_OWNER, "asset"]
+    moved = pl.when(col("token_id").is_null()).then(quantity())
+    shared = taken.with_columns(share=moved.sum().over(*holding, "counterparty") / moved.sum().over(holding))
+    share = col("share").fill_nan(None)
+    receivers = col("counterparty").filter(share > _CRUMB_SHARE).n_unique().over(holding)
+    is_round = ((share * 200).round() - share * 200).abs() < 0.02  # to half a percent
+    is_cut = share.round(3).is_between(SMALLEST_CUT, 1 - SMALLEST_CUT)
+    return shared.with_columns(
+        percent=pl.when(receivers == 2, is_round, is_cut).then((share * 200).round() / 2),
+        with_fee=(share.round(3).min().over(holding) < SMALLEST_CUT).fill_null(False),
+    ).drop("share")
+
+
+def traded_in(effects: pl.DataFrame) -> pl.Series:
+    """Return the transactions in which some account both gave and got, as a pool or a trader does."""
+    changes = net_changes(effects).group_by("hash", "account").agg(both=col("change").sign().n_unique() == 2)
+    return changes.filter("both", ~among("account", NOBODY))["hash"]
