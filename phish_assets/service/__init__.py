@@ -1,0 +1,1 @@
+"""The read-only HTTP service for wallets. `app` puts it together."""
