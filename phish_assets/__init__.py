@@ -17,7 +17,7 @@ os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "2")  # or a server tha
 os.environ.setdefault("MLFLOW_MODEL_CATALOG_URI", "")  # the default is an outside host
 
 if TYPE_CHECKING:
-    from phish_assets.api import scan, score
+    from phish_assets.api import check, scan, score
     from phish_assets.notebook import open_home
 else:
 
@@ -28,4 +28,4 @@ else:
         return getattr(import_module("phish_assets.notebook" if name == "open_home" else "phish_assets.api"), name)
 
 
-__all__ = ["PhishError", "open_home", "scan", "score"]
+__all__ = ["PhishError", "check", "open_home", "scan", "score"]

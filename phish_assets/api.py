@@ -1,9 +1,9 @@
 """The Python interface."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -12,7 +12,7 @@ from phish_assets.engine.choosing import chosen_model
 from phish_assets.investigation.decisions import decide
 from phish_assets.models.package import Model
 from phish_assets.settings import configured_home
-from phish_assets.sources.files import Options, parse_address, read_frame
+from phish_assets.sources.files import Options, parse_address, read_frame, read_paths
 from phish_assets.store.home import Home
 
 
@@ -31,7 +31,7 @@ def score(
     addresses = (
         None if accounts is None else [*map(parse_address, [accounts] if isinstance(accounts, str) else accounts)]
     )
-    home = configured_home()
+    home = _home(options)
     return score_frames(home, transactions, addresses, chosen_model(home, model), **options)
 
 
@@ -43,11 +43,35 @@ def scan(
     """Return the findings in files or frames, as `phish scan` does: whole blocks, logs, or accounts' exports."""
     from phish_assets.investigation.scan import scan_paths
 
-    home = configured_home()
     sources = [source] if isinstance(source, Path | str) else source
-    return scan_paths(
-        sources, replace(home, chain=options.get("chain", home.chain)), accounts=accounts, **options
-    ).findings
+    return scan_paths(sources, _home(options), accounts=accounts, **options).findings
+
+
+def check(
+    requests: Mapping[str, Any] | Iterable[Any],
+    transactions: Path | str | pl.DataFrame | Sequence[Path | str] | Sequence[pl.DataFrame] | None = None,
+    **options: Unpack[Options],
+) -> pl.DataFrame:
+    """Return a row for each wallet request, in their order, as `phish check` does.
+
+    A request is `{"method": ..., "params": ...}`, as in EIP-1193. `transactions` is the user's history, as files or
+    frames, by which look-alike recipients are known.
+    """
+    from phish_assets.investigation.check.checking import check_with_home
+    from phish_assets.sources.live.settings import LiveSettings
+
+    home, history = _home(options), None
+    if transactions is not None:
+        given: list[Any] = [transactions] if isinstance(transactions, Path | str | pl.DataFrame) else [*transactions]
+        read = read_frame if any(isinstance(each, pl.DataFrame) for each in given) else read_paths
+        history = read(given, **options).facts
+    return check_with_home(home, LiveSettings(), requests, history)
+
+
+def _home(options: Options) -> Home:
+    """Return PHISH_HOME, on the chain that the options name. They name its own from now on if they named none."""
+    home = configured_home()
+    return replace(home, chain=options.setdefault("chain", home.chain))
 
 
 def score_frames(
@@ -58,6 +82,6 @@ def score_frames(
     **options: Unpack[Options],
 ) -> pl.DataFrame:
     """As `score`, with a model that is loaded."""
-    home = replace(home, chain=options.setdefault("chain", home.chain))
+    options["chain"] = home.chain
     facts = read_frame(frames, accounts=addresses, **options).facts
     return decide(assess_facts(home, facts, addresses, model), home).scores
