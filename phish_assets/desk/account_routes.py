@@ -1,6 +1,7 @@
-"""The page of any address, and its trace."""
+"""The page of any address, and the trace and case file of an address or a transaction."""
 
 from contextlib import suppress
+from datetime import date
 from typing import Annotated, Any
 
 import polars as pl
@@ -8,13 +9,17 @@ from fastapi import APIRouter, HTTPException, Query, Response
 
 from phish_assets.alerts.labels import label_history
 from phish_assets.alerts.queue import PIECE, WAITING, Queue
+from phish_assets.clock import today
 from phish_assets.crawl import top_up
 from phish_assets.crawl.watchlist import watched_addresses
-from phish_assets.desk.context import Context, Desk, redirect
+from phish_assets.desk.context import Context, Desk, case_file, redirect
 from phish_assets.desk.selection import Selection
+from phish_assets.detectors.finding import steps_of
+from phish_assets.engine.answers import assess_store
 from phish_assets.engine.choosing import chosen_model, night_model
 from phish_assets.investigation.ledger import Ledger
-from phish_assets.investigation.tracing import ENDS, HOPS, trace
+from phish_assets.investigation.tracing import HOPS, is_hash, parse_subject, trace, trace_losses
+from phish_assets.pages.case import case_page
 from phish_assets.pages.explanation import Explanation
 from phish_assets.pages.findings import MOST_STEPS
 from phish_assets.pages.flows import trace_diagram, traced_amount
@@ -88,20 +93,39 @@ def _place_in_review(queue: Queue | None, chosen: Selection, address: str) -> di
 
 
 @router.get("/accounts/{typed}/trace")
-def money_trail(context: Context, typed: str, chosen: Annotated[Selection, Query()]) -> Response:
-    address, home = parse_address(typed), context.desk.home
-    standings = load_standings(home, chosen.night)
+@router.get("/transactions/{typed}")
+def money_trail(context: Context, typed: str, night: date | None = None, backward: bool = False) -> Response:
+    subject, home = parse_subject(typed), context.desk.home
     with reading(home):
-        found = trace(Ledger.of_store(home, chosen.night), standings, address)
-    lost = found.ends.filter(accounted=False).group_by("asset", maintain_order=True).agg(pl.col("amount").sum())
+        ledger, standings = Ledger.of_store(home, night), load_standings(home, night)
+        found = trace(ledger, standings, subject, backward=backward)
+    if found.hops.is_empty() and not (backward or is_hash(subject)):
+        # A spender moves its victims' tokens, and none of its own.
+        findings = assess_store(home, night or today(), [subject], chosen_model(home)).findings
+        if (losses := steps_of(findings.filter(address=subject)).drop_nulls(["victim", "hash", "amount"])).height:
+            with reading(home):
+                found = trace_losses(ledger, standings, losses)
+    starts = found.hops.filter(hop=1)["from_address"].unique().to_list()
     return context.page(
         "trace",
-        address=address,
+        subject=subject,
+        is_transaction=is_hash(subject),
+        of_losses=bool(found.hashes) and not is_hash(subject),
+        backward=backward,
+        night=night,
         hops=HOPS,
-        flow=trace_diagram(found, home.chain) if found.hops.height else None,
-        ends=[end | {"amount": traced_amount(end), "words": ENDS[end["end"]][1]} for end in found.ends.to_dicts()],
-        unaccounted=[*map(traced_amount, lost.to_dicts())],
+        flow=trace_diagram(found, home.chain) if starts == [found.address] and not backward else None,
+        ends=[end | {"amount": traced_amount(end), "words": found.words(end["end"])} for end in found.ends.to_dicts()],
+        unaccounted=[
+            traced_amount(row | {"amount": row["unaccounted"]}) for row in found.totals.to_dicts() if row["unaccounted"]
+        ],
     )
+
+
+@router.get("/cases/{typed}")
+def case(context: Context, typed: str) -> Response:
+    subject = parse_subject(typed)
+    return case_file(case_page(context.desk.home_with_long_timeout, subject), subject)
 
 
 @router.post("/accounts/{typed}/fetch")

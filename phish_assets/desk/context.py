@@ -203,6 +203,11 @@ def download(rows: pl.DataFrame, name: str, format: str) -> Response:
     return Response(text, 200, {"Content-Disposition": f'attachment; filename="{name}.{format}"'}, media_type)
 
 
+def case_file(page: str, subject: str) -> Response:
+    """Return a case file to look at. It has its name when it is saved."""
+    return HTMLResponse(page, headers={"Content-Disposition": f'inline; filename="case-{subject}.html"'})
+
+
 def page_of(rows: pl.DataFrame, page: int, size: int = MOST_ROWS) -> tuple[pl.DataFrame, int, int]:
     """Return a page's rows, its number, and how many pages there are. Past the end, that is the last page."""
     pages = max(1, -(-rows.height // size))

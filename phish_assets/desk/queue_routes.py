@@ -14,6 +14,7 @@ from phish_assets.alerts.queue import ALERT_ID, CAMPAIGN_ID, VIEWS, WAITING, add
 from phish_assets.alerts.victims import each_loss_once
 from phish_assets.desk.context import LONGEST_NOTE, Context, LocalUrl, page_of, redirect
 from phish_assets.desk.selection import Selection
+from phish_assets.investigation.tracing import is_hash, parse_subject
 from phish_assets.pages.findings import shown_steps
 from phish_assets.pages.health import night_conditions
 from phish_assets.sources.files import parse_address, parse_addresses
@@ -73,7 +74,8 @@ def search(context: Context, q: str = "") -> Response:
             return redirect(_with_query("/labels", q=text))
         forms = "an address (`0x` and 40 digits), an alert's id (`A-3f9c01d7e2`) or a campaign's (`C-…`)"
         raise HTTPException(400, f'"{text[:80]}" is not {forms}, and no note has these words.')
-    return redirect(f"/accounts/{parse_address(text)}")
+    subject = parse_subject(text)
+    return redirect(f"/transactions/{subject}" if is_hash(subject) else f"/accounts/{subject}")
 
 
 class LabelForm(BaseModel):

@@ -9,13 +9,16 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Form, Response, UploadFile
 
 from phish_assets.clock import today
-from phish_assets.desk.context import Context, Desk, download, redirect
+from phish_assets.desk.context import Context, Desk, case_file, download, redirect
 from phish_assets.desk.pasted import read_pasted
 from phish_assets.desk.uploads import Files, read_apart, with_added, without_folder
 from phish_assets.errors import PhishError
 from phish_assets.investigation.scan import scan_paths
+from phish_assets.investigation.tracing import parse_subject
+from phish_assets.pages.case import case_page
 from phish_assets.pages.links import Links
 from phish_assets.pages.scan import scan_values
+from phish_assets.sources.files import read_paths
 from phish_assets.store.home import Home
 
 router = APIRouter(include_in_schema=False)
@@ -79,6 +82,13 @@ def scan_result(context: Context, id: str) -> Response:
     return context.page("scan", limit_mb=limit, upload=upload, id=id)
 
 
+@router.get("/scan/{id}/cases/{typed}")
+def scan_case(context: Context, id: str, typed: str) -> Response:
+    upload, subject = context.desk.scans[id], parse_subject(typed)
+    write = partial(_case, context.desk.home_with_long_timeout, subject, upload.accounts)
+    return case_file(read_apart(write, upload.files), subject)
+
+
 @router.get("/scan/{id}/{table}.{format}")
 def scan_table(
     context: Context, id: str, table: Literal["losses", "findings", "approvals"], format: Literal["csv", "json"]
@@ -96,6 +106,10 @@ def _scanned(desk: Desk, upload: Upload, keep_on: date | None) -> Response:
     except PhishError as error:  # the files stay, so that the one which is missing can be added
         upload = replace(upload, problem=str(error))
     return redirect(f"/scan/{desk.scans.add(upload, sum(map(len, upload.files.values())))}")
+
+
+def _case(home: Home, subject: str, accounts: list[str] | None, folder: Path) -> str:
+    return case_page(home, subject, read_paths([folder], accounts=accounts, chain=home.chain, skip_bad=True))
 
 
 def _scan(home: Home, links: Links, accounts: list[str] | None, keep_on: date | None, folder: Path) -> dict[str, Any]:

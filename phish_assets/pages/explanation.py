@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from phish_assets.engine.choosing import chosen_model
 from phish_assets.engine.predicting import dataset_of
 from phish_assets.features.activity import activity, has_enough_history
 from phish_assets.features.behaviour import THEMES, behaviour_features
+from phish_assets.investigation.decision_record import night_decision, record_decisions
 from phish_assets.investigation.decisions import decide
 from phish_assets.models.package import Model
 from phish_assets.pages import charts
@@ -34,6 +35,7 @@ from phish_assets.pages.findings import (
     STEPS,
     counterparty_roles,
     evidence_totals,
+    findings_on,
     gravest_first,
     is_by_themes,
     shown_findings,
@@ -46,6 +48,7 @@ from phish_assets.pages.rendering import UNCUT, prune_pages, render, write_page
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.facts import read_facts
 from phish_assets.store.home import Home
+from phish_assets.store.records import LABELS
 from phish_assets.store.warehouse import query, reading
 
 GROWTH_STEPS = 24
@@ -88,13 +91,15 @@ class Reason:
 class Explanation:
     """`account` is its row of `phish score`, with its takings and what the lists and analysts say.
 
-    `night` is None for the account as it is now. `reasons` to `growth` explain the payment model, `findings` are
+    `night` is None for the account as it is now, and `record` is what that night said of it, if anything.
+    `reasons` to `growth` explain the payment model, `findings` are
     those of the other detectors, with their `steps` and the `totals` of those. `suffered` has the steps in which it was
     the victim, of which there are `suffered_count`.
     """
 
     account: dict[str, Any]
     night: date | None
+    record: dict[str, Any] | None
     threshold: float
     payment_score: float | None
     payment_verdict: str
@@ -141,6 +146,9 @@ class Explanation:
     ) -> "Explanation":
         """Explain the one account of an assessment, with what the store knew that night, and `most` steps a list."""
         assessment, address, chain = decide(assessment, home, night), assessment.scores["address"].item(), home.chain
+        record = _night_record(home, address, night) if night and assessment.facts is None else None
+        if night and record:
+            assessment = _as_recorded(home, assessment, night, record)
         facts = read_facts(home, night or today(), [address]) if assessment.facts is None else assessment.facts
         dataset, found = dataset_of(facts, [address], chain), assessment.findings
         account = assessment.scores.hstack(takings(dataset)).row(0, named=True)
@@ -157,11 +165,13 @@ class Explanation:
         suffered = each_loss_once(suffered)
         approvals = judged_approvals(open_approvals(facts, [address], chain), facts["tokens"], standings, chain)
         own = found.filter(address=address).remove(is_by_themes).sort("urgent", "score", descending=True)
+        grounds = found.filter(address=address).sort(-pl.col("score"), "kind")["reasons"].to_list()
         steps = gravest_first(steps_of(own).drop_nulls("shows"), chain)
         tokens = pl.concat([facts["tokens"], stored_tokens(home, own)]).unique("token", keep="first")
         return cls(
             account=account | standing,
             night=night,
+            record=record,
             threshold=model.threshold,
             payment_score=predicted["score"],
             payment_verdict=predicted["verdict"],
@@ -173,7 +183,7 @@ class Explanation:
             named=name_remarks(paid, chain.coin).get(address, []),
             flagged_counterparties=flagged_counterparties(paid, links).get(address, []),
             findings=shown_findings(own, chain, links, tokens, most),
-            grounds=found.filter(address=address).sort(-pl.col("score"), "kind")["reasons"].to_list(),
+            grounds=[account["reasons"]] if record and account["kinds"] else grounds,
             steps=steps,
             totals=evidence_totals(steps, tokens, chain) if steps.height else None,
             standings=standings,
@@ -221,8 +231,31 @@ class Explanation:
 def decisions_of(
     home: Home, addresses: Sequence[str], asked_by: str, unchecked: Mapping[str, str] = {}
 ) -> pl.DataFrame:
-    """Return the rows of `phish score` for addresses of the store, as they are now."""
-    return decide(replace(assess_store(home, today(), addresses, chosen_model(home)), unchecked=unchecked), home).scores
+    """Return the rows of `phish score` for addresses of the store, as they are now, and put them on record."""
+    assessment = decide(replace(assess_store(home, today(), addresses, chosen_model(home)), unchecked=unchecked), home)
+    record_decisions(home, assessment, asked_by)
+    return assessment.scores
+
+
+def _night_record(home: Home, address: str, night: date) -> dict[str, Any] | None:
+    """Return what a night first said of an account. Nights before there was a record have only their `scores`."""
+    if recorded := night_decision(home, address, night):
+        return recorded
+    scored = query(home, "FROM scores WHERE crawl_date = $night AND address = $address", night=night, address=address)
+    return scored.row(0, named=True) | {"asked_at": None} if scored.height else None
+
+
+def _as_recorded(home: Home, assessment: Assessment, night: date, record: dict[str, Any]) -> Assessment:
+    """Return the assessment with the answer, the findings and the labels of a night in place of today's."""
+    scores = assessment.scores
+    said = {name: record[name] for name in scores.columns if record.get(name) is not None or name == "known_label"}
+    until = record["asked_at"] or datetime.combine(night, time.max)
+    return replace(
+        assessment,
+        scores=pl.DataFrame([scores.row(0, named=True) | said], scores.schema),
+        findings=findings_on(home, night),
+        standings=assessment.standings.with_labels(LABELS.whole(home).filter(pl.col("stated_at") <= until)),
+    )
 
 
 def score_growth(dataset: Dataset, model: Model) -> pl.DataFrame:

@@ -31,6 +31,7 @@ def explanation_row(explanation: "Explanation") -> pl.DataFrame:
     reasons = explanation.reasons
     details = {
         "night": explanation.night,
+        "versions": (explanation.record or {}).get("versions"),
         "threshold": explanation.threshold,
         "comparisons": [{"theme": reason.theme} | asdict(one) for reason in reasons for one in reason.comparisons],
         "evidence": explanation.evidence,

@@ -11,6 +11,7 @@ from markupsafe import Markup
 from phish_assets.clock import now
 from phish_assets.detectors.payment_scam import THEMES_BY_NAME
 from phish_assets.files import atomic_file
+from phish_assets.investigation.exposure import in_words
 from phish_assets.pages import wording
 from phish_assets.pages.addresses import linked, mark_lookalikes
 from phish_assets.pages.findings import MOST_STEPS
@@ -59,6 +60,7 @@ _TEMPLATES.filters.update(
     words=lambda name: name.replace("_", " "),
     ago=wording.ago,
     exact=_in_coin(exact_eth),
+    exposure=in_words,
     known=wording.known,
     remarks=wording.remarks,
     score=wording.score,

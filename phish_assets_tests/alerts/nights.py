@@ -15,6 +15,7 @@ from phish_assets.alerts.flagging import raise_alerts
 from phish_assets.cli import app
 from phish_assets.engine.answers import assess_store
 from phish_assets.investigation.campaigns import find_campaigns, store_campaigns
+from phish_assets.investigation.decision_record import record_decisions
 from phish_assets.investigation.decisions import with_decisions
 from phish_assets.models.package import BUNDLED, Model, export_champion
 from phish_assets.store.home import Home
@@ -98,7 +99,9 @@ def run_night(home, day):
     assessment = assess_store(home, day, None, MODEL).with_findings(
         query(home, "FROM linked_findings WHERE crawl_date = $day", day=day)
     )
-    replace_date(home, "scores", day, with_decisions(assessment, home, day).scores)
+    decided = with_decisions(assessment, home, day)
+    record_decisions(home, decided, "night", day)
+    replace_date(home, "scores", day, decided.scores)
     raise_alerts(snapshot, day, MODEL)
 
 

@@ -17,6 +17,19 @@ def test_an_explanation_agrees_with_its_alert(reviewed):
     assert explained["comparisons"]
 
 
+def test_a_night_reads_the_same_after_a_label_and_a_detector_changed(reviewed, monkeypatch):
+    def said():
+        (row,) = rows_of("explain", address(1), "--date", DAY1)
+        return [row[name] for name in ("decision", "decision_reason", "score", "kinds", "reasons", "standing")]
+
+    before = said()
+    command("label", address(1), "normal")
+    monkeypatch.setenv("PHISH_DETECTORS", '{"payment_scam": "off"}')
+    assert (said(), before[0]) == (before, "review")
+    assert "On record since" in command("explain", address(1), "--date", DAY1).stdout
+    assert rows_of("explain", address(1))[0]["decision"] == "allow"
+
+
 def test_growth_is_the_score_of_each_earlier_history(reviewed):
     dataset = read_dataset(reviewed, DAY1, [address(1)])
     growth = score_growth(dataset, MODEL)

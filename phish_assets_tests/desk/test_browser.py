@@ -63,8 +63,17 @@ def test_a_mornings_review_by_keyboard_and_every_page_on_a_phone(robbed, served,
     assert current() != cards[1]
     press("z")
     assert current() == cards[1]
-    page.keyboard.press("k")
-    press("Enter")
+    press("o")
+    page.go_back()
+    assert current() == cards[1]
+    page.set_viewport_size({"width": 1280, "height": 300})
+    page.evaluate("scrollTo(0, document.querySelector('article:last-of-type').offsetTop - 20)")
+    page.keyboard.press("c")  # its card is out of view, so this only picks the one that is in view
+    assert current() == cards[-1]
+    assert query(robbed, "SELECT count(*) FROM analyst_labels").item() == 0
+    page.set_viewport_size({"width": 1280, "height": 720})
+    page.goto(url)
+    press("o")
     while "/accounts/" in page.url.partition("?")[0]:
         page.keyboard.press("a")
         press("c")

@@ -1,5 +1,6 @@
 import csv
 import gzip
+import hashlib
 import html
 import io
 import os
@@ -91,6 +92,7 @@ def test_files_are_added_one_by_one_and_the_scan_is_kept_only_when_asked(home, o
     caveats = [line for line in printed.stderr.splitlines() if line.startswith(("The export", "No "))]
     assert caveats
     assert all(caveat in text_of(page) for caveat in caveats)
+    assert hashlib.sha256(victims_export().encode()).hexdigest() in desk.get(f"{page.url}/cases/{VICTIM}").text
     assert not list(home.landing.glob("*/*"))
     assert "address poisoning" not in text_of(desk.get(f"/accounts/{PAID}"))
 
