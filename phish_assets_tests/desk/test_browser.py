@@ -48,7 +48,7 @@ def test_a_mornings_review_by_keyboard_and_every_page_on_a_phone(robbed, served,
     page.on("pageerror", lambda error: errors.append(error.message))
 
     def press(key):
-        with page.expect_navigation():
+        with page.expect_event("load"):
             page.keyboard.press(key)
 
     def current():
@@ -81,7 +81,7 @@ def test_a_mornings_review_by_keyboard_and_every_page_on_a_phone(robbed, served,
     page.keyboard.type(f"/{address(1)}")
     press("Enter")
     page.locator("#trace").scroll_into_view_if_needed()
-    with page.expect_navigation():
+    with page.expect_event("load"):
         page.locator("#trace svg a").last.click()
     assert page.inner_text("h1") == address(901)
 
@@ -135,13 +135,13 @@ def test_real_alerts_are_reviewed_to_the_last_by_keyboard_on_each_kind_of_screen
         waiting = {alert["address"] for alert in httpx.get(f"{url}/api/alerts", trust_env=False).json()}
         page.goto(url)
         assert all(fits("queue") for _ in range(4))
-        with page.expect_navigation():
+        with page.expect_event("load"):
             page.keyboard.press("o")
         while "/accounts/" in page.url.partition("?")[0]:
             account, (key, label) = page.inner_text("h1"), next(keys)
             assert fits(account[:8]), account
             given[account] = label
-            with page.expect_navigation():
+            with page.expect_event("load"):
                 page.keyboard.press(key)
         assert "Nothing is left to review" in page.inner_text("main")
         desk.send_signal(signal.SIGINT)
