@@ -15,7 +15,7 @@ _USER = "0x" + "12" * 20
 def stopped_drain(home: Home) -> pl.DataFrame:
     """Return the answers to one permit, as an exchange asks for it and as a drainer that the home knows does."""
     knowledge = Memory(home).renew()
-    drainers = knowledge.findings.filter(kind=approval_theft.KIND).sort(-pl.col("score"), "address")["address"]
+    drainers = knowledge.findings.filter(kind=approval_theft.DETECTOR.kind).sort(-pl.col("score"), "address")["address"]
     spenders = dict(zip(["an exchange", "a drainer"], [PERMIT2, *drainers], strict=False))
     domain = {"chainId": home.chain.id, "verifyingContract": next(iter(major_tokens(home.chain)), _USER)}
     permits = (
