@@ -12,7 +12,7 @@ from phish_assets.chain.protocols import SHARED_CONTRACTS
 from phish_assets.chain.tokens import DUST_USD, major_tokens
 from phish_assets.detectors.approval_theft.pulls import PULL_SIGNS
 from phish_assets.detectors.approval_theft.takings import FAIR_SHARE
-from phish_assets.detectors.detector import Unit
+from phish_assets.detectors.detector import EVIDENCE, Unit
 from phish_assets.frames import among
 
 ESTABLISHED_USERS = 5
@@ -27,6 +27,10 @@ REPUTATION = pl.Schema(
         "regulars": pl.Int64(),  # of those, the ones whom it pulled from on three days or more, as a biller does
         "established": pl.Boolean(),
     }
+)
+# The columns of evidence that it is made from.
+DEALINGS = pl.Schema(
+    {name: EVIDENCE[name] for name in ("sign", "address", "role", "victim", "counterparty", "block_time", "amount")}
 )
 _REGULAR_DAYS = 3
 
