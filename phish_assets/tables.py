@@ -35,6 +35,8 @@ def as_csv(rows: "pl.DataFrame") -> str:
 def cell_text(value: Any) -> str:
     if value is None:
         return ""
+    if isinstance(value, dict):
+        return json.dumps(value, default=str)
     if isinstance(value, list):
         return ", ".join(map(cell_text, value))
     if isinstance(value, float):

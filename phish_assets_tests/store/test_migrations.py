@@ -4,23 +4,23 @@ import duckdb
 import pytest
 
 from phish_assets.errors import PhishError
-from phish_assets.store.landing import land
 from phish_assets.store.load import load
 from phish_assets.store.warehouse import migrations, query
-from phish_assets_tests.helpers import DAY1, all_tables, assert_same_tables, simulated_facts
+from phish_assets_tests.helpers import DAY1, transactions, tx
 
 
-def test_a_version_1_store_opens_whole(home, monkeypatch):
-    with monkeypatch.context() as older:
-        older.setattr("phish_assets.store.warehouse.migrations", lambda: {1: migrations()[1]})
-        facts = simulated_facts(accounts_per_day=1)
-        land(home, "export", DAY1, {name: facts[name] for name in ("transactions", "coverage", "labels")})
-        load(home, DAY1)
-        before = all_tables(home)
-    assert before.pop("format_version").item() == 1 and before["transaction_versions"].height > 100
-    after = all_tables(home)
-    assert after["format_version"].item() == max(migrations()) and "scores" in after.keys() - before.keys()
-    assert_same_tables({name: after[name].select(rows.columns) for name, rows in before.items()}, before)
+@pytest.mark.parametrize("version", [4, 11])
+def test_a_store_of_a_released_format_opens_whole(home, version):
+    rows = transactions([tx(1, 2, 1, 0), tx(2, 3, 0.5, 9)]).with_columns(crawl_date=DAY1)
+    home.root.mkdir()
+    with duckdb.connect(home.warehouse) as connection:
+        for script in list(migrations().values())[:version]:
+            connection.execute(script.read_text())
+        connection.execute(f"CREATE TABLE format_version AS SELECT {version} AS version")
+        connection.register("facts", rows.with_columns(valid_from=DAY1).to_arrow())
+        connection.execute("INSERT INTO transaction_versions BY NAME FROM facts")
+    assert query(home, "FROM format_version").item() == max(migrations())
+    assert query(home, "FROM transactions ORDER BY hash").equals(rows)
 
 
 def test_a_newer_store_is_refused(home):

@@ -15,6 +15,7 @@ from phish_assets.chain.facts import ZERO_ADDRESS, number_repeats
 from phish_assets.chain.merge import versions as merged_versions
 from phish_assets.chain.token_facts import KINDS
 from phish_assets.errors import PhishError
+from phish_assets.store import records
 from phish_assets.store.checks import repeated_keys
 from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
@@ -181,12 +182,19 @@ def test_facts_that_the_tables_would_reject_never_land(home):
     assert landed(home) == []
 
 
+def dismiss(home, day, *addresses):
+    stated_at = pl.lit(day).cast(pl.Datetime)
+    records.LABELS.append(
+        home, pl.DataFrame({"address": addresses, "label": "normal"}).with_columns(stated_at=stated_at)
+    )
+
+
 def test_label_precedence_and_dates(home):
     one, two = address(1), address(2)
     land_labels(home, DAY1, "sample", {one: "normal", two: "normal", ZERO_ADDRESS: "normal"})
     land_labels(home, DAY2, "list", {one: "phishing", two: "phishing"})
     land_labels(home, DAY3, "list", {one: "phishing", two: None})
-    land_labels(home, DAY3, "analyst", {one: "normal"})
+    dismiss(home, DAY3, one)
 
     def labels(day):
         return query(home, "SELECT label, source, crawl_date FROM labeled_accounts_on($d) ORDER BY address", d=day)
@@ -208,7 +216,7 @@ def test_each_list_keeps_its_source_and_no_name_hides_a_sanction(home):
 def test_an_analyst_who_agrees_takes_no_account_out_of_its_population(home):
     land(home, "file", DAY1, {"coverage": pl.DataFrame({"address": [address(1), address(2)], "complete": True})})
     land_labels(home, DAY1, "sample", {address(1): "normal"})
-    land_labels(home, DAY2, "analyst", {address(1): "normal", address(2): "normal"})
+    dismiss(home, DAY2, address(1), address(2))
     assert read_dataset(home, DAY2).accounts["source"].to_list() == ["sample", "analyst"]
 
 
