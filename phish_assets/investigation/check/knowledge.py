@@ -24,6 +24,7 @@ from phish_assets.engine.evidence_store import head_evidence, head_file, landed_
 from phish_assets.engine.judging import judge
 from phish_assets.engine.observing import OBSERVED
 from phish_assets.engine.policy import Policy, load_policy
+from phish_assets.engine.reputation import established_spenders
 from phish_assets.engine.stored import Observations, latest_observations
 from phish_assets.investigation.check.request import Decision
 from phish_assets.investigation.decisions import standing_decisions
@@ -51,6 +52,7 @@ class Knowledge:
     findings: pl.DataFrame = field(default_factory=NO_FINDINGS.clone)
     verdicts: dict[str, Verdict] = field(default_factory=dict)  # of those of whom anything is said
     has_lists: bool = False
+    established: frozenset[str] = frozenset()  # spenders from which many users got a fair return
 
     @classmethod
     def of(
@@ -95,7 +97,8 @@ class Knowledge:
 def load_knowledge(home: Home, addresses: Sequence[str], stored: pl.DataFrame | None = None) -> Knowledge:
     """Return all that the home knows of these addresses. `stored` is the evidence in the histories that it holds."""
     evidence = [landed_evidence(home, today(), addresses), head_evidence(home), stored]
-    return Knowledge.of(load_standings(home), load_policy(home), _joined(evidence))
+    knowledge = Knowledge.of(load_standings(home), load_policy(home), _joined(evidence))
+    return replace(knowledge, established=established_spenders(home))
 
 
 def _joined(parts: Sequence[pl.DataFrame | None]) -> pl.DataFrame:
@@ -110,6 +113,7 @@ class Memory:
         self.knowledge = Knowledge(Standings(chain=home.chain))
         self.problem: str | None = None  # why the last renewal failed
         self._standings, self._landed = self.knowledge.standings, OBSERVED.to_frame()
+        self._established = frozenset[str]()
         self._store_seen: object = None
         self._seen: object = None
         self._stored: Observations | None = None
@@ -128,14 +132,15 @@ class Memory:
             seen = (self._store_seen, labels.height, _changed_at(head_file(home)))
             if seen != self._seen or stored is not self._stored:
                 evidence = _joined([self._landed, head_evidence(home), stored.evidence if stored else None])
-                self.knowledge = Knowledge.of(self._standings.with_labels(labels), load_policy(home), evidence)
+                knowledge = Knowledge.of(self._standings.with_labels(labels), load_policy(home), evidence)
+                self.knowledge = replace(knowledge, established=self._established)
                 self._seen, self._stored = seen, stored
             return self.knowledge
 
     def _read_store(self, home: Home) -> None:
         seen = (revision(home), today())
         self._standings, self._landed = load_standings(home), landed_evidence(home, today(), [], MOST_BAITED)
-        self._store_seen = seen
+        self._established, self._store_seen = established_spenders(home), seen
 
     @contextmanager
     def kept_current(self) -> Iterator[None]:

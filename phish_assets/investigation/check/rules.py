@@ -120,6 +120,8 @@ def _grant(grant: Change, request: Request, knowledge: Knowledge) -> Iterator[Co
     elif request.has_code.get(spender) is False:
         decision: Decision = "block" if is_open or grant.by_signature else "review"
         yield Concern("spender_is_no_contract", decision, f"{lets}, and that is somebody's account, not a contract")
+    elif spender in knowledge.established:
+        return
     elif is_open:
         yield Concern("open_ended_grant", "review", f"{lets}, and nothing is known of that spender")
     elif grant.by_signature and not is_small:

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from eth_abi import encode
@@ -316,3 +317,9 @@ def test_protocols_own_samples_are_allowed(real_data):
     samples = split_requests((real_data / "requests" / "protocol-samples.jsonl").read_bytes())
     decisions = [answer["decision"] for answer in check_requests(samples, Knowledge())]
     assert decisions.count("allow") >= 0.85 * len(decisions) and "block" not in decisions
+
+
+def test_a_spender_whose_users_are_repaid_is_no_stranger_until_it_is_listed():
+    knowledge = replace(Knowledge.of(Standings.of([LISTED])), established=frozenset([STRANGER, LISTED]))
+    found = check_requests([permit(STRANGER), permit(LISTED)], knowledge)
+    assert [answer["decision"] for answer in found] == ["allow", "block"]
