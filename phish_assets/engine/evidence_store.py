@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from phish_assets.store.landing import Batch, land
 from phish_assets.store.locks import locked
 from phish_assets.store.recording import catch_up
 from phish_assets.store.standings import load_standings
-from phish_assets.store.warehouse import named_query, query, reading
+from phish_assets.store.warehouse import named_query, query, reading, revision
 from phish_assets.store.window import RecentMoves
 
 SOURCE = "screening"
@@ -101,12 +101,16 @@ def kept_evidence(home: Home, day: date, addresses: Sequence[str] | pl.Series, n
 
 def landed_evidence(home: Home, day: date, addresses: Sequence[str] | pl.Series, newest: int = 0) -> pl.DataFrame:
     """Return what `kept_evidence` does, without the chain's head."""
-    if home.warehouse.exists():
-        with reading(home) as connection:
-            if query(home, "SELECT EXISTS (FROM screened_facts)").item():
-                connection.register("asked", pl.Series("address", addresses, pl.String).to_frame().to_arrow())
-                return conform(query(home, named_query("kept_evidence"), day=day, newest=newest), _KEPT)
-    return _KEPT.to_frame()
+    if not home.warehouse.exists() or not _has_screened(home, revision(home)):
+        return _KEPT.to_frame()
+    with reading(home) as connection:
+        connection.register("asked", pl.Series("address", addresses, pl.String).to_frame().to_arrow())
+        return conform(query(home, named_query("kept_evidence"), day=day, newest=newest), _KEPT)
+
+
+@lru_cache(maxsize=4)
+def _has_screened(home: Home, at_revision: object) -> bool:
+    return bool(query(home, "SELECT EXISTS (FROM screened_facts)").item())
 
 
 def head_evidence(home: Home) -> pl.DataFrame:

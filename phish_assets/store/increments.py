@@ -21,7 +21,7 @@ from phish_assets.store.facts import parties_of
 from phish_assets.store.home import Home
 from phish_assets.store.landing import Batch, scan_batches
 from phish_assets.store.locks import locked
-from phish_assets.store.warehouse import query
+from phish_assets.store.warehouse import query, revision
 
 Parts = TypeVar("Parts")  # a dataclass of frames
 
@@ -69,6 +69,11 @@ def latest(home: Home, name: str, parts: type[Parts]) -> Parts | None:
 
 def loaded_files(home: Home, day: date) -> pl.DataFrame:
     """Return the `batch` and the `part` of each landed file of facts that was loaded by a date."""
+    return _loaded_files(home, day, revision(home))
+
+
+@lru_cache(maxsize=4)
+def _loaded_files(home: Home, day: date, at_revision: object) -> pl.DataFrame:
     return query(home, _FILES, day=day, parts=[*MERGED, *_COVERAGE])
 
 
