@@ -14,7 +14,7 @@ from polars import col
 
 from phish_assets.chain.arguments import Action, CallData, Words
 from phish_assets.chain.facts import conform
-from phish_assets.chain.functions import FUNCTIONS
+from phish_assets.chain.functions import FUNCTIONS, WRAPS_A_CALL
 from phish_assets.chain.orders import ORDERS
 from phish_assets.chain.token_facts import CALL_ACTIONS, CALLS, Facts
 from phish_assets.chain.tokens import WRAPPED_COINS
@@ -95,6 +95,8 @@ def _actions_of(digits: str, caller: str, contract: str, starts: list[int]) -> I
     """Yield whether each action of one transaction is nested, and then its _TEXTS."""
     data, selector = CallData(digits), digits[_TOP:_FIRST_ARGUMENT]
     arguments, starts = Words(data, _FIRST_ARGUMENT), [start for start in starts if start % 2 == 0]
+    if selector in FUNCTIONS and selector not in WRAPS_A_CALL:
+        starts = [start for start in starts if start == _TOP]  # anyone can append anything to a token's call
     if selector in ORDERS:
         yield from (_row(sale, False, contract, caller) for sale in _readable(ORDERS[selector], arguments, caller))
     runs = [*_readable(BUNDLES[selector], arguments)] if selector in BUNDLES else []

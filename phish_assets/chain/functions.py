@@ -17,6 +17,7 @@ from phish_assets.chain.arguments import Action, Words
 
 Decoder = Callable[[Words], Iterable[Action]]
 _UNLIMITED = 2**256 - 1
+WRAPS_A_CALL = {"4f1ef286"}  # upgradeToAndCall
 _ERC20_ITEM = 1  # in OpenSea's lists of items
 
 

@@ -8,6 +8,7 @@ import polars as pl
 from phish_assets.chain.facts import Kind, conform
 from phish_assets.chain.token_facts import KINDS, Facts
 
+_STREAMED_ROWS = 1_000_000  # beyond this, hashing whole rows at once takes gigabytes
 Check = Callable[[str, pl.DataFrame], None]  # given a kind's name, and those of its rows that are to be merged
 
 
@@ -53,7 +54,8 @@ def is_repeated(keys: pl.Series) -> pl.Series:
 
 
 def _computed(rows: pl.DataFrame | pl.LazyFrame, column: pl.Expr) -> pl.Series:
-    selected = rows.select(column)
+    is_large = isinstance(rows, pl.DataFrame) and rows.height > _STREAMED_ROWS
+    selected = (rows.lazy() if is_large else rows).select(column)
     return (selected.collect() if isinstance(selected, pl.LazyFrame) else selected).to_series()
 
 

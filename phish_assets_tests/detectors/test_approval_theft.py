@@ -167,6 +167,33 @@ def test_no_stranger_can_frame_a_receiver_or_a_contract():
         assert accused(facts) == {THIEF: "caller"}
 
 
+def test_dust_in_a_split_and_bytes_after_a_call_frame_nobody():
+    scene = Scene()
+    scene.send(THIEF, CONTRACT, multicall(USDT, pull(VICTIM, BYSTANDER, 2), pull(VICTIM, OPERATOR, 8)))
+    scene.send(BYSTANDER, USDT, pay(OPERATOR, LOOT))
+    scene.send(AFFILIATE, WETH, approve(OPERATOR) + multicall(USDT, *SPLIT))
+    scene.send(AFFILIATE, TOKEN, call("transferOwnership", ["address"], NOBODY))
+    assert accused(scene.blocks(held=[BYSTANDER])) == {THIEF: "caller", CONTRACT: "contract"}
+
+
+def test_a_smart_account_that_pulls_is_named_and_not_its_signer():
+    scene = Scene()
+    scene.send(VICTIM, USDT, approve(CONTRACT))
+    scene.send(
+        BYSTANDER, CONTRACT, safe(USDT, pull(VICTIM, CONTRACT, LOOT)), logs=[moved(USDT, VICTIM, CONTRACT, LOOT)]
+    )
+    assert accused(scene.blocks()) == {CONTRACT: "caller"}
+
+
+@pytest.mark.parametrize("approvers", [1, 5])
+def test_many_approvals_name_a_drainer_at_its_first_pull(approvers):
+    scene = Scene()
+    for owner in OWNERS[:approvers]:
+        scene.send(owner, USDT, approve(THIEF))
+    scene.send(THIEF, USDT, pull(OWNERS[0], THIEF, LOOT), nonce=60)
+    assert accused(scene.blocks()) == ({THIEF: "caller"} if approvers == 5 else {})
+
+
 def many_pulls(nonce, funder=None, dust_from=None, hidden=False):
     scene = Scene()
     for owner in OWNERS:
@@ -248,6 +275,11 @@ def test_a_victims_history_names_the_spender_whatever_is_sent_to_clear_it():
     findings = found(KIND, scene.history_of(VICTIM))
     assert dict(findings["address", "role"].rows()) == {OPERATOR: "receiver", CONTRACT: "spender"}
     assert f"had approved {CONTRACT}" in findings.filter(address=OPERATOR)["reasons"][0]
+
+
+def test_junk_from_the_spender_itself_erases_no_theft():
+    scene = drained(TAKEN, moved(JUNK, OPERATOR, VICTIM, ETHER), approved=OPERATOR)
+    assert losses(scene.history_of(VICTIM)) == {("drained_after_approval", OPERATOR, LOOT)}
 
 
 @pytest.mark.parametrize(

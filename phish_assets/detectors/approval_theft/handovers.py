@@ -10,7 +10,7 @@ from phish_assets.chain.protocols import SHARED_CONTRACTS
 from phish_assets.chain.tokens import DUST_USD
 from phish_assets.chain.wallets import SAFE_CALLS, WALLET_CALLS
 from phish_assets.detectors.approval_theft.signs import first_sign
-from phish_assets.detectors.approval_theft.takings import takes_something, takings
+from phish_assets.detectors.approval_theft.takings import NOBODY, takes_something, takings
 from phish_assets.detectors.detector import Unit
 from phish_assets.detectors.signs import is_vanity
 from phish_assets.frames import among
@@ -31,7 +31,11 @@ def observe_handovers(unit: Unit) -> Iterator[pl.DataFrame]:
     batches = calls.filter(to_itself | among("selector", _BATCHES))["hash"]
     if len(batches) and (given := _batched(effects.filter(among("hash", batches)))).height:
         yield given.with_columns(sign=pl.lit("batch_given"), address="counterparty", caller="sender")
-    asked = unit.facts["call_actions"].filter(col("failed").ne_missing(True), action="takeover")
+    asked = (
+        unit.facts["call_actions"]
+        .filter(col("failed").ne_missing(True), action="takeover")
+        .remove(among("receiver", NOBODY))
+    )
     # A wallet that changes itself is the one at stake, and otherwise whoever gives a contract away.
     yield asked.drop_nulls("owner").select(
         "hash", "block_time", sign=pl.lit("control_given"), address="receiver", victim="owner", contract="token"

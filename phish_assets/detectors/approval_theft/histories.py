@@ -5,16 +5,18 @@ from collections.abc import Iterator
 import polars as pl
 from polars import col
 
-from phish_assets.chain.effects import BY_OWNER
-from phish_assets.detectors.approval_theft.resale import FIRST_DAYS
+from phish_assets.chain.effects import BY_OWNER, Consent
+from phish_assets.chain.tokens import DUST_USD
+from phish_assets.detectors.approval_theft.takings import is_of_unknown_worth
 from phish_assets.detectors.detector import Unit
 from phish_assets.frames import among
 
 
 def observe_parties(unit: Unit) -> Iterator[pl.DataFrame]:
-    """Yield each held party to a pull, with the `count` of transactions that it sent and whether it was `new`.
+    """Yield each held party to a pull, with the `count` of transactions that it sent.
 
-    A further row has the `hash` of each pull in which a receiver took part: it dealt with the token or the caller.
+    A further row has the `hash` of each pull in which a receiver took part: it went on to use the token, or paid
+    the caller.
     """
     pulls = unit.effects.filter(~among("consent", BY_OWNER), col("sender").is_not_null())
     permits = unit.facts["call_actions"].filter(action="permit")
@@ -28,13 +30,16 @@ def observe_parties(unit: Unit) -> Iterator[pl.DataFrame]:
     if held.is_empty():
         return
     sent = unit.facts["transactions"].filter(among("from_address", held["address"].unique()))
-    lives = sent.group_by(address="from_address").agg(count=pl.len(), born=col("block_time").min())
+    lives = sent.group_by(address="from_address").agg(count=pl.len())
     first = held.group_by("address").agg(col("block_time").min()).join(lives, on="address", how="left")
-    is_new = (col("block_time") - col("born") <= FIRST_DAYS).fill_null(True)
     stamp = {"sign": pl.lit("own_history"), "account": col("address")}
-    yield first.with_columns(col("count").fill_null(0), way=pl.when(is_new).then(pl.lit("new")), **stamp)
-    asked = pulls.filter(col("consent").is_not_null() | (col("to_address") != col("sender")))
-    dealt = sent.select(address="from_address", other="to_address").unique()
-    for other in ("asset", "sender"):
-        got = asked.select("hash", "block_time", address="to_address", other=other)
-        yield got.join(dealt, on=["address", "other"], how="semi").with_columns(**stamp)
+    yield first.with_columns(col("count").fill_null(0), **stamp)
+    # Dust and counterfeits can be sent to anyone, and a message to a thief is no dealing.
+    got = pulls.filter(is_of_unknown_worth).select("hash", "block_time", "asset", "sender", address="to_address")
+    last_calls = sent.group_by(address="from_address", asset="to_address").agg(last_call=col("block_time").max())
+    yield (
+        got.join(last_calls, on=["address", "asset"]).filter(col("last_call") > col("block_time")).with_columns(**stamp)
+    )
+    paid = unit.effects.filter(col("usd") >= DUST_USD, "happened", consent=Consent.TRANSACTION.value)
+    paid = paid.select(address="from_address", sender="to_address")
+    yield got.join(paid, on=["address", "sender"], how="semi").with_columns(**stamp)

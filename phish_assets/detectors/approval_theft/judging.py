@@ -20,8 +20,8 @@ from phish_assets.frames import among
 
 NEW_NONCE = 50
 SUBSTANTIAL_USD = 100
-# How many owners make a drainer: in a caller's whole history, in blocks, and if the caller is as busy as an exchange.
-MANY_IN_HISTORY, MANY_IN_BLOCKS, MANY_IF_BUSY = 2, 3, 5
+# How many owners make a drainer: in a caller's whole history, where blocks show their approvals, and otherwise.
+MANY_IN_HISTORY, MANY_APPROVING, MANY_OWNERS = 2, 3, 5
 RECEIVER_DISCOUNT = 0.1
 
 _way = col("way")
@@ -36,7 +36,7 @@ def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
     takers = evidence.filter(among("sign", [*PULL_SIGNS, "outflow", "batch_given"])).select("address", "contract")
     known = reputations(evidence.filter(among("address", pl.concat(takers.get_columns()).unique())))
     trusted = pl.concat([known.filter("established")["address"], standings.services])
-    pulled = _pull_steps(_thefts(evidence, held, listed, trusted, standings.services), held)
+    pulled = _pull_steps(_thefts(evidence, held, listed, known, standings.services), held, trusted)
     suspects = pl.concat([listed, pulled["address"]])
     steps = [
         pulled,
@@ -53,7 +53,7 @@ def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
 
 
 def _thefts(
-    evidence: pl.DataFrame, held: pl.DataFrame, listed: pl.Series, trusted: pl.Series, services: pl.Series
+    evidence: pl.DataFrame, held: pl.DataFrame, listed: pl.Series, known: pl.DataFrame, services: pl.Series
 ) -> pl.DataFrame:
     """Return the pulls that show a sign of theft, each with that `sign`."""
     pulls = evidence.filter(among("sign", PULL_SIGNS)).drop("address", "role", "sign", "account").unique()
@@ -65,10 +65,12 @@ def _thefts(
     is_held = among("caller", held["address"])
     # Any contract can emit any event, and can make whoever is lured into calling it seem the mover.
     pulls = pulls.filter(in_call | col("usd").is_not_null() | (approved & ~is_held))
+    pulls = pulls.filter((_way != "wallet") | approved)  # a smart account's batch holds much that never runs
     claimed = (col("counterparty") == caller).any().over("hash")  # from a vault, perhaps less a fee
     pulls = pulls.filter(in_call | approved | ~claimed | by_vanity | among("contract", listed))
 
-    is_trusted = among("caller", trusted) | (col("nested") & among("contract", trusted))
+    established = known.filter("established")["address"]
+    is_trusted = among("caller", established) | (col("nested") & among("contract", established))
     pulls = pulls.with_columns(plain=col("doubt").is_null() & ~col("sweep") & ~is_trusted)
     plain, young, direct = col("plain"), col("plain") & ~is_busy, ~col("nested")
     counted = plain & (_way != "nested_permit") & (in_call | approved)
@@ -79,25 +81,27 @@ def _thefts(
     # A relayer's deposits into a contract look like this, and only logs tell whether their owners were repaid.
     seen_whole = direct | (col("happened") & approved)
     spender = pl.when(direct | among("contract", SHARED_CONTRACTS)).then(caller).otherwise("contract")
-    in_blocks = seen_whole & (owners.over(spender) >= MANY_IN_BLOCKS)
     strangers = col("victim").filter(unfunded).n_unique().over(spender)
-    pays_no_gas = seen_whole & (strangers >= MANY_IF_BUSY) & (strangers >= SWEEPER_SHARE * owners.over(spender))
+    in_blocks = seen_whole & ((owners.over(spender) >= MANY_OWNERS) | (strangers >= MANY_APPROVING))
+    pays_no_gas = seen_whole & (strangers >= MANY_OWNERS) & (strangers >= SWEEPER_SHARE * owners.over(spender))
     leaves_contract = ((_way == "nested") & (col("counterparty") != col("contract"))).any().over("hash", "victim")
     for_itself = _is_permit & (col("counterparty") == caller)  # a relayer submits permits for others
     named = pl.any_horizontal(among(party, listed) for party in ("caller", "contract", "counterparty"))
     is_new = col("nonce").fill_null(0) < NEW_NONCE
+    hidden = (_way == "wallet") | (~in_call & approved & (col("counterparty") != col("contract")))
     sign = first_sign(
         drainer_split=is_split & (in_call | by_vanity | (~is_busy & ~is_trusted)),
         pull_with_listed=named & (in_call | among("contract", listed) | approved),
         vanity_puller=by_vanity & (in_call | approved),
         free_order=(_way == "order") & col("doubt").ne_missing("returned"),
-        wrapped_pull=plain & leaves_contract & in_call,
+        wrapped_pull=(young | (plain & col("nft"))) & leaves_contract & in_call,
         many_owners=(young & (in_call | approved) & (in_history | in_blocks)) | (counted & pays_no_gas),
+        many_approvals=young
+        & direct
+        & unfunded
+        & among("caller", known.filter(col("approvers") >= MANY_OWNERS)["address"]),
         permit_or_nft_pull=young & direct & (for_itself | (col("contract") == PERMIT2) | col("nft")),
-        new_puller=young
-        & is_new
-        & (direct | (~in_call & approved & (col("counterparty") != col("contract"))))
-        & (col("usd").fill_null(SUBSTANTIAL_USD) >= SUBSTANTIAL_USD),
+        new_puller=young & is_new & (direct | hidden) & (col("usd").fill_null(SUBSTANTIAL_USD) >= SUBSTANTIAL_USD),
     )
     return pulls.with_columns(sign=sign).drop_nulls("sign").remove(among("counterparty", SHARED_CONTRACTS))
 
@@ -121,7 +125,7 @@ def _with_approvals(pulls: pl.DataFrame, evidence: pl.DataFrame) -> pl.DataFrame
     return pulls.with_columns(approved_at=pl.max_horizontal("caller_approved", "contract_approved"))
 
 
-def _pull_steps(thefts: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
+def _pull_steps(thefts: pl.DataFrame, held: pl.DataFrame, trusted: pl.Series) -> pl.DataFrame:
     """Return a step against each theft's caller, and against its contract and receivers unless they may be framed."""
     took = col("happened").ne_missing(False) & ~_is_permit
     thefts = thefts.with_columns(
@@ -129,7 +133,9 @@ def _pull_steps(thefts: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
     )
     # Anyone can send such call data to any address, so one that has sent transactions is not its instrument.
     own_contract = ~among("contract", SHARED_CONTRACTS) & ~among("contract", held.filter(col("count") > 0)["address"])
-    contracts = thefts.filter(took, "nested", own_contract, _way != "order", col("contract") != col("caller"))
+    contracts = thefts.filter(
+        took, "nested", own_contract, ~among("contract", trusted), _way != "order", col("contract") != col("caller")
+    )
 
     receiver = col("counterparty")
     got = thefts.filter(took, receiver != col("caller"), ~col("nested") | (receiver != col("contract")))
@@ -138,9 +144,7 @@ def _pull_steps(thefts: pl.DataFrame, held: pl.DataFrame) -> pl.DataFrame:
     # Anyone can name any receiver of a worthless token, or in a call that may have done nothing.
     arrived = valuable & (col("happened") | ~col("nested") | ~is_held)
     from_real_owner = col("approved_at").is_not_null() & (col("percent").is_not_null() | (col("sign") == "many_owners"))
-    regular = among("caller", held["address"]) & (col("victim").n_unique().over("caller", "counterparty") > 1)
-    is_new = among(receiver, held.filter(way="new")["address"])
-    shared = unpriced & ((~is_held & from_real_owner) | (is_new & regular))
+    shared = unpriced & ~is_held & from_real_owner
     receivers = got.filter(took_part | arrived | shared).with_columns(score=(col("score") - RECEIVER_DISCOUNT).round(2))
     roles = [
         for_each_role(thefts, caller="caller"),

@@ -15,7 +15,7 @@ from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import DUST_USD, wrapped_coin
 from phish_assets.detectors.approval_theft.handovers import TAKEN_WITHIN
 from phish_assets.detectors.approval_theft.signs import first_sign
-from phish_assets.detectors.approval_theft.sweeps import is_gas_money
+from phish_assets.detectors.approval_theft.sweeps import GAS_MONEY_USD
 from phish_assets.detectors.approval_theft.takings import takes_something, takings
 from phish_assets.detectors.detector import Unit
 from phish_assets.frames import among
@@ -47,7 +47,7 @@ def observe_outflows(unit: Unit) -> Iterator[pl.DataFrame]:
     found = takings(moves, effects).remove(col("repaid") | (col("usd") < DUST_USD)).with_row_index()
     # A forged event is no loss: the token must be a major one, or one that its owner has dealt with.
     found = found.filter(col("usd").is_not_null() | _is_pair("victim", "asset", handled))
-    found = found.remove(_is_pair("victim", "gift", handled))
+    found = found.with_columns(wanted=_is_pair("victim", "gift", handled))
     if found.is_empty():
         return
     found = _with_spenders(found, given, effects, facts).join(_emptied(effects), on=["hash", *_HOLDING], how="left")
@@ -140,9 +140,10 @@ def _emptied(effects: pl.DataFrame) -> pl.DataFrame:
 def _without_deposit_sweeps(
     found: pl.DataFrame, own: pl.DataFrame, given: pl.DataFrame, effects: pl.DataFrame
 ) -> pl.DataFrame:
-    """Drop what a taker swept from an address whose gas it had paid, and which has never done more than approve."""
-    paid = effects.filter(is_gas_money, "happened")
-    paid = paid.group_by(victim="to_address", funder="from_address").agg(paid_at=col("block_time").min())
+    """Drop what a taker swept from an address that it gave its first gas, and which has only ever approved."""
+    paid = effects.filter(col("asset").is_null(), col("usd") >= GAS_MONEY_USD[0], "happened")
+    paid = paid.filter(col("block_time") == col("block_time").min().over("to_address"))
+    paid = paid.select(victim="to_address", funder="from_address", paid_at="block_time")
     takers = pl.concat(found.with_columns(funder=taker) for taker in ("counterparty", "spender", "sender"))
     funded = takers.join(paid, on=["victim", "funder"]).filter(col("paid_at") <= pl.coalesce("granted", "block_time"))
     other_deeds = own.join(given, on="hash", how="anti")
@@ -181,6 +182,7 @@ def _with_past(found: pl.DataFrame, own: pl.DataFrame, effects: pl.DataFrame, fa
 def _told(found: pl.DataFrame) -> pl.DataFrame:
     drains = col("hash").n_unique().over("victim")
     found = found.filter(col("acts") | (col("emptied") & (drains <= MOST_DRAINS)))
+    found = found.remove(col("wanted") & col("spender").is_null())
     # Whoever renews an approval after each pull is a customer.
     found = found.remove(
         col("spender").is_not_null() & (col("granted").n_unique().over(*_HOLDING, "spender") > MOST_DRAINS)
@@ -188,15 +190,19 @@ def _told(found: pl.DataFrame) -> pl.DataFrame:
     waited, approval = col("block_time") - col("granted"), [*_HOLDING, "granted"]
     few = col("counterparty").n_unique().over("victim", pl.coalesce("spender", "asset")) <= MOST_RECEIVERS
     # What comes back from the taker may be a trade's proceeds. From elsewhere, it is likelier a thief's decoy.
-    traded = pl.any_horizontal(col("giver") == col(taker) for taker in ("counterparty", "spender"))
+    from_taker = pl.any_horizontal(col("giver") == col(taker) for taker in ("counterparty", "spender"))
+    # So is what a spender hands over as it takes all for itself at once, unless it is a vault with shares of its own.
+    grabs = col("spender").eq_missing(col("counterparty")) & col("emptied") & (waited <= AT_ONCE)
+    traded = col("wanted") | (from_taker & ~(grabs & (col("gift") != col("spender"))))
     bare = col("gift").is_null() & ~col("underpaid") & ~col("with_fee")
     # An NFT's sale is paid by an internal transfer, and Wyvern gave every seller an operator of their own.
     wholly = col("emptied") & (~col("nft") | col("payouts_held"))
     by_stranger = few & ~traded.fill_null(False) & ~col("underpaid")
+    is_approved = col("granted").is_not_null() | col("by_permit2")
+    may_be_drained = col("spender").is_not_null() | (~col("may_be_bid") & (is_approved | col("usd").is_not_null()))
     way = first_sign(
         payee=col("payee").any().over("victim", "counterparty"),
-        split=col("percent").is_not_null().any().over("hash", "victim")
-        & ~(col("may_be_bid") & col("spender").is_null()),
+        split=col("percent").is_not_null().any().over("hash", "victim") & may_be_drained,
         takeover=col("controller").is_not_null() & col("emptied") & bare,
         approval=by_stranger & col("spender").is_not_null() & ((waited <= AT_ONCE) | wholly),
         unnamed_approval=by_stranger & (waited <= AT_ONCE_UNNAMED) & col("emptied").any().over(approval),
@@ -204,14 +210,16 @@ def _told(found: pl.DataFrame) -> pl.DataFrame:
         order=col("by_market") & col("nft") & col("payouts_held") & bare,
     )
     doubt = first_sign(
-        returned=col("gift").is_not_null(),
+        returned=col("gift").is_not_null() | col("underpaid"),
         nft_transfers=col("may_be_bid"),
         transactions=col("beyond") & col("granted").is_null() & ~col("by_market"),
         internal_transfers=~col("payouts_held"),
     )
     told = found.with_columns(way=way, doubt=doubt)
     # Through a marketplace or an exchange, whatever came back was the price.
-    told = told.remove(col("way").is_null() & col("by_market") & (col("gift").is_not_null() | col("underpaid")))
+    told = told.remove(
+        col("way").is_null() & col("by_market") & (col("gift").is_not_null() | (col("underpaid") & ~col("nft")))
+    )
     return told.with_columns(
         sign=pl.lit("outflow"),
         address="counterparty",

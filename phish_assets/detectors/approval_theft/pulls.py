@@ -8,8 +8,9 @@ from polars import col
 from phish_assets.chain.effects import BY_OWNER, CODE_RAN, Consent, gas_for_code, quantity
 from phish_assets.chain.protocols import HONEST_WRAPPERS, SHARED_CONTRACTS
 from phish_assets.chain.tokens import DUST_USD
+from phish_assets.chain.wallets import WALLET_CALLS
 from phish_assets.detectors.approval_theft.signs import first_sign, for_each_role
-from phish_assets.detectors.approval_theft.takings import takes_something, takings, traded_in
+from phish_assets.detectors.approval_theft.takings import NOBODY, takes_something, takings, traded_in
 from phish_assets.detectors.detector import Unit
 from phish_assets.detectors.signs import is_vanity
 from phish_assets.frames import among
@@ -19,6 +20,7 @@ PULL_SIGNS = ["marked_pull", "plain_pull", "routine_pull"]
 # are exchanges and payment firms almost without exception.
 BUSY_NONCE = 5_000
 _LEAST_PRICE_USD = 1
+_WALLET_SELECTORS = [f"0x{selector}" for selector in WALLET_CALLS]
 
 is_busy = col("nonce").fill_null(0) >= BUSY_NONCE
 is_split = col("percent").is_not_null().any().over("hash", "victim")
@@ -36,8 +38,8 @@ def observe_pulls(unit: Unit) -> Iterator[pl.DataFrame]:
     if (pulls := pl.concat(unpaid, how="diagonal")).is_empty():
         return
     calls = unit.facts["calls"].filter(among("hash", pulls["hash"]))
-    calls = calls.select("hash", "nonce", by_wallet=among("selector", HONEST_WRAPPERS), idle=gas_for_code() < CODE_RAN)
-    pulls = pulls.join(calls.unique("hash"), on="hash", how="left").remove("by_wallet")
+    calls = calls.select("hash", "nonce", "selector", idle=gas_for_code() < CODE_RAN)
+    pulls = _unwrapped(pulls.join(calls.unique("hash"), on="hash", how="left"), unit)
     marked = pl.lit(False) if moves.is_empty() else is_split | (col("way") == "order")
     pulls = pulls.with_columns(
         happened=pl.when("idle").then(False).otherwise("happened"),
@@ -51,13 +53,14 @@ def observe_pulls(unit: Unit) -> Iterator[pl.DataFrame]:
 
 def _unconsented(effects: pl.DataFrame) -> pl.DataFrame:
     """Return the moves that someone other than their owner asked for, or that only logs show."""
-    moves = effects.filter(~among("consent", BY_OWNER), col("sender").is_not_null()).filter(takes_something)
+    moves = effects.filter(
+        ~among("consent", BY_OWNER), col("sender").is_not_null(), col("credible").ne_missing(False)
+    ).filter(takes_something)
     in_logs_only = col("consent").is_null()
     # Whoever pays in a transaction is trading, and a token may tell any story about a call to itself.
     paying = effects.filter(among("hash", moves.filter(in_logs_only)["hash"]), col("from_address") == col("sender"))
     paying = paying.filter(col("usd").fill_null(_LEAST_PRICE_USD) >= _LEAST_PRICE_USD)["hash"]
-    untrue = (col("asset") == col("contract")) | col("credible").eq_missing(False)
-    return moves.remove(in_logs_only & (among("hash", paying) | untrue))
+    return moves.remove(in_logs_only & (among("hash", paying) | (col("asset") == col("contract"))))
 
 
 def _described(pulled: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
@@ -80,9 +83,25 @@ def _described(pulled: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
     return described.remove((col("way") == "log") & is_weak & ~is_split)
 
 
+def _unwrapped(pulls: pl.DataFrame, unit: Unit) -> pl.DataFrame:
+    """Put a smart account that pulls in the place of its signer or bundler, and drop what other wrappers carry."""
+    is_wrapped = among("selector", HONEST_WRAPPERS)
+    runs = unit.facts["call_actions"].filter(action="execute").unique(["hash", "owner"]).unique("hash", keep="none")
+    wallet = pl.when(among("selector", _WALLET_SELECTORS)).then("contract").otherwise("runner")
+    by_wallets = pulls.filter(is_wrapped, way="nested").join(runs.select("hash", runner="owner"), on="hash", how="left")
+    by_wallets = by_wallets.with_columns(
+        caller=wallet, contract=wallet, way=pl.lit("wallet"), nonce=pl.lit(None, pl.Int64)
+    )
+    return pl.concat([pulls.remove(is_wrapped), by_wallets.drop_nulls("caller").drop("runner")])
+
+
 def _permits(unit: Unit) -> pl.DataFrame:
     permits = unit.facts["call_actions"].filter(
-        col("owner") != col("caller"), col("owner") != col("contract"), col("amount") != "0", action="permit"
+        col("owner") != col("caller"),
+        col("owner") != col("contract"),
+        col("amount") != "0",
+        ~among("receiver", NOBODY),
+        action="permit",
     )
     return permits.select(
         "hash",

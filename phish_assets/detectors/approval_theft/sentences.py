@@ -41,7 +41,7 @@ _CONSENTS = {
     "order": "had approved a marketplace",
 }
 _WOULD_SETTLE = {
-    "returned": "Something of unknown worth came back: its price would settle whether this was a trade",
+    "returned": "Something came back: the day's prices would settle whether this was a trade",
     "nft_transfers": "It may have paid for a bid: an export of NFT transfers would show whether one came back",
     "transactions": "It lies outside the time that the export of transactions spans: an export that covers it would "
     "show whether the owner sent it",

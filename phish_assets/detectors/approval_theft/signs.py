@@ -27,6 +27,7 @@ ACCUSATIONS = [
     Sign("wrapped_pull", "A pull inside another call sent the tokens past that contract.", 0.9),
     Sign("many_owners", "One spender took from many owners, who got nothing back.", 0.9),
     Sign("taken_by_suspect", "An owner's asset, or control of its wallet, went to a known suspect.", 0.9),
+    Sign("many_approvals", "Many owners approved a young account, which then pulled for nothing.", 0.8),
     Sign("permit_or_nft_pull", "A young account used a permit for itself, used Permit2, or pulled an NFT.", 0.8),
     Sign("drained_after_approval", "An owner approved a stranger, and lost the asset at once or wholly.", 0.8),
     Sign("drained_after_takeover", "A wallet's new module took its assets within a day.", 0.8),
@@ -40,7 +41,8 @@ SIGNS = [*OBSERVATIONS, *ACCUSATIONS, UNEXPLAINED]
 SCORES = {sign.name: sign.score for sign in ACCUSATIONS}
 
 DETAILS = {
-    # Of a pull: direct, nested, permit, order or log. Of an outflow: what the history makes of it.
+    # Of a pull: direct, nested, wallet, permit, nested_permit, order or log.
+    # Of an outflow: what the history makes of it.
     "way": pl.String(),
     "caller": pl.String(),
     "contract": pl.String(),  # of an outflow, the spender that its owner had approved

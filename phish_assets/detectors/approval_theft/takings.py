@@ -10,26 +10,30 @@ from phish_assets.frames import among
 
 NOBODY = [ZERO_ADDRESS, "0x" + "0" * 36 + "dead"]
 SMALLEST_CUT = 0.1  # of a drainer's split; a relayer's fee or a token's tax is less
-FAIR_SHARE = 0.1  # of what left. Our prices are orders of magnitude, so a fair trade can look this poor.
+# Of what left. Our prices are rough, so a fair trade can look as poor as the first, and rarely as the second.
+FAIR_SHARE, PITTANCE_SHARE = 1 / 3, 0.1
 _CRUMB_SHARE, _CRUMB_UNITS, _CRUMB_USD = 0.005, 1000, 0.1
 _OWNER = ["hash", "victim"]
 
 # Minting, burning and moving nothing take nothing. The last is address poisoning.
 takes_something = ~among("from_address", NOBODY) & ~among("to_address", NOBODY) & (quantity() > 0) & ~col("wrapping")
+# Anyone can hand over a counterfeit, or a few base units of a token made for the purpose.
+_is_more_than_crumbs = col("nft") | (quantity() > _CRUMB_UNITS) | col("amount").str.contains(".", literal=True)
+is_of_unknown_worth = col("usd").is_null() & col("credible").ne_missing(False) & _is_more_than_crumbs & (quantity() > 0)
 
 
 def takings(moves: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
     """Return the moves with their `victim` and `counterparty`, judged against all the effects of their transactions.
 
-    Each has whether it was `repaid` fairly, the `gift` of unknown worth that its owner got and from which `giver`,
-    its `percent` of a split, and whether it came `with_fee`: a second, small share.
+    Each has whether it was `repaid` fairly or `underpaid`, the `gift` of unknown worth that its owner got and from
+    which `giver`, its `percent` of a split, and whether it came `with_fee`: a second, small share.
     """
     effects = effects.filter(among("hash", moves["hash"]), col("happened").ne_missing(False))
     taken = _past_conduits(moves.rename({"from_address": "victim", "to_address": "counterparty"}), effects)
     lost = col("usd").sum().over(_OWNER)
     repaid = col("got_usd") >= pl.when(lost > 0).then(FAIR_SHARE * lost).otherwise(DUST_USD)
     # A few cents may be a cheap NFT's price, but are none for a token of known worth.
-    underpaid = (lost == 0) & (col("got_usd") >= _CRUMB_USD)
+    underpaid = col("got_usd") >= pl.when(lost > 0).then(PITTANCE_SHARE * lost).otherwise(_CRUMB_USD)
     judged = taken.join(_returns(taken, effects), on=_OWNER, how="left")
     return _with_shares(judged.with_columns(repaid=repaid.fill_null(False), underpaid=underpaid.fill_null(False)))
 
@@ -51,14 +55,15 @@ def _past_conduits(taken: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
 
 def _returns(taken: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
     arrivals = effects.rename({"to_address": "victim"}).join(taken, on=_OWNER, how="semi")
-    # Anyone can hand over a counterfeit, or a few base units of a token made for the purpose.
-    may_be_valuable = col("nft") | (quantity() > _CRUMB_UNITS) | col("amount").str.contains(".", literal=True)
-    is_gift = col("usd").is_null() & col("credible").ne_missing(False) & may_be_valuable & (quantity() > 0)
     giver = pl.when(among("from_address", NOBODY)).then("asset").otherwise("from_address")
     return (
         arrivals.sort("asset", "from_address")
         .group_by(_OWNER)
-        .agg(got_usd=col("usd").sum(), gift=col("asset").filter(is_gift).first(), giver=giver.filter(is_gift).first())
+        .agg(
+            got_usd=col("usd").sum(),
+            gift=col("asset").filter(is_of_unknown_worth).first(),
+            giver=giver.filter(is_of_unknown_worth).first(),
+        )
     )
 
 
