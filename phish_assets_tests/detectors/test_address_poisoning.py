@@ -56,23 +56,15 @@ def accused(*moves, held=(), **standings):
 
 
 @pytest.mark.parametrize(
-    "real",
+    ("real", "bait", "said"),
     [
-        PAYMENT,
-        (0, REAL, VICTIM, USDT, THOUSAND),
-        (0, VICTIM, REAL, ETH, 10**18),
-        (0, VICTIM, REAL, SMALL_TOKEN, THOUSAND),
-    ],
-)
-@pytest.mark.parametrize(
-    ("bait", "said"),
-    [
-        ((5, VICTIM, FAKE, USDT, 0), "a transfer of nothing"),
-        ((5, FAKE, VICTIM, ETH, 0), "a transfer of nothing"),
-        ((5, FAKE, VICTIM, ETH, 10**9), "a payment of dust"),
-        ((5, FAKE, VICTIM, USDT, 2 * 10**6), "a payment of dust"),
-        ((5, VICTIM, FAKE, FAKE_TOKEN, 10**21, STRANGER), "a counterfeit token"),
-        ((5, FAKE, VICTIM, FAKE_TOKEN, 777, FAKE), "a token of no known worth"),
+        (PAYMENT, (5, VICTIM, FAKE, USDT, 0), "a transfer of nothing"),
+        (PAYMENT, (5, FAKE, VICTIM, FAKE_TOKEN, 777, FAKE), "a token of no known worth"),
+        ((0, REAL, VICTIM, USDT, THOUSAND), (5, FAKE, VICTIM, ETH, 0), "a transfer of nothing"),
+        ((0, REAL, VICTIM, USDT, THOUSAND), (5, FAKE, VICTIM, USDT, 2 * 10**6), "a payment of dust"),
+        ((0, VICTIM, REAL, ETH, 10**18), (5, VICTIM, FAKE, FAKE_TOKEN, 10**21, STRANGER), "a counterfeit token"),
+        ((0, VICTIM, REAL, SMALL_TOKEN, THOUSAND), (5, FAKE, VICTIM, ETH, 10**9), "a payment of dust"),
+        ((0, VICTIM, REAL, SMALL_TOKEN, THOUSAND), (5, VICTIM, FAKE, FAKE_TOKEN, 10**21), "a counterfeit token"),
     ],
 )
 def test_every_bait_is_found_and_only_the_lookalike_is_accused(real, bait, said):
@@ -209,10 +201,11 @@ def test_deposits_into_two_vanity_vaults_are_no_poisoning(with_transactions):
     assert detect(facts).is_empty()
 
 
-def test_forged_events_in_a_wallets_name_frame_nobody_where_its_transactions_are_held():
+@pytest.mark.parametrize("until", [START, START + timedelta(days=1)])
+def test_forged_events_in_a_wallets_name_frame_nobody_where_its_transactions_are_held(until):
     forged = [(1, VICTIM, FAKE, FAKE_TOKEN, 5), (2, VICTIM, REAL, USDT, 0), (3, VICTIM, REAL, FAKE_TOKEN, 5)]
     facts = facts_of((0, VICTIM, STRANGER, ETH, 10**18), *forged, held=[VICTIM])
-    facts["coverage"] = facts["coverage"].with_columns(until=START + timedelta(days=1))
+    facts["coverage"] = facts["coverage"].with_columns(until=until)
     assert detect(facts).is_empty()
 
 

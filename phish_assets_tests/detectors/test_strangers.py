@@ -109,7 +109,9 @@ def outcome(seed, route):
 
 
 @pytest.mark.parametrize("route", ["blocks", "histories"])
-@pytest.mark.parametrize("seed", [None, *range(6)])
+@pytest.mark.parametrize(
+    "seed", [None, 0, 1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 20))]
+)
 def test_a_stranger_frames_nobody_and_hides_no_loss(seed, route):
     findings, losses, lost = outcome(seed, route)
     assert findings.filter(pl.col("address").is_in([*HONEST, *VICTIMS, USDT]))["address", "signs"].rows() == []

@@ -103,14 +103,20 @@ def _in_use(unit: Unit) -> pl.DataFrame:
 
 
 def _with_known_senders(unit: Unit) -> pl.DataFrame:
-    """Return the moves. One that a wallet's own transactions lack, though they reach past it, was not signed by it."""
+    """Return the moves, with those as unsigned that a wallet's own transactions lack.
+
+    Where its transactions do not reach, a move may still be its own, if it has ever signed for that token.
+    """
     transactions = unit.facts["transactions"]
     wallets = transactions.group_by(address="from_address").agg(hashed=col("hash").is_not_null().all()).filter("hashed")
     spans = unit.facts["coverage"].filter("complete").join(wallets, on="address", how="semi")
-    spans = spans.sort("until", "since").unique("address", keep="last").select("since", "until", from_address="address")
-    is_missing = (col("block_time") <= col("until")) & (col("block_time") >= col("since")).fill_null(True)
+    spans = spans.sort("until", "since").unique("address", keep="last")
+    spans = spans.select("since", "until", from_address="address", is_wallet=True)
+    is_covered = (col("block_time") <= col("until")) & (col("block_time") >= col("since")).fill_null(True)
+    is_foreign_token = ~col("signed").any().over("from_address", "asset")
+    is_forged = col("is_wallet") & (is_covered | is_foreign_token)
     moves = unit.moves.remove("asked_only").join(spans, on="from_address", how="left")
-    return moves.with_columns(signed=pl.coalesce("signed", pl.when(is_missing).then(False)))
+    return moves.with_columns(signed=pl.coalesce("signed", pl.when(is_forged).then(False)))
 
 
 def _without_mirrors(plants: pl.DataFrame) -> pl.DataFrame:
