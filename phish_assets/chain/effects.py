@@ -70,6 +70,7 @@ NET_CHANGES = pl.Schema(
 
 _PLACE = ["hash", "block_number", "block_time"]
 _PARTIES = ["from_address", "to_address"]
+_CHANGES_HANDS = col("from_address") != col("to_address")
 _SUCCEEDED = ~col("failed").fill_null(False)
 _CONSENT_OF_ACTION = {"transfer": Consent.SIGNATURE, "transfer_from": Consent.APPROVAL, "free_sale": Consent.ORDER}
 
@@ -78,8 +79,7 @@ def effects_of(facts: Facts, chain: Chain) -> pl.DataFrame:
     """Return the EFFECTS in facts of any kind, in no order. Filter on `happened` for what really moved."""
     coin, asked = _coin(facts), _asked(facts, chain)
     logged = _logged(facts, asked, coin, chain)
-    moves = pl.concat([coin, logged, _unlogged(asked, logged, facts, chain)], how="diagonal")
-    moves = conform(moves, EFFECTS).filter(col("from_address") != col("to_address"))
+    moves = conform(pl.concat([coin, logged, _unlogged(asked, logged, facts)], how="diagonal"), EFFECTS)
     moves = pl.concat([moves, *_unlogged_wrapping(moves, facts, chain)])
     owner, asset, wrapper = col("from_address"), col("asset"), wrapped_coin(chain)
     consent = (
@@ -160,20 +160,22 @@ def _coin(facts: Facts) -> pl.DataFrame:
         amount=amount,
         seen_in=pl.lit("transaction"),
         happened=_SUCCEEDED,
-    )
-    internal = facts["internal_transfers"].filter(paid)
+    ).filter(_CHANGES_HANDS)
+    internal = facts["internal_transfers"].filter(paid, _CHANGES_HANDS)
     internal = internal.select(*_PLACE, *_PARTIES, amount=amount, seen_in=pl.lit("internal"), happened=_SUCCEEDED)
     return pl.concat([sent.collect(engine="in-memory"), _with_senders(internal, facts)], how="diagonal")
 
 
 def _with_senders(moves: pl.DataFrame, facts: Facts) -> pl.DataFrame:
+    if moves.is_empty():
+        return moves
     sent = facts["transactions"].lazy().select("hash", sender="from_address", contract="to_address")
-    sent = sent.join(moves.lazy(), on="hash", how="semi").unique("hash")
+    sent = sent.filter(col("hash").is_first_distinct())
     return moves.lazy().join(sent, on="hash", how="left").collect(engine="in-memory")
 
 
 def _asked(facts: Facts, chain: Chain) -> pl.DataFrame:
-    actions = facts["call_actions"].lazy().filter(among("action", _CONSENT_OF_ACTION), col("owner").is_not_null())
+    actions = facts["call_actions"].lazy().filter(among("action", _CONSENT_OF_ACTION), col("owner") != col("receiver"))
     return actions.select(
         *_PLACE,
         "amount",
@@ -197,8 +199,8 @@ def _logged(facts: Facts, asked: pl.DataFrame, coin: pl.DataFrame, chain: Chain)
         party: pl.when(col("token") == (wrapper or ""), col(party) == ZERO_ADDRESS).then("token").otherwise(party)
         for party in _PARTIES
     }
-    logged = facts["token_transfers"].filter(pl.coalesce("amount", "whole_units", "token_id").is_not_null())
-    logged = logged.select(
+    reported = facts["token_transfers"].lazy().filter(pl.coalesce("amount", "whole_units", "token_id").is_not_null())
+    reported = reported.select(
         *_PLACE,
         "token_id",
         **mints,
@@ -208,27 +210,36 @@ def _logged(facts: Facts, asked: pl.DataFrame, coin: pl.DataFrame, chain: Chain)
         seen_in=pl.lit("log"),
         happened=True,
     )
+    logged = reported.filter(_CHANGES_HANDS).collect(engine="in-memory")
     if logged["asset"].has_nulls():
         again = logged.filter(col("asset").is_null()).join(coin, on=["hash", *_PARTIES], how="anti")
         logged = pl.concat([logged.drop_nulls("asset"), again])
     # The weakest consent counts, so that a signed transfer of dust vouches for no other move between the two.
     by_others = asked.filter(col("from_address") != col("sender"))
     how = by_others.group_by("hash", *_PARTIES).agg(col("consent").min(), col("nested").any())
-    return _with_senders(logged, facts).join(how, on=["hash", *_PARTIES], how="left")
+    logged = conform(_with_senders(logged, facts), EFFECTS).drop("consent", "nested")
+    # Few moves have such a call, and joining them all would cost more than the rest together.
+    near = logged.select("hash", *_PARTIES).with_row_index().filter(among("hash", how["hash"]))
+    told = near.join(how, on=["hash", *_PARTIES])
+    unknown = EFFECTS.to_frame().clear(logged.height)
+    return logged.with_columns(unknown[name].scatter(told["index"], told[name]) for name in ("consent", "nested"))
 
 
-def _unlogged(asked: pl.DataFrame, logged: pl.DataFrame, facts: Facts, chain: Chain) -> pl.DataFrame:
+def _unlogged(asked: pl.DataFrame, logged: pl.DataFrame, facts: Facts) -> pl.DataFrame:
     """Return the moves that call data asks for and no log reports, with what can be said of whether they happened."""
     if logged.height:
-        asked = asked.join(logged, on=["hash", *_PARTIES, "asset"], how="anti")
+        near = logged.select("hash", *_PARTIES, "asset").filter(among("hash", asked["hash"]))
+        asked = asked.join(near, on=["hash", *_PARTIES, "asset"], how="anti")
         # A proxy's events may come from another address than the one that was called.
         loose = ~col("nested") | (col("asset") == UNKNOWN_TOKEN)
-        unmatched = asked.filter(loose).join(logged, on=["hash", *_PARTIES], how="anti")
+        unmatched = asked.filter(loose).join(near, on=["hash", *_PARTIES], how="anti")
         asked = pl.concat([asked.remove(loose), unmatched])
     pulled = asked.filter(col("from_address") != col("sender"))["hash"]
     idle = facts["calls"].filter(gas_for_code() < CODE_RAN).filter(among("hash", pulled))["hash"]
     # An account's history holds only its own transfers, whereas a block with any log has them all.
-    whole = logged.clear() if facts["coverage"].height or facts["fact_coverage"].height else logged
+    whole = logged.select("block_number", "nft")
+    if facts["coverage"].height or facts["fact_coverage"].height:
+        whole = whole.clear()
     blocks, nft_blocks = whole["block_number"].unique(), whole.filter("nft")["block_number"].unique()
     logs_held = among("block_number", blocks)
     # Many dumps of token transfers leave NFTs out.

@@ -24,12 +24,15 @@ SUBSTANTIAL_USD = 100
 MANY_IN_HISTORY, MANY_APPROVING, MANY_OWNERS = 2, 3, 5
 RECEIVER_DISCOUNT = 0.1
 
+_BACKGROUND = ["approval_given", "fair_return", "gas_top_up", "own_history"]  # all that most histories show
 _way = col("way")
 _is_permit = _way.is_in(["permit", "nested_permit"])
 
 
 def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
     """Return the steps of thieves, and the outflows that stay unexplained."""
+    if not evidence.select(~among("sign", _BACKGROUND)).to_series().any():
+        return STEPS.to_frame()
     held = evidence.filter(sign="own_history")
     # A held account is being assessed, and its own label must not answer for it.
     listed = standings.listed.filter(~standings.listed.is_in(held["address"].implode()))
@@ -90,7 +93,7 @@ def _thefts(
     is_new = col("nonce").fill_null(0) < NEW_NONCE
     hidden = (_way == "wallet") | (~in_call & approved & (col("counterparty") != col("contract")))
     sign = first_sign(
-        drainer_split=is_split & (in_call | by_vanity | (~is_busy & ~is_trusted)),
+        drainer_split=is_split & (in_call | by_vanity | ((approved | ~is_busy) & ~is_trusted)),
         pull_with_listed=named & (in_call | among("contract", listed) | approved),
         vanity_puller=by_vanity & (in_call | approved),
         free_order=(_way == "order") & col("doubt").ne_missing("returned"),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 from polars import col
 
-from phish_assets.chain.effects import BY_OWNER, CODE_RAN, Consent, gas_for_code, quantity
+from phish_assets.chain.effects import CODE_RAN, Consent, gas_for_code, quantity
 from phish_assets.chain.protocols import HONEST_WRAPPERS, SHARED_CONTRACTS
 from phish_assets.chain.tokens import DUST_USD
 from phish_assets.chain.wallets import WALLET_CALLS
@@ -30,11 +30,12 @@ by_vanity = is_vanity("caller") | is_vanity("counterparty")
 def observe_pulls(unit: Unit) -> Iterator[pl.DataFrame]:
     """Yield the pulls and permits for which an owner got no fair return, and the contracts that did give one."""
     unpaid = [_permits(unit)]
-    if (moves := _unconsented(unit.effects)).height:
-        pulled = takings(moves, unit.effects)
+    if (moves := _unconsented(unit)).height:
+        effects = unit.effects.filter(among("hash", moves["hash"]))
+        pulled = takings(moves, effects)
         repaid = pulled.filter("repaid", "happened", col("usd") >= DUST_USD, ~among("contract", SHARED_CONTRACTS))
         yield repaid.select("hash", "block_time", sign=pl.lit("fair_return"), address="contract", counterparty="victim")
-        unpaid.append(_described(pulled.remove("repaid"), unit.effects))
+        unpaid.append(_described(pulled.remove("repaid"), effects))
     if (pulls := pl.concat(unpaid, how="diagonal")).is_empty():
         return
     calls = unit.facts["calls"].filter(among("hash", pulls["hash"]))
@@ -45,22 +46,27 @@ def observe_pulls(unit: Unit) -> Iterator[pl.DataFrame]:
         happened=pl.when("idle").then(False).otherwise("happened"),
         sign=first_sign(marked_pull=marked | by_vanity, routine_pull=is_busy, plain_pull=pl.lit(True)),
     )
-    # Logs alone show as a pull every claim from a vault, and each row costs disk.
+    # Logs alone show every payout from a vault as a pull, and those by busy accounts would fill the disk.
     pulls = pulls.remove(way="log", sign="routine_pull").with_columns(nested=col("way") != "direct")
     called = pl.when("nested", ~among("contract", SHARED_CONTRACTS)).then("contract")
     yield for_each_role(pulls.with_columns(called=called), caller="caller", contract="called", receiver="counterparty")
 
 
-def _unconsented(effects: pl.DataFrame) -> pl.DataFrame:
+def _unconsented(unit: Unit) -> pl.DataFrame:
     """Return the moves that someone other than their owner asked for, or that only logs show."""
-    moves = effects.filter(
-        ~among("consent", BY_OWNER), col("sender").is_not_null(), col("credible").ne_missing(False)
-    ).filter(takes_something)
-    in_logs_only = col("consent").is_null()
-    # Whoever pays in a transaction is trading, and a token may tell any story about a call to itself.
-    paying = effects.filter(among("hash", moves.filter(in_logs_only)["hash"]), col("from_address") == col("sender"))
-    paying = paying.filter(col("usd").fill_null(_LEAST_PRICE_USD) >= _LEAST_PRICE_USD)["hash"]
-    return moves.remove(in_logs_only & (among("hash", paying) | (col("asset") == col("contract"))))
+    effects, calls = unit.effects.lazy(), unit.facts["calls"]
+    # Whoever pays in a transaction is trading, and so is a busy account whose contract pays.
+    pays = col("usd").fill_null(_LEAST_PRICE_USD) >= _LEAST_PRICE_USD
+    by_bot = among("hash", calls.filter(is_busy, ~is_vanity("from_address"))["hash"])
+    own, contracts = (effects.filter(pays, col("from_address") == col(payer)) for payer in ("sender", "contract"))
+    trades = pl.concat([own.select("hash"), contracts.filter(by_bot).select("hash")]).collect()["hash"]
+    # A token may tell any story about a call to itself.
+    is_hidden_pull = ~among("hash", trades) & (col("asset") != col("contract"))
+    by_others = col("consent").is_null() & is_hidden_pull | among(
+        "consent", [Consent.APPROVAL.value, Consent.ORDER.value]
+    )
+    moves = effects.filter(by_others, col("sender").is_not_null()).collect(engine="in-memory")
+    return moves.filter(takes_something, col("credible").ne_missing(False))
 
 
 def _described(pulled: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:

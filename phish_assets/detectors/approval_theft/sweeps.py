@@ -24,8 +24,8 @@ def observe_top_ups(window: Window) -> pl.DataFrame:
     moves = window.moves.filter(within).select(
         "hash", "block_time", "from_address", "to_address", "asset", "usd", "signed"
     )
-    pulls = moves.filter(~col("signed"), col("asset").is_not_null(), col("usd").ne_missing(0))
-    pulls = pulls.filter(col("block_time") >= window.first).collect()
+    unsigned = moves.filter(~col("signed"), col("asset").is_not_null(), col("usd").ne_missing(0))
+    pulls = unsigned.filter(col("block_time") >= window.first).collect()
     paid = moves.filter(is_gas_money, among("to_address", pulls["from_address"].unique())).collect()
     return _top_ups(pulls, paid, LOOKBACK)
 
@@ -38,8 +38,7 @@ def observe_held_top_ups(unit: Unit) -> Iterator[pl.DataFrame]:
     paid = unit.effects.filter(is_gas_money, "happened").filter(among("to_address", pulls["from_address"]))
     by_held = paid.filter(among("from_address", unit.accounts))
     for party in ("sender", "to_address"):
-        own = _top_ups(pulls.with_columns(account=party), by_held.with_columns(account="from_address"), None, "account")
-        yield own
+        yield _top_ups(pulls.with_columns(account=party), by_held.with_columns(account="from_address"), None, "account")
     to_held = paid.filter(among("to_address", unit.accounts))
     yield _top_ups(pulls.with_columns(account="from_address"), to_held, LOOKBACK)
 
