@@ -23,9 +23,10 @@ import polars as pl
 from scale import write_copies
 from timing import PHISH
 
+from phish_assets.alerts.flagging import basis
 from phish_assets.clock import today
 from phish_assets.store.home import Home
-from phish_assets.store.warehouse import query, writing
+from phish_assets.store.warehouse import query, replace_date, writing
 
 ROUNDS = 30
 NIGHT = """
@@ -44,8 +45,9 @@ FROM scores ANTI JOIN labeled_accounts USING (address)
 WHERE crawl_date = $day
 """
 FINDINGS = """
-INSERT INTO findings BY NAME
-SELECT crawl_date, address, 'payment_scam' AS kind, score, reasons, [] AS victims, [] AS transactions, [] AS evidence
+INSERT INTO direct_findings BY NAME
+SELECT crawl_date, address, 'payment_scam' AS kind, score, reasons, [] AS victims, [] AS transactions, [] AS evidence,
+    false AS minor
 FROM flagged_accounts WHERE crawl_date = $day
 """
 
@@ -57,8 +59,14 @@ def build(export: Path, times: int, alerts: int, home: Home) -> None:
         labels.slice(alerts).write_csv(path)  # phishing sorts first
         subprocess.run([PHISH, "import", path.parent], check=True, capture_output=True)
     with writing(home) as connection:
-        for sql in (NIGHT, ALERTS, FINDINGS, "INSERT INTO alert_nights VALUES ($day, 'made up', 0.9, 0, 0)"):
+        for sql in (
+            NIGHT,
+            ALERTS,
+            FINDINGS,
+        ):
             connection.execute(sql, {"day": today()})
+    night = {"model": "made up", "threshold": 0.9, "scored": 0, "judged": 0, "basis": basis(home, today()), "labels": 0}
+    replace_date(home, "alert_nights", today(), pl.DataFrame([night]))
     (home.reports / f"nightly-{today()}.html").parent.mkdir(exist_ok=True)
     (home.reports / f"nightly-{today()}.html").touch()  # so that labels have it written again
 

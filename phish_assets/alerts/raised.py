@@ -78,7 +78,7 @@ def raised_now(home: Home) -> Raised:
     if raised is None or seen != stamp:
         raised = raised_on(home, None)
         if raised.basis != basis(home, today()):
-            raised = _judged_again(home, raised, standings, with_links=True)
+            raised = _judged_again(home, raised, standings, with_links=True, with_takings=True)
     if raised.standings is not standings:
         raised = _under_labels(home, raised, standings)
     _NEWEST[home] = stamp, raised
@@ -99,7 +99,7 @@ def _under_labels(home: Home, raised: Raised, standings: Standings) -> Raised:
     was_cleared = changed.is_in(raised.standings.cleared.implode())
     moves_links = (was_no_suspect | was_cleared | changed.is_in(_tied(findings).implode())).any()
     if moves_links or changed.is_in(named.drop_nulls().implode()).any():
-        return _judged_again(home, raised, standings, moves_links)
+        return _judged_again(home, raised, standings, with_links=moves_links, with_takings=False)
     return replace(raised, standings=standings)
 
 
@@ -112,7 +112,7 @@ def _tied(findings: pl.DataFrame) -> pl.Series:
     return pl.concat(steps_of(findings.filter(kind=LINKED))["address", "counterparty"].get_columns())
 
 
-def _judged_again(home: Home, raised: Raised, standings: Standings, with_links: bool) -> Raised:
+def _judged_again(home: Home, raised: Raised, standings: Standings, *, with_links: bool, with_takings: bool) -> Raised:
     from phish_assets.engine.answers import assess_store
     from phish_assets.engine.choosing import chosen_model
     from phish_assets.investigation import decisions
@@ -127,16 +127,21 @@ def _judged_again(home: Home, raised: Raised, standings: Standings, with_links: 
         found = pl.concat([direct, before.filter(kind=LINKED)])
     said = ["address", "kind", "score", "reasons", "urgent", "transactions"]
     differing = pl.concat([before[said], found[said]]).filter(pl.len().over(said) == 1)["address"].unique()
-    alerts = _with_findings(home, raised.alerts, found, differing) if len(differing) else raised.alerts
+    alerts, held = raised.alerts, raised.alerts["address", "eth_received", "senders", "last_active"]
+    if len(differing):
+        if with_takings:
+            dataset = read_dataset(home, today(), differing.to_list())
+            held = dataset.accounts.select("address").hstack(takings(dataset))
+        renewed = found.filter(among("address", differing))
+        alerts = _renewed(
+            alerts, alerts_of(renewed, held, alerts.filter("hits_watched")["address"], home.chain), differing
+        )
     return replace(raised, alerts=alerts, findings=found, standings=standings)
 
 
-def _with_findings(home: Home, alerts: pl.DataFrame, findings: pl.DataFrame, differing: pl.Series) -> pl.DataFrame:
-    """Return the alerts with the figures of some addresses made anew. One without a finding has cleared."""
-    is_differing, findings = among("address", differing), findings.filter(among("address", differing))
-    dataset = read_dataset(home, today(), findings["address"].unique().to_list())
-    held = dataset.accounts.select("address").hstack(takings(dataset))
-    fresh = alerts_of(findings, held, alerts.filter("hits_watched")["address"], home.chain)
+def _renewed(alerts: pl.DataFrame, fresh: pl.DataFrame, differing: pl.Series) -> pl.DataFrame:
+    """Return the alerts with `fresh` figures for the `differing` addresses. One that has none has cleared."""
+    is_differing = among("address", differing)
     is_back = col("status") == "cleared"
     renewed = alerts.drop(fresh.drop("address").columns).join(fresh, on="address")
     renewed = renewed.with_columns(

@@ -124,7 +124,7 @@ def trace_diagram(found: Trace, chain: Chain) -> Diagram:
     worth = pl.col("amount") / pl.Series([asset and asset.substantial for asset in assets], dtype=pl.Float64)
     moves = found.hops.with_columns(worth=worth.fill_null(0)).sort("worth", descending=True, maintain_order=True)
     stops = {end["address"]: _STOPS.get(end["end"], end["end"]) for end in found.ends.reverse().iter_rows(named=True)}
-    earlier = {found.address: Box(0, 0, found.address, "the sender" if found.hashes else "this account", "")}
+    earlier = {found.address: Box(0, 0, found.address, "the start" if found.hashes else "this account", "")}
     boxes, streams, most = list(earlier.values()), [], max(moves["worth"]) or 1
     for hop in range(1, hops + 1):
         here, column = moves.filter(pl.col("from_address").is_in(list(earlier)), hop=hop), dict[str, Box]()

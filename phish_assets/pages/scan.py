@@ -6,17 +6,23 @@ import polars as pl
 
 from phish_assets.alerts.victims import judged_approvals, shown_approvals
 from phish_assets.chain.facts import conform
-from phish_assets.chain.grants import GRANTS
+from phish_assets.chain.grants import GRANTS, grants
 from phish_assets.investigation.losses import UNEXPLAINED
 from phish_assets.investigation.scan import Scan
 from phish_assets.pages.findings import shown_findings
 from phish_assets.pages.links import Links
 
+_SPENDING = ("caller", "contract", "spender")  # the roles that use an approval
+
 
 def scan_values(scan: Scan, links: Links) -> dict[str, Any]:
     """Return what `scan.html` is given: plain data, with the `tables` that `phish scan --show` prints."""
     chain, newest_first = scan.standings.chain, scan.losses.reverse()
-    roles = scan.steps.drop_nulls("score").sort("score", "role").select("hash", "address", "role")
+    steps = scan.steps.drop_nulls("score").sort("score", "role")
+    approved = grants(scan.facts).select(victim="owner", address="spender", is_approved=True).unique()
+    roles = steps.join(approved, on=["victim", "address"], how="left", maintain_order="left").select(
+        "hash", "address", pl.when("is_approved").then(pl.lit("spender")).otherwise("role")
+    )
     role_of = {(hash, address): role for hash, address, role in roles.iter_rows()}
     losses = [loss | {"parties": _parties(loss, role_of)} for loss in newest_first.iter_rows(named=True)]
     approvals = judged_approvals(conform(scan.open_approvals, GRANTS), scan.tokens, scan.standings, chain)
@@ -47,10 +53,10 @@ def _parties(loss: dict[str, Any], role_of: dict[tuple[str, str], str | None]) -
     if receiver not in takers and "lookalike" in takers.values():
         receiver = next(iter(takers))
     moved_by = [
-        (address, "accomplice" if role == "receiver" else "spender")
+        (address, "spender" if role in _SPENDING else role or "accomplice")
         for address, role in takers.items()
         if address != receiver
     ]
-    moved_it_too = takers.get(receiver) in ("caller", "contract", "spender")
+    moved_it_too = takers.get(receiver) in _SPENDING
     got = [(receiver, "spender and receiver" if moved_it_too else "receiver")] if receiver else []
     return [(loss["victim"], "victim"), *moved_by, *got]

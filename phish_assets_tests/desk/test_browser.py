@@ -1,3 +1,4 @@
+import hashlib
 import os
 import signal
 import socket
@@ -149,3 +150,59 @@ def test_real_alerts_are_reviewed_to_the_last_by_keyboard_on_each_kind_of_screen
     assert errors == [] and len(given) >= 20
     assert given.keys() <= waiting
     assert dict(query(home, "SELECT address, label FROM analyst_labels").rows()) == given
+
+
+def walk_a_ticket(page, url, files, name):
+    """Go from a customer's files to the case file. Return the words of the losses, the thief's page and the case."""
+
+    def shot(step):
+        for width in (390, 1280):
+            page.set_viewport_size({"width": width, "height": 900})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, (step, width)
+            if folder := os.environ.get("PHISH_TEST_SCREENSHOTS"):
+                page.evaluate("scrollTo(0, 0)")
+                page.screenshot(path=f"{folder}/{name}-{step}-{width}.png", full_page=True)
+
+    page.set_default_timeout(120_000)
+    page.goto(f"{url}/scan")
+    for file in files:
+        page.set_input_files("input[type=file]", file)
+        with page.expect_event("load"):
+            page.click("button.primary")
+    assert page.locator("#files li").count() == len(files)
+    shot("scan")
+    with page.expect_event("load"):
+        page.click("text=Keep this scan")
+    losses = page.inner_text("#losses")
+    with page.expect_event("load"):
+        page.locator("#losses .party", has_text="receiver").first.locator("a").click()
+    thief = page.inner_text("main")
+    page.locator("#trace").scroll_into_view_if_needed()
+    page.wait_for_selector("#loaded")
+    shot("thief")
+    page.go_back()
+    assert page.inner_text("#losses") == losses
+    with page.expect_event("load"):
+        page.click("a.button")
+    shot("case")
+    if folder := os.environ.get("PHISH_TEST_SCREENSHOTS"):
+        page.pdf(path=f"{folder}/{name}-case.pdf")
+    return losses, thief, page.inner_text("main")
+
+
+def test_a_real_victims_ticket_from_the_upload_to_the_case_file(real_data, browser, tmp_path):
+    victim = "0x3cb3cca6185bff079b69dcb1fc2256dd8932632b"  # approved a spender of its USDT, and was drained
+    files = [tmp_path / f"{name}-{victim}.csv" for name in ("tokentx", "txlist")]
+    tokens, calls, transactions = (
+        pl.scan_parquet(real_data / f"crawl-2022{name}.parquet").filter(account=victim).collect()
+        for name in ("-extras/token_transfers", "-extras/calls", "/transactions")
+    )
+    tokens.write_csv(files[0])
+    pl.concat([calls, transactions]).unique("hash", keep="first").sort("blockNumber").write_csv(files[1])
+    with serving() as (url, _):
+        losses, thief, case = walk_a_ticket(browser.new_page(), url, files, "ticket")
+    assert all(word in losses for word in ("USDT", "victim", "spender", "receiver"))
+    assert victim in thief and "Lost in all" in thief
+    unsent = tokens.filter(pl.col("from") == victim).join(transactions, on="hash", how="anti")
+    assert any(hash in case for hash in unsent["hash"])
+    assert all(hashlib.sha256(file.read_bytes()).hexdigest() in case for file in files)
