@@ -7,7 +7,7 @@ block weighs what a real one does. Replies are serialized beforehand, to keep th
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from multiprocessing import get_context
@@ -20,6 +20,7 @@ import polars as pl
 
 Row = dict[str, Any]
 _START = 1_700_000_000
+_NUMBER = 0x7E57AB1E  # stands for the number in the template of a block
 _WORD, _BLOOM = "0x" + "5" * 64, "0x" + "f" * 512
 _HEADER = dict.fromkeys(["parentHash", "sha3Uncles", "transactionsRoot", "stateRoot", "receiptsRoot", "mixHash"], _WORD)
 _HEADER |= dict.fromkeys(["difficulty", "totalDifficulty", "size", "gasLimit", "gasUsed", "baseFeePerGas"], "0x1")
@@ -27,10 +28,14 @@ _HEADER |= {"nonce": "0x" + "0" * 16, "miner": _WORD[:42], "extraData": "0x", "l
 
 
 @contextmanager
-def replay_node(folder: Path, blocks: int) -> Iterator[tuple[str, dict[str, int]]]:
-    """Yield the server's URL, and how much it serves. Past the 339th block, they come again under new hashes."""
+def replay_node(folder: Path, blocks: int, head: Any = None) -> Iterator[tuple[str, dict[str, int]]]:
+    """Yield the server's URL, and how much it serves. Past the 339th block, they come again under new hashes.
+
+    With `head`, a shared number, the chain ends there and may grow without end. Each block then has a planted
+    look-alike of its own, so that each gives a follower something to tell.
+    """
     ours, theirs = get_context("spawn").Pipe()
-    server = get_context("spawn").Process(target=_serve, args=(theirs, folder, blocks), daemon=True)
+    server = get_context("spawn").Process(target=_serve, args=(theirs, folder, blocks, head), daemon=True)
     server.start()
     theirs.close()
     try:
@@ -39,13 +44,15 @@ def replay_node(folder: Path, blocks: int) -> Iterator[tuple[str, dict[str, int]
         server.kill()
 
 
-def _serve(pipe: Connection, folder: Path, count: int) -> None:
-    results, size = _results(folder, count)
+def _serve(pipe: Connection, folder: Path, count: int, head: Any) -> None:
+    results, size = ({}, {}) if head else _results(folder, count)
+    growing = _growing(folder, count, head) if head else None
 
     def answer(request: Row) -> bytes:
         method, [key, *_] = request["method"], request["params"] or [None]
         key = hex(count) if key in ("finalized", "latest") else key
-        return b'{"jsonrpc":"2.0","id":%d,"result":%b}' % (request["id"], results.get((method, key), b"null"))
+        result = growing(method, *request["params"]) if growing else results.get((method, key), b"null")
+        return b'{"jsonrpc":"2.0","id":%d,"result":%b}' % (request["id"], result)
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
@@ -69,8 +76,8 @@ def _serve(pipe: Connection, folder: Path, count: int) -> None:
     server.serve_forever()
 
 
-def _results(folder: Path, count: int) -> tuple[dict[tuple[str, str | None], bytes], dict[str, int]]:
-    """Return each call's result by its method and first parameter, and the size of the chain."""
+def _real_blocks(folder: Path, count: int) -> Iterator[tuple[list[Row], list[Row]]]:
+    """Yield each block's transactions and logs."""
     sent, logs = (
         pl.read_parquet(folder / f"{name}.parquet")
         .sort("block_number", order)
@@ -78,19 +85,56 @@ def _results(folder: Path, count: int) -> tuple[dict[tuple[str, str | None], byt
         for name, order in (("transactions", "transaction_index"), ("logs", "log_index"))
     )
     real, spare = list(sent), list(logs.values())
+    for number in range(1, count + 1):
+        key = real[(number - 1) % len(real)]
+        yield sent[key].to_dicts(), logs.get(key, spare[number % len(spare)]).to_dicts()
+
+
+def lookalike_of(number: int) -> str:
+    """Return the look-alike that is planted in a block of the growing chain."""
+    return f"0xfeedc0de{number:08x}{'b' * 16}9a3f71c5"
+
+
+def _growing(folder: Path, count: int, head: Any) -> Callable[..., bytes]:
+    """Return what answers a call. Blocks are made from templates as they are asked for: a day's would not fit."""
+    victim, templates = f"0x{_NUMBER:08x}{'a' * 24}{_NUMBER:08x}", []
+    for rows, logs in _real_blocks(folder, count):
+        plain = rows[0] | {"input": "0x", "authorization_list": None, "receipt_status": 1}
+        payee, lookalike = lookalike_of(_NUMBER).replace("b" * 16, "c" * 16), lookalike_of(_NUMBER)
+        paid = plain | {"hash": "0x" + "d" * 64, "from_address": victim, "to_address": payee, "value": 10**18}
+        bait = plain | {"hash": "0x" + "e" * 64, "from_address": lookalike, "to_address": victim, "value": 1}
+        logs = [log | {"transaction_index": log["transaction_index"] % len(rows)} for log in logs]
+        block, receipts = _block(_NUMBER, [*rows, paid, bait], logs)
+        header = block | {"transactions": [sent["hash"] for sent in block["transactions"]]}
+        templates.append([msgspec.json.encode(reply) for reply in (header, block, receipts)])
+
+    def result(method: str, tag: str = "", whole: bool = False) -> bytes:
+        if method == "eth_chainId":
+            return b'"0x1"'
+        number = (
+            {"latest": head.value, "finalized": max(0, head.value - 64)}.get(tag) if tag[1] != "x" else int(tag, 16)
+        )
+        reply = templates[(number - 1) % count][2 if method == "eth_getBlockReceipts" else whole]
+        reply = reply.replace(b'"%#x"' % _NUMBER, b'"%#x"' % number).replace(b"%08x" % _NUMBER, b"%08x" % number)
+        reply = reply.replace(b"%064x" % (_NUMBER - 1), b"%064x" % max(0, number - 1), 1)
+        return reply.replace(b'"%#x"' % (_START + 12 * _NUMBER), b'"%#x"' % (_START + 12 * number), 1)
+
+    return result
+
+
+def _results(folder: Path, count: int) -> tuple[dict[tuple[str, str | None], bytes], dict[str, int]]:
+    """Return each call's result by its method and first parameter, and the size of the chain."""
     results: dict[tuple[str, str | None], Any] = {("eth_chainId", None): "0x1", ("eth_blockNumber", None): hex(count)}
     results = {key: msgspec.json.encode(result) for key, result in results.items()}
     size = {"blocks": count, "transactions": 0, "logs": 0}
-    for number in range(1, count + 1):
-        key = real[(number - 1) % len(real)]
-        events = logs.get(key, spare[number % len(spare)])
-        block, receipts = _block(number, sent[key].to_dicts(), events.to_dicts())
+    for number, (rows, events) in enumerate(_real_blocks(folder, count), 1):
+        block, receipts = _block(number, rows, events)
         results["eth_getBlockByNumber", hex(number)] = msgspec.json.encode(block)
         results["eth_getBlockReceipts", hex(number)] = msgspec.json.encode(receipts)
         for receipt in receipts:
             results["eth_getTransactionReceipt", receipt["transactionHash"]] = msgspec.json.encode(receipt)
         size["transactions"] += len(receipts)
-        size["logs"] += events.height
+        size["logs"] += len(events)
     return results, size
 
 
@@ -121,4 +165,4 @@ def _block(number: int, rows: list[Row], logs: list[Row]) -> tuple[Row, list[Row
         transactions.append(transaction)
         receipts.append(receipt | {"contractAddress": row["receipt_contract_address"]})
     header = _HEADER | {"number": hex(number), "hash": block_hash, "timestamp": hex(_START + 12 * number)}
-    return header | {"transactions": transactions}, receipts
+    return header | {"parentHash": f"0x{number - 1:064x}", "transactions": transactions}, receipts
