@@ -14,6 +14,7 @@ from phish_assets.chain.protocols import OPEN_TO_ALL, ORDER_BOOKS, SHARED_CONTRA
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import DUST_USD, wrapped_coin
 from phish_assets.detectors.approval_theft.handovers import TAKEN_WITHIN
+from phish_assets.detectors.approval_theft.pulls import is_split
 from phish_assets.detectors.approval_theft.signs import first_sign
 from phish_assets.detectors.approval_theft.sweeps import GAS_MONEY_USD
 from phish_assets.detectors.approval_theft.takings import takes_something, takings
@@ -140,15 +141,17 @@ def _emptied(effects: pl.DataFrame) -> pl.DataFrame:
 def _without_deposit_sweeps(
     found: pl.DataFrame, own: pl.DataFrame, given: pl.DataFrame, effects: pl.DataFrame
 ) -> pl.DataFrame:
-    """Drop what a taker swept from an address that it gave its first gas, and which has only ever approved."""
+    """Drop what a taker swept from an address that it gave most of its gas, and which has only ever approved."""
     paid = effects.filter(col("asset").is_null(), col("usd") >= GAS_MONEY_USD[0], "happened")
-    paid = paid.filter(col("block_time") == col("block_time").min().over("to_address"))
-    paid = paid.select(victim="to_address", funder="from_address", paid_at="block_time")
+    paid = paid.group_by(victim="to_address", funder="from_address").agg(
+        col("usd").sum(), paid_at=col("block_time").min()
+    )
+    paid = paid.filter(2 * col("usd") >= col("usd").sum().over("victim")).drop("usd")
     takers = pl.concat(found.with_columns(funder=taker) for taker in ("counterparty", "spender", "sender"))
     funded = takers.join(paid, on=["victim", "funder"]).filter(col("paid_at") <= pl.coalesce("granted", "block_time"))
     other_deeds = own.join(given, on="hash", how="anti")
     other_deeds = other_deeds.remove(_is_pair("victim", "target", funded.select("victim", "funder")))
-    return found.remove(among("index", funded["index"]) & ~among("victim", other_deeds["victim"]))
+    return found.remove(~is_split & among("index", funded["index"]) & ~among("victim", other_deeds["victim"]))
 
 
 def _with_past(found: pl.DataFrame, own: pl.DataFrame, effects: pl.DataFrame, facts: Facts) -> pl.DataFrame:
@@ -202,7 +205,7 @@ def _told(found: pl.DataFrame) -> pl.DataFrame:
     may_be_drained = col("spender").is_not_null() | (~col("may_be_bid") & (is_approved | col("usd").is_not_null()))
     way = first_sign(
         payee=col("payee").any().over("victim", "counterparty"),
-        split=col("percent").is_not_null().any().over("hash", "victim") & may_be_drained,
+        split=is_split & may_be_drained,
         takeover=col("controller").is_not_null() & col("emptied") & bare,
         approval=by_stranger & col("spender").is_not_null() & ((waited <= AT_ONCE) | wholly),
         unnamed_approval=by_stranger & (waited <= AT_ONCE_UNNAMED) & col("emptied").any().over(approval),

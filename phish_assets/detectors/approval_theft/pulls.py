@@ -23,6 +23,7 @@ _LEAST_PRICE_USD = 1
 _WALLET_SELECTORS = [f"0x{selector}" for selector in WALLET_CALLS]
 
 is_busy = col("nonce").fill_null(0) >= BUSY_NONCE
+is_permit = col("way").is_in(["permit", "nested_permit"])
 is_split = col("percent").is_not_null().any().over("hash", "victim")
 by_vanity = is_vanity("caller") | is_vanity("counterparty")
 

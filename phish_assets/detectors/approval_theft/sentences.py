@@ -3,6 +3,7 @@
 import polars as pl
 from polars import col
 
+from phish_assets.detectors.approval_theft.pulls import is_permit
 from phish_assets.wording import counted_column
 
 _way, _role = col("way"), col("role")
@@ -30,7 +31,7 @@ of_pull = (
     .then(pl.format("is the contract through which {} took other people's {}", "caller", _goods))
     .when(_role == "receiver")
     .then(pl.format("received {}the {} that {} took from other people", _portion, _goods, "caller"))
-    .when(_way.is_in(["permit", "nested_permit"]))
+    .when(is_permit)
     .then(pl.format("used other people's signed permits, which let {} spend their tokens", "counterparty"))
     .otherwise(pl.format("{} other people's {}{} {}", _verb, _goods, _means, _destination))
 )

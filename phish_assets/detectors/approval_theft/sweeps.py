@@ -14,6 +14,7 @@ LOOKBACK = timedelta(hours=1)  # how long before a pull a top-up counts in block
 GAS_MONEY_USD = (0.025, 250)  # less would pay for no approval
 SWEEPER_SHARE = 0.8  # of the owners whose gas it paid; exchanges in the 2022 crawl reach 0.99, thieves 0.61
 LEAST_DEPOSITS = 3  # that one other wallet must have funded, to be an exchange's gas station
+_LAST_PAYMENTS = 3  # that are looked at, since a poisoner's dust often follows a top-up
 
 is_gas_money = col("asset").is_null() & col("usd").is_between(*GAS_MONEY_USD)
 
@@ -44,32 +45,25 @@ def observe_held_top_ups(unit: Unit) -> Iterator[pl.DataFrame]:
 
 
 def _top_ups(pulls: pl.DataFrame, paid: pl.DataFrame, within: timedelta | None, *same: str) -> pl.DataFrame:
-    """Return the last payment to each pull's owner. `caller` is that owner, and `count` the seconds between."""
-    paid = paid.select(*same, address="from_address", owner="to_address", paid_at="block_time")
-    pairs = (
-        pulls.rename({"from_address": "owner", "to_address": "counterparty"})
-        .sort("block_time")
-        .join_asof(
-            paid.sort("paid_at", "address"),
+    """Return the last payments to each pull's owner. `caller` is that owner, and `count` the seconds between."""
+    key, fields = ["caller", *same], ["address", "paid_at"]
+    paid = paid.select(*same, address="from_address", caller="to_address", paid_at="block_time")
+    paid = paid.unique().sort("paid_at", "address").with_columns(last_paid="paid_at")
+    pulls = pulls.rename({"from_address": "caller", "to_address": "counterparty"}).sort("block_time")
+    pairs = pl.concat(
+        pulls.join_asof(
+            paid.with_columns(col(fields).shift(back).over(key)),
             left_on="block_time",
-            right_on="paid_at",
-            by=["owner", *same],
-            tolerance=within,
+            right_on="last_paid",
+            by=key,
             check_sortedness=False,
         )
-        .drop_nulls("address")
+        for back in range(_LAST_PAYMENTS)
     )
-    gap = (col("block_time") - col("paid_at")).dt.total_seconds()
-    return pairs.select(
-        "hash",
-        "block_time",
-        "address",
-        "counterparty",
-        "^account$",
-        sign=pl.lit("gas_top_up"),
-        caller="owner",
-        count=gap,
-    )
+    waited = col("block_time") - col("paid_at")
+    pairs = pairs.filter(waited <= within) if within else pairs.drop_nulls("address")
+    columns = ("hash", "block_time", "address", "counterparty", "caller", "^account$")
+    return pairs.select(*columns, sign=pl.lit("gas_top_up"), count=waited.dt.total_seconds())
 
 
 def with_sweeps(pulls: pl.DataFrame, evidence: pl.DataFrame) -> pl.DataFrame:
