@@ -214,7 +214,7 @@ def many_pulls(nonce, funder=None, dust_from=None, hidden=False):
         ({"nonce": 60, "hidden": True}, True),
         ({"nonce": 60_000}, True),
         ({"nonce": 60, "dust_from": THIEF}, True),
-        ({"nonce": 3, "funder": THIEF}, False),
+        ({"nonce": 3, "funder": THIEF, "dust_from": BYSTANDER}, False),
         ({"nonce": 60, "funder": BYSTANDER}, False),
     ],
     ids=str,

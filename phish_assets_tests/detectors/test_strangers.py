@@ -110,7 +110,7 @@ def outcome(seed, route):
 
 @pytest.mark.parametrize("route", ["blocks", "histories"])
 @pytest.mark.parametrize(
-    "seed", [None, 0, 1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(3, 20))]
+    "seed", [None, 0, 1, 2, *(pytest.param(seed, marks=pytest.mark.slow) for seed in [*range(3, 20), 45])]
 )
 def test_a_stranger_frames_nobody_and_hides_no_loss(seed, route):
     findings, losses, lost = outcome(seed, route)

@@ -1,5 +1,7 @@
 from datetime import timedelta
 
+import pytest
+
 from phish_assets.clock import today
 from phish_assets.engine.evidence_store import keep
 from phish_assets.engine.reputation import established_spenders, update_reputation
@@ -10,6 +12,7 @@ from phish_assets_tests.detectors.scenes import CONTRACT, DOLLAR, ETHER, THIEF, 
 from phish_assets_tests.helpers import EPOCH
 
 
+@pytest.mark.slow
 def test_screened_blocks_tell_a_router_from_a_drainer(home):
     scene, amount = Scene(), 500 * DOLLAR
     for user in map(address, range(100, 106)):
