@@ -61,7 +61,7 @@ def main(data: Path, root: Path) -> int:
     files = [path for name in SETS for path in sorted((data / name).glob("*.parquet")) or [data / name]]
     reading, home = read_paths(files), configured_home()
     reading.labels.write_csv(root / "labels.csv")
-    measure("the labels of xblock", PHISH, "import", root / "labels.csv")
+    measure("the labels of xblock", PHISH, "import", root / "labels.csv", "--source", "sets")
     without_facts = replace(home, root=Path(shutil.copytree(root, root.with_name(f"{root.name}-lists"))))
     measure("the sets", PHISH, "import", *files, "--source", "sets")
     materialize(home, today(), models=[], quiet=True)
