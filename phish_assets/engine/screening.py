@@ -103,7 +103,8 @@ class Screen:
         kept = self.kept(first - REACH, last + REACH).remove(among("block_number", self.blocks["block_number"]))
         known = pl.concat([_without(kept, self.refuted), self.evidence.filter("windowed")])
         earlier = known.filter(col("block_time").is_between(first - REACH, first, closed="left"))
-        found = _placed(observe_window(moves, first, last, earlier, self.chain), moves, windowed=True)
+        observed = observe_window(moves, first, last, earlier, self.chain)
+        found = _placed(observed, moves.filter(col("block_time") >= first), windowed=True)
         # Evidence whose block has left the window cannot be observed again, and stays as it is.
         gone = _without(known.filter(col("block_time").is_between(first, last)), found)
         # What rested on a row that is gone may come much later.
