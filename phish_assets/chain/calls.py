@@ -4,10 +4,11 @@ Multicalls, batches and wallets all wrap an inner call as plain bytes. So no wra
 are searched for, and a hit counts if its arguments are laid out as that function's must be.
 """
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import polars as pl
 from polars import col
@@ -25,6 +26,7 @@ T = TypeVar("T")
 _TOP, _FIRST_ARGUMENT = 2, 10  # where the transaction's own selector and arguments begin, after the 0x
 # Every function begins with an address or an offset, so a hit is 16 bytes long and never chance.
 _HITS = [selector + ADDRESS_PADDING for selector in (*FUNCTIONS, *SAFE_CALLS)]
+_HIT = re.compile(f"(?:{'|'.join((*FUNCTIONS, *SAFE_CALLS))})(?={ADDRESS_PADDING})")
 _WHOLE_CALLS = [f"0x{selector}" for selector in (*ORDERS, *BUNDLES)]
 # Nine in ten decoded calls are one of these and nothing else, so they are read as columns.
 _COMMON = {"0xa9059cbb": "transfer", "0x095ea7b3": "approve"}
@@ -54,6 +56,11 @@ def decode_calls(rows: pl.DataFrame) -> Facts:
         input_bytes=pl.when(has_data).then(data.str.len_bytes() // 2 - 1).otherwise(0),
     )
     return Facts(calls=conform(calls, CALLS), call_actions=_actions(calls.filter(pl.col("input_bytes") >= 36)))
+
+
+def actions_of_call(data: str, caller: str, contract: str) -> list[tuple[Any, ...]]:
+    """Return one call's actions without a frame: each has nested, action, token, owner, receiver, amount, token_id."""
+    return [*_actions_of(data, caller, contract, [hit.start() for hit in _HIT.finditer(data)])]
 
 
 def _actions(calls: pl.DataFrame) -> pl.DataFrame:

@@ -4,7 +4,7 @@ from eth_abi import encode
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from phish_assets.chain.calls import decode_calls
+from phish_assets.chain.calls import actions_of_call, decode_calls
 from phish_assets.chain.token_facts import CALL_ACTIONS, CALLS
 from phish_assets_tests.chain.encoding import ADDRESSES, UINT256, address, call
 
@@ -142,6 +142,11 @@ def every_function(owner, receiver, number):
 def test_every_function_is_decoded_as_eth_abi_encoded_it(owner, receiver, number):
     cases = every_function(owner, receiver, number)
     assert actions(*(data for data, _ in cases)) == [action for _, expected in cases for action in expected]
+
+
+def test_one_call_is_decoded_alike_without_a_frame():
+    for data, expected in every_function(OWNER, RECEIVER, 7):
+        assert actions_of_call("0x" + data.hex(), CALLER, CONTRACT) == [(False, *action) for action in expected]
 
 
 def test_every_function_is_found_inside_a_multicall():
