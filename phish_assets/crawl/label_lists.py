@@ -22,7 +22,7 @@ _MOST_LOST = 0.2
 _FEWEST_DROPPED = 3  # a short list may drop one or two
 _WATCHED_FOR = timedelta(days=30)  # so that it cannot lose them a little each night either
 
-_LABELS = "SELECT address, label FROM source_labels_on($day) WHERE source = $source"
+_LABELS = "SELECT address, label, kind FROM source_labels_on($day) WHERE source = $source"
 # Each date states all of an address's names.
 _NAMES = """
 SELECT DISTINCT address, name, service FROM names_facts WHERE source = $source AND crawl_date <= $day

@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import threading
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -18,7 +17,6 @@ from phish_assets.crawl.scan import scan
 from phish_assets.defs.live import screening
 from phish_assets.errors import PhishError
 from phish_assets.follow.follower import Follower
-from phish_assets.follow.handover import hand_over
 from phish_assets.follow.pacing import poll_seconds
 from phish_assets.follow.settings import FollowSettings
 from phish_assets.sources.live.methods import Method
@@ -72,7 +70,7 @@ def said(events):
 
 
 def night(home):
-    return scan(home, today(), LiveSettings(), replace(screening(home, today()), hand_over=hand_over))
+    return scan(home, today(), LiveSettings(), screening(home, today()))
 
 
 def findings(home):

@@ -4,6 +4,7 @@ import re
 from datetime import timedelta
 from pathlib import Path
 
+import duckdb
 import polars as pl
 import pytest
 from typer.testing import CliRunner
@@ -11,11 +12,10 @@ from typer.testing import CliRunner
 from phish_assets.cli import app
 from phish_assets.errors import PhishError
 from phish_assets.store import warehouse
-from phish_assets.store.checks import repeated_keys
 from phish_assets.store.conflicts import refuse_conflicts, without_conflicts
 from phish_assets.store.landing import land, landed, withdraw
 from phish_assets.store.load import load
-from phish_assets.store.warehouse import query, writing
+from phish_assets.store.warehouse import query
 from phish_assets_tests.helpers import DAY1, DAY2, EPOCH, address, transactions, tx
 
 HASH, WEI = "0x" + "ab" * 32, 2_039_544_102_972_884_610
@@ -43,7 +43,7 @@ def import_true(home):
 def test_a_disagreeing_copy_is_refused_with_its_hash_and_both_sources(home, change, said):
     batch = import_true(home)
     with pytest.raises(PhishError, match=f"{HASH} has .*{said}") as refusal:
-        refuse_conflicts(home, "second", transactions([tx(5, 6, 1, 0), TRUE | change]))
+        refuse_conflicts(home, "second", {"transactions": transactions([tx(5, 6, 1, 0), TRUE | change])})
     assert batch.id in str(refusal.value)
 
 
@@ -61,7 +61,7 @@ def test_rounding_is_no_conflict(home):
 
 def test_copies_within_one_import_are_checked(home):
     with pytest.raises(PhishError, match=f"{HASH} has the amount .* in folder, but .* in another row of folder"):
-        refuse_conflicts(home, "folder", transactions([TRUE, TRUE | {"value_wei": 5}]))
+        refuse_conflicts(home, "folder", {"transactions": transactions([TRUE, TRUE | {"value_wei": 5}])})
 
 
 def test_a_crawl_sets_the_row_aside_until_the_other_copy_is_withdrawn(home):
@@ -83,18 +83,18 @@ def test_a_conflict_that_slips_in_leaves_one_row(home):
     assert query(home, "SELECT hash FROM transactions").item() == HASH
 
 
-def test_an_old_store_that_loaded_a_conflict_keeps_the_first_copy(home, monkeypatch):
-    scripts = warehouse.migrations()
-    with monkeypatch.context() as older:
-        older.setattr(warehouse, "migrations", lambda: {number: scripts[number] for number in (1, 2, 3, 4)})
-        import_true(home)
-        load(home, DAY1)
-        second = land(home, "second", DAY1, {"transactions": transactions([TRUE | {"from_address": address(0)}])})
-        with writing(home) as connection:  # as release 0.1.0 loaded it
-            rows = pl.read_parquet(second.path("transactions")).with_columns(crawl_date=DAY1, valid_from=DAY1)
+def test_an_old_store_that_loaded_a_conflict_keeps_the_first_copy(home):
+    copies = {"first": TRUE, "second": TRUE | {"from_address": address(0)}}
+    batches = [land(home, source, DAY1, {"transactions": transactions([row])}) for source, row in copies.items()]
+    with duckdb.connect(home.warehouse) as connection:  # as release 0.1.0 loaded them
+        for script in list(warehouse.migrations().values())[:4]:
+            connection.execute(script.read_text())
+        connection.execute("CREATE TABLE format_version AS SELECT 4 AS version")
+        for batch in batches:
+            rows = pl.read_parquet(batch.path("transactions")).with_columns(crawl_date=DAY1, valid_from=DAY1)
             connection.register("rows", rows).execute("INSERT INTO transaction_versions BY NAME FROM rows")
-            connection.execute("INSERT INTO loaded_facts VALUES (?, 'transactions')", [second.id])
-        assert repeated_keys(home, DAY1, "transactions") == 1
+            connection.execute("INSERT INTO loaded_facts VALUES (?, 'transactions')", [batch.id])
+        assert connection.sql("SELECT count(*) FROM transaction_versions").fetchall() == [(2,)]
     assert query(home, "SELECT from_address FROM transactions").item() == address(1)
     withdraw(home, next(batch for batch in landed(home) if batch.source == "first"))
     load(home, DAY1)

@@ -50,5 +50,5 @@ def _read(path: Path, chain: Chain) -> tuple[pl.DataFrame, pl.DataFrame, list[st
         raise OtherChain(other.notes[0])
     if listed.labels.is_empty() and listed.names.is_empty():
         raise PhishError("it holds no addresses")
-    labels, names = listed.labels.select("address", "label", "note"), listed.names.select("address", "name", "service")
+    labels, names = listed.labels.drop("stated_at"), listed.names.select("address", "name", "service")
     return labels, names, list(listed.skipped)

@@ -142,3 +142,10 @@ def test_an_ofac_tag_is_a_sanction_and_the_name_stays():
         (PAYER, "Sanctioned", False),
         (SHOP, "Kraken 4", True),
     ]
+
+
+def test_a_label_may_name_a_kind_of_phishing():
+    path = saved(
+        f"address,label,Kind\n{OWNER},phishing,Approval theft\n{PAYER},phishing,\n{SHOP},normal,shop\n", "l.csv"
+    )
+    assert read_label_list(path).labels["kind"].to_list() == ["approval_theft", None, None]

@@ -14,7 +14,7 @@ from phish_assets.sources.files.rows.cells import parse_cells
 
 
 def read_statements(path: Path, label: str | None) -> pl.DataFrame:
-    """Return a file's `address`, `label` and `note`, under its own labels or else `label`.
+    """Return a file's `address`, `label`, `note` and `kind`, under its own labels or else `label`.
 
     Unlike an import, this guesses no label from the file's name, and settles no contradiction.
     """
@@ -33,8 +33,8 @@ def read_statements(path: Path, label: str | None) -> pl.DataFrame:
         raise PhishError("\n".join(problems([FileReport(str(path), counted_in=table.counted_in)], refused)))
     if rows.is_empty():
         raise PhishError(f"{path} holds no address to label.")
-    stated = rows.select("address", "label", "note")
+    stated = rows.select("address", "label", "note", "kind")
     if label and (others := stated.filter(pl.col("label") != label)).height:
-        address, other, _ = others.row(0)
+        address, other, *_ = others.row(0)
         raise PhishError(f"{path} labels {address} {other}, not {label}. Leave `{label}` out to use the file's labels.")
     return stated
