@@ -73,9 +73,10 @@ def warm_up(knowledge: Knowledge) -> None:
 def _answers(
     requests: Sequence[Request], knowledge: Knowledge, node: Node | None, history: Facts | None
 ) -> list[dict[str, Any]]:
+    for request in requests:
+        add_stated_changes(request)
     results = _simulate(requests, knowledge, node) if node else {}
     facts = facts_of(requests, results, now())
-    add_stated_changes(requests, facts)
     if results:
         add_outcomes(requests, facts, results, knowledge.chain)
     _ask_for_code(requests, knowledge, node)

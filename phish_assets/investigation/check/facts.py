@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 from polars import col
 
-from phish_assets.chain.calls import decode_calls
+from phish_assets.chain.calls import actions_of_call, decode_calls
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.effects import effects_of, net_changes
 from phish_assets.chain.facts import TRANSACTIONS, ZERO_ADDRESS
@@ -24,7 +24,6 @@ from phish_assets.investigation.check.request import UNKNOWN_SIGNER, Call, Chang
 Results = Mapping[int, Mapping[int, CallResult]]  # by the position of a request, and of its call
 
 _ROWS = pl.Schema({**TRANSACTIONS, **CALLS, "input": pl.String()})
-_ACTION = ("hash", "action", "nested", "token", "owner", "receiver", "amount", "token_id")
 _SETS_ALLOWANCE = ("approve", "approve_all", "permit", "increase")
 # Old tokens accept arguments that are cut short or badly padded, which hides them from a strict decoder.
 _MUST_DECODE = selectors(
@@ -45,13 +44,19 @@ def position_of(hash: str) -> tuple[int, int]:
 
 
 def facts_of(requests: Sequence[Request], results: Results, at: datetime) -> Facts:
-    """Return the facts of the requests' calls, with the logs of those that were simulated."""
+    """Return the facts of the calls that pay or were simulated, with the logs of the latter.
+
+    Other calls can show a detector only what their sender does to others, which is no danger to the signer.
+    """
     rows, logs = [], []
     for number, request in enumerate(requests):
         for index, call in enumerate(request.calls):
+            result = results.get(number, {}).get(index)
+            if not (call.value or result):
+                continue
             place = {"hash": f"{number}.{index}", "block_number": number, "block_time": at}
             row = place | _columns(call)
-            if result := results.get(number, {}).get(index):
+            if result:
                 row |= {"gas_used": int(result.gas_used, 16), "failed": False}
                 for log in result.logs or []:
                     topics = {f"topic{at}": topic.lower() for at, topic in enumerate(log.topics[:4])}
@@ -61,7 +66,7 @@ def facts_of(requests: Sequence[Request], results: Results, at: datetime) -> Fac
         return Facts()
     frame = pl.DataFrame(rows, _ROWS)
     facts = Facts(transactions=frame[TRANSACTIONS.names()])
-    if any(call.data != "0x" for request in requests for call in request.calls):
+    if frame["input"].ne("0x").any():
         facts.update(decode_calls(frame))
     if logs:
         facts.update(decode_logs(pl.DataFrame(logs, LOGS)))
@@ -74,19 +79,15 @@ def _columns(call: Call) -> dict[str, Any]:
     return parties | {"value_wei": Decimal(call.value), "value_exact": True, "kind": kind, "input": call.data}
 
 
-def add_stated_changes(requests: Sequence[Request], facts: Facts) -> None:
-    """Add to each request what its calls say that they do."""
-    actions: dict[str, list[tuple[Any, ...]]] = {}
-    for hash, *action in facts["call_actions"][_ACTION].rows():
-        actions.setdefault(hash, []).append(tuple(action))
-    for number, request in enumerate(requests):
-        for index, call in enumerate(request.calls):
-            own = [] if call.unwrapped else actions.get(f"{number}.{index}", [])
-            first = len(request.changes)
-            _add_call(request, call, own)
-            added = request.changes[first:]
-            if added and all(change.type == "revoke" and not change.hidden for change in added):
-                request.calls[index] = call._replace(only_revokes=True)
+def add_stated_changes(request: Request) -> None:
+    """Add to a request what its calls say that they do."""
+    for index, call in enumerate(request.calls):
+        first = len(request.changes)
+        actions = actions_of_call(call.data, call.sender, call.to) if call.to and not call.unwrapped else []
+        _add_call(request, call, actions)
+        added = request.changes[first:]
+        if added and all(change.type == "revoke" and not change.hidden for change in added):
+            request.calls[index] = call._replace(only_revokes=True)
 
 
 def _add_call(request: Request, call: Call, actions: list[tuple[Any, ...]]) -> None:
@@ -101,7 +102,7 @@ def _add_call(request: Request, call: Call, actions: list[tuple[Any, ...]]) -> N
     if selector in _MUST_DECODE and not (actions or call.unwrapped) and len(call.data) > 10:
         reason = "its arguments are not laid out as a token's function has them, which can hide a spender or a receiver"
         request.concerns.append(Concern("malformed_call", "review", reason))
-    for action, nested, token, owner, receiver, digits, id in actions:
+    for nested, action, token, owner, receiver, digits, id in actions:
         amount, token_id = (None if number is None else int(number) for number in (digits, id))
         # Whoever moves a token and names no sender is taken for its owner.
         is_direct = not nested and (owner == call.sender or call.sender == UNKNOWN_SIGNER)

@@ -26,10 +26,7 @@ _SHARED_ENDING = 3  # characters; the detector looks at no address that shares f
 
 
 def add_signs(requests: Sequence[Request], facts: Facts, knowledge: Knowledge) -> None:
-    """Add what the detectors hold against each paid call. Each request is judged alone, so that none sways another.
-
-    Other calls can show a detector only what their sender does to others, which is no danger to the signer.
-    """
+    """Add what the detectors hold against each paid call. Each request is judged alone, so that none sways another."""
     paid = [f"{at}.{index}" for at, each in enumerate(requests) for index, call in enumerate(each.calls) if call.value]
     if not paid:
         return
