@@ -6,6 +6,7 @@ What a list, a label, an import or a kept scan caused goes with it at once, and 
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
+from typing import NamedTuple
 
 import polars as pl
 from polars import col
@@ -22,12 +23,11 @@ from phish_assets.frames import among
 from phish_assets.pages.findings import findings_on, is_by_themes
 from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
-from phish_assets.store.records import LABELS
+from phish_assets.store.records import LABELS, WATCHLIST
 from phish_assets.store.standings import load_standings
 from phish_assets.store.warehouse import query, reading, revision
 
 _TAKEN_BACK = "what it rested on has been taken back or dismissed"
-_NEWEST: dict[Home, tuple[object, "Raised"]] = {}  # with the store's revision
 
 
 class NoNight(PhishError):
@@ -47,6 +47,15 @@ class Raised:
     watch_hits: pl.DataFrame  # with the night on which each was `first_seen`
 
 
+class _Remembered(NamedTuple):
+    stamp: object
+    stored: Raised
+    raised: Raised
+
+
+_NEWEST: dict[Home, _Remembered] = {}
+
+
 def alert_nights(home: Home) -> list[date]:
     """Return the dates whose alerts have been raised, oldest first."""
     return query(home, "SELECT crawl_date FROM alert_nights ORDER BY 1")["crawl_date"].to_list()
@@ -54,11 +63,11 @@ def alert_nights(home: Home) -> list[date]:
 
 def raised_on(home: Home, night: date | None) -> Raised:
     """Return what a night raised, or else the newest."""
-    return _raised_on(home, night, revision(home))
+    return _raised_on(home, night, _stamp(home))
 
 
 @lru_cache(maxsize=4)
-def _raised_on(home: Home, night: date | None, revision: object) -> Raised:
+def _raised_on(home: Home, night: date | None, stamp: object) -> Raised:
     with reading(home):
         nights = alert_nights(home)
         if not nights or (night and night not in nights):
@@ -66,23 +75,32 @@ def _raised_on(home: Home, night: date | None, revision: object) -> Raised:
             raise NoNight(f"{what} been run, or it was pruned, so there are no alerts. Start with `phish run{option}`.")
         night = night or nights[-1]
         digest, labels = query(home, "SELECT basis, labels FROM alert_nights WHERE crawl_date = $day", day=night).row(0)
-        alerts = query(home, "FROM alerts_on($night)", night=night)
+        alerts = query(home, "FROM alerts_on($night) ORDER BY address", night=night)
         standings = load_standings(home, night).with_labels(LABELS.whole(home).head(labels or 0))
         return Raised(night, nights, alerts, findings_on(home, night), standings, digest, watch_hits_on(home, night))
 
 
 def raised_now(home: Home) -> Raised:
     """Return the newest night's alerts under today's evidence and standings. Only a night raises further ones."""
-    stamp, standings = (revision(home), home.detectors), load_standings(home)
-    seen, raised = _NEWEST.get(home, (None, None))
-    if raised is None or seen != stamp:
-        raised = raised_on(home, None)
-        if raised.basis != basis(home, today()):
-            raised = _judged_again(home, raised, standings, with_links=True, with_takings=True)
+    stamp, standings, last = _stamp(home), load_standings(home), _NEWEST.get(home)
+    if last and last.stamp == stamp:
+        stored, raised = last.stored, last.raised
+    else:
+        stored, present = raised_on(home, None), basis(home, today())
+        if last and last.raised.basis == present and last.stored.alerts.equals(stored.alerts):
+            raised = replace(last.raised, night=stored.night, nights=stored.nights, watch_hits=stored.watch_hits)
+        elif stored.basis == present:
+            raised = stored
+        else:
+            raised = _judged_again(home, replace(stored, basis=present), standings, with_links=True, with_takings=True)
     if raised.standings is not standings:
         raised = _under_labels(home, raised, standings)
-    _NEWEST[home] = stamp, raised
+    _NEWEST[home] = _Remembered(stamp, stored, raised)
     return raised
+
+
+def _stamp(home: Home) -> object:
+    return revision(home), WATCHLIST.whole(home).height, home.detectors
 
 
 def _under_labels(home: Home, raised: Raised, standings: Standings) -> Raised:

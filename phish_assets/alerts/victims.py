@@ -89,7 +89,7 @@ def find_watch_hits(home: Home, night: date, findings: pl.DataFrame) -> pl.DataF
 def watch_hits_on(home: Home, night: date) -> pl.DataFrame:
     """Return a night's attacks on watched accounts, the gravest first, each with the night when it was `first_seen`."""
     hits = query(home, _HITS, night=night).sort("address", "kind", "victim", "hash")
-    return gravest_first(conform(hits, pl.Schema({**STEPS, "first_seen": pl.Date})), home.chain)
+    return gravest_first(conform(hits, pl.Schema([*STEPS.items(), ("first_seen", pl.Date())])), home.chain)
 
 
 def each_loss_once(steps: pl.DataFrame) -> pl.DataFrame:

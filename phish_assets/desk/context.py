@@ -25,6 +25,7 @@ from phish_assets.pages.report import refresh_report
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.home import Home
 from phish_assets.store.locks import StoreBusy
+from phish_assets.store.nights import last_night
 from phish_assets.store.records import LABELS
 from phish_assets.store.standings import load_standings
 from phish_assets.tables import as_csv, as_json
@@ -53,7 +54,7 @@ LocalUrl = Annotated[str, AfterValidator(_on_this_site)]
 class Desk:
     """`home` gives up on a busy store quickly. `tools` has the addresses of Dagster and MLflow.
 
-    While a night writes to the store, the queue and the standings are those last seen, under the labels of now.
+    While a night runs or the store is busy, the queue and the standings are those last seen, under the labels of now.
     """
 
     home: Home
@@ -83,6 +84,8 @@ class Desk:
         if night:
             return Queue.of(self.home, night)
         last, standings = self._queue, self.standings()
+        if last and (run := last_night(self.home)) and run.status == "running":
+            return Queue.under(last.raised, standings)  # each of its loads would have the alerts judged again
         try:
             raised = raised_now(self._home_beside(last))
         except NoNight:

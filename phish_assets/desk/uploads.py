@@ -57,7 +57,7 @@ def read_apart(read: Callable[[Path], Result], files: Files) -> Result:
                 reader.join()
     if problem:
         raise PhishError(without_folder(problem, folder))
-    return result  # type: ignore[no-any-return]
+    return result
 
 
 def without_folder(text: str, folder: Path) -> str:
@@ -82,7 +82,7 @@ def _awaited(receiver: Connection, reader: psutil.Process, scratch: Path) -> tup
                 return None, f"These files unpack to over {MOST_DISK_BYTES / 2**30:.2g} GB. {instead}"
             if time.monotonic() > deadline:
                 return None, f"These files take over {MOST_SECONDS} s to read. {instead}"
-        return receiver.recv()  # type: ignore[no-any-return]
+        return receiver.recv()
     return None, "These files ended the process that read them. Check that they are exports, and whole."
 
 

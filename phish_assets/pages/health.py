@@ -32,13 +32,14 @@ def conditions(
     home: Home, status: Mapping[str, Any] | None, settings: ReviewSettings, live: LiveSettings
 ) -> list[Condition]:
     """Return how the last night went, and then all else, the gravest first. A busy store gives no `status`."""
+    raised_on = status["night"]["crawl_date"] if status and status["night"] else None
     others = [*_of_webhook(home, settings), *_of_sources(home, status, live)]
     others += [
         Condition("bad", f"The detector plugin {name} does not load. {why}", "Mend it, or uninstall it.")
         for name, why in plugins()[1].items()
     ]
     return [
-        *night_conditions(home, status and status["night"] and status["night"]["crawl_date"], bool(status)),
+        *night_conditions(home, raised_on, bool(status)),
         *sorted(others, key=lambda one: _TONES.index(one.tone)),
     ]
 

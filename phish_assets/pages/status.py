@@ -60,6 +60,7 @@ def status(home: Home, night: date | None, day: date, settings: ReviewSettings) 
         "trend_chart": charts.trend(trend),
         "score_chart": len(tonight) and charts.score_shares(tonight, earlier["score"], totals["threshold"]),
         "precision": query(home, named_query("review_precision"), day=night).to_dicts(),
+        "scorecard": of_night("detector_scorecard", "kind").filter(pl.col("sign").is_null()).to_dicts(),
         "kinds": query(home, _BY_KIND, day=night).to_dicts(),
         "screened": _screened(home, night),
     }

@@ -20,6 +20,7 @@ from phish_assets.store.home import Home
 from phish_assets.store.landing import land
 from phish_assets.store.locks import StoreBusy, attempts, locked
 from phish_assets.store.records import LABELS, WATCHLIST
+from phish_assets.store.stored_models import migrate_models
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -201,6 +202,7 @@ def _migrate(connection: Connection, version: int, home: Home) -> None:
             connection.execute(script.read_text(encoding="utf-8"))
     if version and not home.is_read_only:
         _land_unlanded(home, connection)
+        migrate_models(home)
     connection.execute("DELETE FROM format_version")
     connection.execute("INSERT INTO format_version VALUES (?)", [max(migrations())])
     connection.commit()
