@@ -30,6 +30,7 @@ from phish_assets.service.settings import ServiceSettings
 from phish_assets.sources.files import parse_address
 from phish_assets.store.home import Home
 
+_QUICK_BYTES = 16_000
 _NOTHING = Verdict("allow", "no list and no finding names it")
 _WALLET_REQUEST = models.WalletRequest.model_json_schema()
 _ONE_OR_MANY = {
@@ -69,7 +70,10 @@ def create_app(home: Home, settings: ServiceSettings, node: Node | None = None) 
     )
     async def check(request: Request) -> Response:
         """Judge a wallet request before it is signed. A list of requests gets a list of answers, in their order."""
-        answers = await run_in_threadpool(_check, await request.body(), memory, node)
+        body = await request.body()
+        # On a busy machine, handing a quick check to a thread and back takes longer than the check.
+        is_quick = node is None and len(body) <= _QUICK_BYTES and body.count(b'"to"') <= 1 and b"history" not in body
+        answers = _check(body, memory, node) if is_quick else await run_in_threadpool(_check, body, memory, node)
         for answer in answers if isinstance(answers, list) else [answers]:
             decided.labels(answer["decision"]).inc()
         return JSONResponse(answers)
