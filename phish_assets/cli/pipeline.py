@@ -23,6 +23,7 @@ def demo(output: FormatOption = Format.table) -> None:
     from phish_assets.cli.materialize import materialize
     from phish_assets.clock import today
     from phish_assets.files import atomic_file
+    from phish_assets.investigation.check.demo import stopped_drain
     from phish_assets.settings import configured_home
     from phish_assets.sources.simulation import SimulatedChain
     from phish_assets.store.warehouse import named_query, query
@@ -43,6 +44,8 @@ def demo(output: FormatOption = Format.table) -> None:
         print_rows(query(home, named_query("top_finds")), output)
         say("\nThe kinds of phishing that were found, each with an example (simulated data):")
         print_rows(query(home, named_query("findings_by_kind"), day=nights[-1]), output)
+        say("\nA permit, checked before it is signed (simulated data):")
+        print_rows(stopped_drain(home), output)
     say(f"\nTo see it in Dagster, MLflow and the review desk: PHISH_HOME={home.root} phish ui")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import dagster as dg
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from phish_assets import workers
 from phish_assets.alerts.settings import ReviewSettings
@@ -27,14 +27,16 @@ class Store(dg.ConfigurableResource):
     """The folder with the warehouse, the landing area and the datasets."""
 
     folder: str | None = Field(default=None, description="Defaults to PHISH_HOME.")
+    _home: Home | None = PrivateAttr(None)
 
     def setup_for_execution(self, context: dg.InitResourceContext) -> None:
+        self._home = self.home  # the settings are read once, so that all of a run's steps have the same
         if context.instance and context.run:
             note_start(self.home, context.run, claim_run(context.instance, context.run.run_id))
 
     @property
     def home(self) -> Home:
-        return configured_home(Path(self.folder) if self.folder else None)
+        return self._home or configured_home(Path(self.folder) if self.folder else None)
 
     def snapshot(self, context: Context) -> Snapshot:
         """Every held account, as of the running partition."""
@@ -78,7 +80,7 @@ class MLflow(dg.ConfigurableResource):
         """Return what an MLflow run needs to lead back to this step."""
         return {
             "crawl_date": context.partition_key,
-            "code_version": str(context.op_def.version),
+            "code_version": str(context.op_def.code_version),
             "dagster_run_id": context.run.run_id,
             "dagster_run_url": f"http://127.0.0.1:{Settings().dagster_port}/runs/{context.run.run_id}",
         }

@@ -68,7 +68,8 @@ def night_scorecard(home: Home, day: date) -> Scorecard:
         flags = flags.with_columns(flagged=col("flagged") | (col("kind") == LINKED))
     flags = pl.concat([flags, raised], how="diagonal").group_by(FLAG).agg(col("flagged", "unaided").any())
     declared = [(kind, sign.name) for kind, one in detectors().items() for sign in one.signs if sign.score is not None]
-    named = {(kind, None) for kind in versions["kind"]} | {*declared, *flags["kind", "sign"].unique().rows()}
+    named = {(kind, None) for kind in versions["kind"]} | {*declared}
+    named |= {*flags["kind", "sign"].unique().rows(), *changes["kind", "sign"].unique().rows()}
     rows = pl.DataFrame(
         [(kind, sign, str(policy.mode(kind, sign) or "on")) for kind, sign in named],
         dict.fromkeys(["kind", "sign", "mode"], pl.String),

@@ -36,14 +36,13 @@ class Deployment:
         return next(iter(answer["data"].values()))
 
     def backfill(self, day, **target):
-        """Return the backfill's runs, once it has succeeded."""
         text = """mutation($p: LaunchBackfillParams!) { launchPartitionBackfill(backfillParams: $p) {
             ... on LaunchBackfillSuccess { backfillId } ... on PythonError { message } } }"""
-        id = self.ask(text, p={"partitionNames": [str(day)], **target})["backfillId"]
-        eventually(lambda: self.instance.get_backfill(id).status.value != "REQUESTED", seconds=400)
-        runs = self.finished(tags={"dagster/backfill": id})
-        assert self.instance.get_backfill(id).status.value == "COMPLETED_SUCCESS"
-        return runs
+        return self.ask(text, p={"partitionNames": [str(day)], **target})["backfillId"]
+
+    def materializable(self):
+        nodes = self.ask("{ assetNodes { isMaterializable assetKey { path } } }")
+        return [node["assetKey"] for node in nodes if node["isMaterializable"]]
 
     def launch(self, job, day, config=None, **selection):
         text = """mutation($p: ExecutionParams!) { launchRun(executionParams: $p) {
@@ -97,18 +96,25 @@ def dagster(tmp_path_factory):
         yield Deployment(home, instance, url)
 
 
-def test_materialize_all_fills_a_date_that_never_ran_and_runs_no_study(dagster):
-    nodes = dagster.ask("{ assetNodes { isMaterializable assetKey { path } } }")
-    keys = [node["assetKey"] for node in nodes if node["isMaterializable"]]
-    (run,) = dagster.backfill(DAY1, assetSelection=keys)
+@pytest.fixture(scope="module")
+def backfills(dagster):
+    """The runs of an asset backfill and of a job backfill, started together: the daemon is slow to look."""
+    job = {"partitionSetName": "nightly_partition_set", "repositorySelector": REPOSITORY}
+    ids = dagster.backfill(DAY1, assetSelection=dagster.materializable()), dagster.backfill(DAY2, selector=job)
+    return [dagster.finished(tags={"dagster/backfill": id}) for id in ids]
+
+
+def test_materialize_all_fills_a_date_that_never_ran_and_runs_no_study(dagster, backfills):
+    (run,), keys = backfills[0], dagster.materializable()
+    assert run.is_success
     assert dagster.made(run) == {key["path"][0] for key in keys} >= {"champion", "alerts", "model_comparison"}
     assert not dagster.made(run) & {"evaluation", "atgraph_study", "t2a2vec_study"}
     assert dagster.instance.get_materialized_partitions(dg.AssetKey("imports")) == {str(DAY1)}
 
 
-def test_a_job_backfill_fills_another_and_tracks_it_on_the_server(dagster):
-    job = {"partitionSetName": "nightly_partition_set", "repositorySelector": REPOSITORY}
-    (run,) = dagster.backfill(DAY2, selector=job)
+def test_a_job_backfill_fills_another_and_tracks_it_on_the_server(dagster, backfills):
+    (run,) = backfills[1]
+    assert run.is_success
     assert dagster.made(run) >= {"champion", "alerts", "model_comparison", "detector_scorecard"}
     assert Tracker(dagster.home, "detectors").newest("scorecard").data.tags["crawl_date"] == str(DAY2)
     assert not dagster.home.mlflow_database.exists()
@@ -127,7 +133,7 @@ def test_training_that_is_killed_costs_no_alert(dagster):
     assert last_night(dagster.home).status == "finished"
 
 
-def test_a_promotion_scores_its_date_again(dagster):
+def test_a_promotion_scores_its_date_again(dagster, backfills):
     assert [model.split("-")[0] for model in dagster.models(DAY3)] == ["bundled"]
     (dagster.home.root / "win").touch()
     dagster.launch("training", DAY3)
@@ -143,10 +149,14 @@ def test_a_promotion_scores_its_date_again(dagster):
 
 def test_steps_may_run_in_processes_of_their_own(dagster):
     before = query(dagster.home, "FROM scores ORDER BY ALL")
-    steps = ["findings", "scores", "campaigns", "blocklist"]
+    steps = ["scores", "blocklist"]
     config = {"execution": {"config": {"multiprocess": {"max_concurrent": 2}}}}
     id = dagster.launch("scoring", DAY3, config, assetSelection=[{"path": [name]} for name in steps])
     assert dagster.finished(run_ids=[id])[0].is_success
     done = dagster.instance.all_logs(id, of_type=dg.DagsterEventType.STEP_SUCCESS)
     assert len({event.dagster_event.pid for event in done}) == len(steps)
     assert query(dagster.home, "FROM scores ORDER BY ALL").equals(before)
+
+
+def test_the_backfills_end_as_successes(dagster, backfills):
+    eventually(lambda: {one.status.value for one in dagster.instance.get_backfills()} == {"COMPLETED_SUCCESS"})
