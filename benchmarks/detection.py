@@ -2,7 +2,7 @@
 
 python benchmarks/detection.py DATA [MODEL]
 
-DATA holds early-2022, crawl-2022, crawl-2022-extras, crawl-2025, blocks and blocks-listed.csv. Every account counts,
+DATA holds early-2022, both crawls with their extras, wallets-2025, blocks and blocks-listed.csv. Every account counts,
 and no label is shown to a detector. MODEL is the folder of a payment model. The bundled one, which is the default,
 was trained on these accounts, so its own figures here flatter it.
 """
@@ -16,6 +16,7 @@ from timing import empty_home
 
 from phish_assets.api import scan, score_frames
 from phish_assets.models.package import BUNDLED, Model
+from phish_assets.settings import configured_home
 
 KINDS = ["payment_scam", "approval_theft", "payable_lure", "address_poisoning", "linked"]
 MARCH = datetime(2022, 3, 1, tzinfo=UTC).timestamp()
@@ -40,12 +41,13 @@ def phishing_of_2022(data: Path, model: Model) -> None:
     }.items():
         for part, kept in {"whole history": pl.lit(True), "first 7 days": pl.col("born") + WEEK >= TIME}.items():
             cut = [frame.join(born.filter(within), "account").filter(kept).drop("born") for frame in frames]
-            print_row(f"Phishing, {span} 2022, {part}", score_frames(cut, None, model))
+            print_row(f"Phishing, {span} 2022, {part}", score_frames(configured_home(), cut, None, model))
 
 
 def crawls(data: Path, model: Model) -> None:
     for name, extras in {"crawl-2022": [*(data / "crawl-2022-extras").glob("*.parquet")], "crawl-2025": []}.items():
-        scores = score_frames([*map(pl.read_parquet, [data / name / "transactions.parquet", *extras])], None, model)
+        frames = [*map(pl.read_parquet, [data / name / "transactions.parquet", *extras])]
+        scores = score_frames(configured_home(), frames, None, model)
         labelled = scores.join(pl.read_csv(data / name / "labels.csv"), "address")
         for (label,), rows in labelled.sort("label").group_by("label", maintain_order=True):
             print_row(f"{str(label).capitalize()}, {name}", rows)
@@ -67,4 +69,6 @@ if __name__ == "__main__":
         print(f"| Accounts | Number | {' | '.join(KINDS)} | Any but payment_scam | Any |\n|---|{'---|' * 8}")
         phishing_of_2022(folder, payment_model)
         crawls(folder, payment_model)
+        wallets = pl.read_parquet(folder / "wallets-2025" / "transactions.parquet")
+        print_row("Ordinary wallets of 2025", score_frames(configured_home(), wallets, None, payment_model))
         blocks(folder)
