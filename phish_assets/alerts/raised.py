@@ -105,7 +105,8 @@ def _stamp(home: Home) -> object:
 
 def _under_labels(home: Home, raised: Raised, standings: Standings) -> Raised:
     """Judge again only what the labels since can have changed: links take seconds, and most labels touch none."""
-    before, after = (_guilt(each) for each in (raised.standings, standings))
+    labelled = pl.concat(each.rows.drop_nulls("labelled_on")["address"] for each in (raised.standings, standings))
+    before, after = (_guilt(each, labelled) for each in (raised.standings, standings))
     changed = pl.concat([before, after]).filter(pl.struct(pl.all()).is_unique())["address"]
     if changed.is_empty():
         return replace(raised, standings=standings)
@@ -121,8 +122,8 @@ def _under_labels(home: Home, raised: Raised, standings: Standings) -> Raised:
     return replace(raised, standings=standings)
 
 
-def _guilt(standings: Standings) -> pl.DataFrame:
-    rows = standings.rows.filter(is_blocked | is_cleared)
+def _guilt(standings: Standings, addresses: pl.Series) -> pl.DataFrame:
+    rows = standings.about(addresses).filter(is_blocked | is_cleared)
     return rows.select("address", blocked=is_blocked, confirmed=col("standing") == "confirmed")
 
 

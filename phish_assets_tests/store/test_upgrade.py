@@ -61,6 +61,8 @@ def chain(monkeypatch):
 
 def as_it_was(home, name, rows):
     columns = ", ".join(f'"{column}"' for column in rows.columns)
+    # The view of that name is judged anew, by today's detectors.
+    name = "alerts_on((SELECT max(crawl_date) FROM alert_nights))" if name == "alerts" else name
     return answer_query(home, f"SELECT {columns} FROM {name} ORDER BY ALL")
 
 
@@ -143,7 +145,8 @@ def test_a_home_of_0_2_0_keeps_its_findings_labels_and_models_also_without_its_w
     history = json.loads(old_phish("label", "--history", "--format", "json"))
     with duckdb.connect(home.warehouse, read_only=True) as connection:
         names = ("transactions", "scores", "alerts", "campaigns", "model_comparison", "lookalike_payments")
-        before = {name: connection.sql(f"FROM {name} ORDER BY ALL").pl().drop("pair", strict=False) for name in names}
+        before = {name: connection.sql(f"FROM {name} ORDER BY ALL").pl() for name in names}
+        before = {name: rows.drop("pair", "causes", strict=False) for name, rows in before.items()}
         before["findings"] = connection.sql("SELECT * EXCLUDE (evidence) FROM findings ORDER BY ALL").pl()
 
     for name, rows in before.items():
