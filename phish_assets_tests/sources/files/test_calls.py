@@ -97,3 +97,12 @@ def test_authorizations_as_text_and_as_structs(samples):
             (transaction["from"], "0x" + "0" * 40)
         ]
     assert "line 2: authorization_list" in refusal(saved(as_csv([dumped[0] | {"authorization_list": "[{"}])))
+
+
+def test_a_web_export_gives_a_methods_name_or_else_its_selector():
+    rows = [
+        etherscan(row) | {"Method": method}
+        for row, method in zip(HISTORY[1:3], ["Set Approval For All", "0x3593564C"], strict=True)
+    ]
+    calls = read_paths(saved(as_csv(rows))).facts["calls"]
+    assert (calls["method"][0], calls["selector"].to_list()) == ("Set Approval For All", [None, "0x3593564c"])

@@ -26,7 +26,9 @@ def transaction_rows(parsed: Parsed, chain: Chain) -> dict[str, pl.DataFrame]:
     is_creation, method = pl.col("receiver").is_null(), pl.col("method")
     # Etherscan calls a plain payment "Transfer", and also a call of a token's transfer(), which carries no ETH.
     is_named = ~method.str.normalize("NFKC").str.contains(r"(?i)^\s*transfer[\s.]*$")
-    data = pl.coalesce("input", pl.when(pl.col("selector").str.len_bytes() == 10).then("selector"))
+    # Where it knows no name, it writes the selector.
+    selector = pl.coalesce("selector", method.str.to_lowercase().str.extract(r"^(0x[0-9a-f]{8})$"))
+    data = pl.coalesce("input", pl.when(selector.str.len_bytes() == 10).then(selector))
     is_call = pl.coalesce(
         data.str.len_bytes() > 2,
         pl.when(is_named | (value > 0)).then(is_named),
