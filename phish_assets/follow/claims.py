@@ -1,28 +1,22 @@
 """What there is to say of the chain's head: findings, and attacks on watched accounts."""
 
-from dataclasses import dataclass
-from time import monotonic
-
 import polars as pl
 from polars import col
 
 from phish_assets.chain.facts import TIME, conform
-from phish_assets.clock import today
+from phish_assets.crawl.watchlist import watched_addresses
 from phish_assets.detectors.dismissals import reopened_by
 from phish_assets.detectors.standings import Standings
-from phish_assets.engine.evidence_store import kept_evidence
 from phish_assets.engine.judging import Judgement, judge
 from phish_assets.engine.observing import OBSERVED
 from phish_assets.engine.policy import load_policy
-from phish_assets.engine.stored import latest_observations
+from phish_assets.follow.background import Background, mentioned
 from phish_assets.frames import among
-from phish_assets.store.home import Home
 from phish_assets.store.standings import load_standings
 
 FINDING, ATTACK, WITHDRAWN = "finding", "attack", "withdrawn"
 APPROVAL = "approval"  # the kind of an attack in which a watched account approves a suspect
 MOST_CITED = 100  # the newest of a finding's transactions and victims
-_REREAD_SECONDS = 60
 
 # `key` names the same claim at any time. `block_number` is null if the claim rests on no block of the head.
 CLAIMS = pl.Schema(
@@ -39,39 +33,37 @@ CLAIMS = pl.Schema(
 _PLACE = col("block_number", "block_time")
 
 
-@dataclass
-class Judge:
-    """Judges the head together with all that the home holds. It never waits for histories to be observed."""
+def claims_on(head: pl.DataFrame, approvals: pl.DataFrame, told: pl.DataFrame, background: Background) -> pl.DataFrame:
+    """Return the CLAIMS that hold: those on the head's evidence, and those among the `told` ones."""
+    watched, accused = watched_addresses(background.home), _accused(told)
+    background.recall(mentioned(head) | {*told["address"], *approvals["spender"]}, accused)
+    claims = _judged(head, approvals, watched, told, background)
+    # Nobody is accused on a sample.
+    if background.recall(set(), _accused(claims)):
+        claims = _judged(head, approvals, watched, told, background)
+    return claims
 
-    home: Home
-    _stored: tuple[float, pl.DataFrame] | None = None
 
-    def claims(
-        self, head: pl.DataFrame, approvals: pl.DataFrame, watched: set[str], told: pl.DataFrame
-    ) -> pl.DataFrame:
-        """Return the CLAIMS that hold: those on the head's evidence, and those among the `told` ones."""
-        asked = pl.concat([head["address"], told["address"]]).drop_nulls().unique()
-        known = [head.select(*OBSERVED), self._of_histories(), kept_evidence(self.home, today(), asked)]
-        standings = load_standings(self.home)
-        judgement = judge(pl.concat(known, how="diagonal"), standings, load_policy(self.home))
-        standings = reopened_by(standings, judgement.findings)
-        victims = watched | {*told.filter(type=ATTACK)["victims"].explode().drop_nulls()}
-        found = [
-            _findings(judgement, head),
-            _attacks(judgement, head, victims),
-            _approvals(judgement, standings, approvals),
-        ]
-        claims = pl.concat(conform(rows, CLAIMS) for rows in found).remove(among("address", standings.cleared))
-        is_new = col("block_number").is_not_null() & (
-            (col("type") == FINDING) | among(col("victims").list.first(), watched)
-        )
-        return claims.filter(is_new | among("key", told["key"]))
+def _accused(claims: pl.DataFrame) -> set[str]:
+    return set(claims.remove("minor")["address"])
 
-    def _of_histories(self) -> pl.DataFrame:
-        if not self._stored or monotonic() - self._stored[0] > _REREAD_SECONDS:
-            observed = latest_observations(self.home)
-            self._stored = monotonic(), observed.evidence if observed else OBSERVED.to_frame()
-        return self._stored[1]
+
+def _judged(
+    head: pl.DataFrame, approvals: pl.DataFrame, watched: set[str], told: pl.DataFrame, background: Background
+) -> pl.DataFrame:
+    evidence = pl.concat([head.select(*OBSERVED), background.evidence], how="diagonal")
+    standings = load_standings(background.home)
+    judgement = judge(evidence, standings, load_policy(background.home))
+    standings = reopened_by(standings, judgement.findings)
+    victims = watched | {*told.filter(type=ATTACK)["victims"].list.first()}
+    found = [
+        _findings(judgement, head),
+        _attacks(judgement, head, victims),
+        _approvals(judgement, standings, approvals),
+    ]
+    claims = pl.concat(conform(rows, CLAIMS) for rows in found).remove(among("address", standings.cleared))
+    is_wanted = (col("type") == FINDING) | among(col("victims").list.first(), watched)
+    return claims.filter(col("block_number").is_not_null() & is_wanted | among("key", told["key"]))
 
 
 def _findings(judgement: Judgement, head: pl.DataFrame) -> pl.DataFrame:

@@ -8,8 +8,9 @@ import polars as pl
 from phish_assets.crawl.context import CrawlContext
 from phish_assets.crawl.discovery import DISCOVERY, Leads, leave_leads
 from phish_assets.crawl.scan import SCANS, joined_scans
-from phish_assets.engine.evidence_store import keep_and_rank
+from phish_assets.engine.evidence_store import keep
 from phish_assets.follow.head import Run, follower_lock, piece_of, remove_runs, runs_folder, saved_runs
+from phish_assets.follow.journal import suspects_in
 from phish_assets.sources.live.rpc import RpcClient
 from phish_assets.store.locks import is_free, locked
 from phish_assets.store.recording import record
@@ -59,7 +60,8 @@ def _land(context: CrawlContext, runs: list[Run]) -> None:
     scanned = [range(first, last + 1) for first, last in query(home, _SCANNED, block=runs[0].first).iter_rows()]
     if not (runs := [run for run in runs if not any(run.first in done and run.blocks[-1] in done for done in scanned)]):
         return
-    suspects = keep_and_rank(home, day, [piece_of(runs)], [run.blocks for run in runs])
+    suspects = suspects_in(home, range(runs[0].first, runs[-1].blocks.stop))
+    keep(home, day, [piece_of(runs)], [run.blocks for run in runs])
     leave_leads(home, runs[0].folder.name, Leads.load(*(run.folder for run in runs)), suspects)
     scans = pl.DataFrame(
         [(run.first, run.blocks[-1], run.method, run.transactions) for run in runs], SCANS, orient="row"

@@ -11,7 +11,7 @@ from polars import col
 
 from phish_assets.chain.facts import TIME, conform
 from phish_assets.clock import now
-from phish_assets.follow.claims import APPROVAL, CLAIMS, MOST_CITED, WITHDRAWN
+from phish_assets.follow.claims import APPROVAL, CLAIMS, FINDING, MOST_CITED, WITHDRAWN
 from phish_assets.store.home import Home
 from phish_assets.store.records import Table
 
@@ -99,6 +99,12 @@ class Journal:
 
 def last_number(home: Home) -> int:
     return int(EVENTS.read(home, last=1)["number"].sum())
+
+
+def suspects_in(home: Home, blocks: range) -> list[str]:
+    """Return the addresses of the findings that were told of some blocks and still stand, the most suspect first."""
+    told = _standing(EVENTS.read(home, "NOT minor AND block_number BETWEEN ? AND ?", blocks[0], blocks[-1]))
+    return told.filter(type=FINDING).sort(-col("score"), "address")["address"].unique(maintain_order=True).to_list()
 
 
 def events_between(home: Home, after: int, last: int) -> Iterator[tuple[int, dict[str, Any]]]:
