@@ -50,12 +50,18 @@ _BY_HISTORY: list[Rule] = [
 def decide(assessment: Assessment, home: Home, day: date | None = None) -> Assessment:
     """Return the assessment with its `linked` findings, and each account's `decision`, its reason and `exposure`."""
     network = Network(assessment, home, day)
-    return _decided(_linked(assessment, network, None), network)
+    return _decided(_linked(assessment, network), network)
 
 
-def with_links(assessment: Assessment, home: Home, day: date | None = None, policy: Policy | None = None) -> Assessment:
+def with_links(
+    assessment: Assessment,
+    home: Home,
+    day: date | None = None,
+    policy: Policy | None = None,
+    with_evidence: bool = True,
+) -> Assessment:
     """Return the assessment with the `linked` findings of its accounts, under a policy or else the home's."""
-    return _linked(assessment, Network(assessment, home, day), policy)
+    return _linked(assessment, Network(assessment, home, day), policy, with_evidence)
 
 
 def with_decisions(assessment: Assessment, home: Home, day: date | None = None) -> Assessment:
@@ -70,11 +76,13 @@ def standing_decisions(standings: Standings, findings: pl.DataFrame) -> pl.DataF
     return known.select("address", **_first_that_holds(_BY_STANDING)).drop_nulls("decision")
 
 
-def _linked(assessment: Assessment, network: Network, policy: Policy | None) -> Assessment:
+def _linked(
+    assessment: Assessment, network: Network, policy: Policy | None = None, with_evidence: bool = True
+) -> Assessment:
     asked, suspects = assessment.scores["address"], network.suspects["address"]
     if not len(suspects) or pl.concat([asked, suspects]).n_unique() <= 1:
         return assessment
-    links = firm_links(network, min(asked, suspects, key=len), assessment.findings, asked)
+    links = firm_links(network, min(asked, suspects, key=len), assessment.findings, asked, with_evidence)
     return assessment.with_findings(linked_findings(network, links, policy or load_policy(network.home, network.day)))
 
 

@@ -41,11 +41,15 @@ MOST_PEERS = 3  # suspects kept for one account and one shared address, so that 
 
 
 def firm_links(
-    network: Network, focus: pl.Series, findings: pl.DataFrame, reaching: pl.Series | None = None
+    network: Network,
+    focus: pl.Series,
+    findings: pl.DataFrame,
+    reaching: pl.Series | None = None,
+    with_evidence: bool = True,
 ) -> pl.DataFrame:
     """Return the links by payment, cash-out and creator that have an end among the `focus` accounts.
 
-    With `reaching`, they are only those that accuse one of these accounts.
+    With `reaching`, they are only those that accuse one of these accounts. Their evidence is most of the work.
     """
     network.load(focus)
     paid = [_payments(network, _handed_on(network, focus)), _cash_outs(network, focus)]
@@ -54,6 +58,8 @@ def firm_links(
     victims = findings.filter(among("kind", _link_names()))["victims"].explode().drop_nulls()
     innocent = among("address", network.cleared) | (among("address", victims) & ~network.is_suspect("address"))
     links = links.remove(innocent) if reaching is None else links.filter("firm", ~innocent, among("address", reaching))
+    if not with_evidence:
+        return links
     return pl.concat([links.filter(link="creator"), _with_evidence(network, links.remove(link="creator"))])
 
 

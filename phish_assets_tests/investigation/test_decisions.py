@@ -1,14 +1,11 @@
 from dataclasses import replace
 
 import polars as pl
-import pytest
 
-from phish_assets.chain.token_facts import Facts
-from phish_assets.detectors.finding import FINDINGS, Context, findings_of
-from phish_assets.engine.assessment import Assessment
-from phish_assets.investigation.decisions import decide
-from phish_assets_tests.helpers import address, phish, phish_rows
-from phish_assets_tests.investigation.scenes import flag, label, pay, scene, store, victims_of
+from phish_assets.investigation.decisions import decide, standing_decisions
+from phish_assets_tests.alerts.nights import command, rows_of
+from phish_assets_tests.helpers import address
+from phish_assets_tests.investigation.scenes import assessed, label, pay, scene, store, victims_of
 
 SCAM, MULE, SHOP, VICTIM, DUSTED, CUSTOMER, SANCTIONED, REFUNDED, EXCHANGE, UNKNOWN = range(1, 11)
 ROWS = [
@@ -24,46 +21,34 @@ NAMES = {EXCHANGE: ("Kraken 4", True), SANCTIONED: ("Sanctioned", False)}
 FACTS = scene(ROWS, held=range(1, 10), listed=[SCAM], names=NAMES)
 
 
-def assessed(numbers, from_store=True):
-    """As if no detector had found anything."""
-    held = [number != UNKNOWN for number in numbers]
-    scores = pl.DataFrame({"address": [*map(address, numbers)], "complete": held}).with_columns(
-        score=0.1,
-        verdict=pl.lit("not_flagged"),
-        transactions=pl.col("complete") * 9,
-        kinds=pl.lit([], pl.List(pl.String)),
-        reasons=pl.lit(""),
-    )
-    return Assessment(scores, FINDINGS.to_frame(), Facts() if from_store else Facts(FACTS), Context(), from_store)
-
-
-def decisions(assessment, home=None):
+def decisions(assessment, home):
     rows = decide(assessment, home).scores.select("address", "decision", "decision_reason").iter_rows()
     return {int(account, 16): (decision, reason) for account, decision, reason in rows}
 
 
-@pytest.mark.parametrize("from_store", [True, False])
-@pytest.mark.parametrize("together", [True, False])
-def test_each_part_in_a_scam_gets_its_decision(home, from_store, together):
-    given = store(home, FACTS) if from_store else None
-    asked = [list(range(1, 11))] if together else [[number] for number in range(1, 11)]
-    decided = {key: row for numbers in asked for key, row in decisions(assessed(numbers, from_store), given).items()}
+def test_each_part_in_a_scam_gets_its_decision_from_files_and_the_store_alone_and_together(home):
+    decided = decisions(assessed(home, range(1, 10), facts=FACTS), home)
     assert {number: decision for number, (decision, _) in decided.items()} == {
         **dict.fromkeys([SCAM, SANCTIONED], "block"),
-        **dict.fromkeys([MULE, SHOP, UNKNOWN], "review"),
+        **dict.fromkeys([MULE, SHOP], "review"),
         **dict.fromkeys([VICTIM, REFUNDED, DUSTED, CUSTOMER, EXCHANGE], "allow"),
     }
     assert decided[MULE][1] == "it is flagged (linked)"
     assert decided[SHOP][1] == f"25% of its money came from blocked accounts, most of it from {address(SCAM)}"
-    assert "could not be checked" in decided[UNKNOWN][1]
+    assert decided[CUSTOMER][1] == "nothing was found against it; its history is held up to 2025-01-01"
+    store(home, FACTS)
+    assert decisions(assessed(home, range(1, 10)), home) == decided
+    for number in (MULE, SHOP, REFUNDED):
+        assert decisions(assessed(home, [number]), home) == {number: decided[number]}
 
 
 def test_a_label_or_a_list_changes_decisions_with_no_run(home):
     def now():
-        return [decision for decision, _ in decisions(assessed([SCAM, MULE, SHOP, SANCTIONED]), home).values()]
+        return [decision for decision, _ in decisions(assessed(home, [SCAM, MULE, SHOP, SANCTIONED]), home).values()]
 
     store(home, scene(ROWS, held=range(1, 10)))
     assert now() == ["allow"] * 4
+    assert decisions(assessed(home, [SHOP]), home)[SHOP][1].endswith("; no sanctions list is held")
     store(home, scene([], listed=[SCAM], names=NAMES), source="list")
     assert now() == ["block", "review", "review", "block"]
     label(home, SCAM, "normal")
@@ -75,34 +60,42 @@ def test_a_label_or_a_list_changes_decisions_with_no_run(home):
 
 def test_another_lists_name_hides_no_sanction(home):
     store(store(home, FACTS), scene([], names={SANCTIONED: ("Some Exchange", True)}), source="a-later-list")
-    assert decisions(assessed([SANCTIONED]), home)[SANCTIONED] == ("block", "it is on a list of sanctions")
+    assert decisions(assessed(home, [SANCTIONED]), home)[SANCTIONED] == ("block", "it is on a list of sanctions")
 
 
-def test_the_last_nights_flags_link_an_account_but_a_link_does_not(home):
-    store(home, scene([*ROWS, pay(MULE, 50, 6, 40)], held=[*range(1, 10), 50]))
-    flag(home, [SCAM])
-    assert [decision for decision, _ in decisions(assessed([MULE, 50, SHOP]), home).values()] == [
-        "review",
-        "allow",
-        "allow",
-    ]
-    flag(home, [MULE], kind="linked")
-    assert decisions(assessed([50]), home)[50][0] == "allow"
+def test_a_flag_links_an_account_but_a_link_does_not(home):
+    facts = scene([*ROWS, pay(MULE, 50, 6, 40)], held=[*range(1, 10), 50])
+    decided = decisions(assessed(home, [MULE, 50, SHOP], flagged=[SCAM], facts=facts), home)
+    assert [decision for decision, _ in decided.values()] == ["review", "allow", "allow"]
 
 
 def test_a_flag_calls_for_review_and_a_failed_fetch_is_never_allowed(home):
-    found = findings_of("payable_lure", pl.DataFrame([{"address": address(CUSTOMER), "score": 0.9, "shows": "lured"}]))
-    assessment = replace(assessed([CUSTOMER, VICTIM]).with_findings(found), unchecked={address(VICTIM): "HTTP 502."})
-    assert decisions(assessment, store(home, FACTS)) == {
+    assessment = assessed(home, [CUSTOMER, VICTIM], flagged=[CUSTOMER], kind="payable_lure", facts=FACTS)
+    assert decisions(replace(assessment, unchecked={address(VICTIM): "HTTP 502."}), home) == {
         CUSTOMER: ("review", "it is flagged (payable lure)"),
         VICTIM: ("review", "it could not be checked: HTTP 502."),
     }
 
 
-def test_the_command_puts_the_worst_first_and_fails_on_request(home):
+def test_standings_and_findings_alone_decide_as_a_score_does(home):
+    assessment = assessed(home, flagged=[CUSTOMER], facts=FACTS)
+    decided = standing_decisions(assessment.standings, assessment.findings).sort("address")
+    assert decided.select(pl.col("address").str.slice(2).str.to_integer(base=16), "decision").rows() == [
+        (SCAM, "block"),
+        (CUSTOMER, "review"),
+        (SANCTIONED, "block"),
+        (EXCHANGE, "allow"),
+    ]
+
+
+def test_the_command_puts_the_worst_first_fails_on_request_and_is_on_record(home):
     store(home, FACTS)
-    rows = phish_rows("score", *map(address, [CUSTOMER, MULE, SCAM]))
-    assert [(row["decision"], row["verdict"] == "phishing") for row in rows[1:]] == [("review", True), ("allow", False)]
-    assert rows[0]["decision"] == "block"
-    assert phish("score", address(MULE), "--fail-on", "review", succeeds=False).returncode == 3
-    phish("score", address(MULE), "--fail-on", "block")
+    rows = rows_of("score", *map(address, [CUSTOMER, MULE, UNKNOWN, SCAM]))
+    assert [row["decision"] for row in rows] == ["block", "review", "review", "allow"]
+    assert rows[2]["decision_reason"] == "it could not be checked: its history is not held"
+    assert command("score", address(MULE), "--fail-on", "review").exit_code == 3
+    assert command("score", address(MULE), "--fail-on", "block").exit_code == 0
+    assert [(row["asked_by"], row["decision"]) for row in rows_of("decisions", address(MULE))] == [
+        ("score", "review")
+    ] * 3
+    assert len(rows_of("decisions")) == 6
