@@ -71,7 +71,7 @@ def waiting_leads(home: Home) -> list[Path]:
     return sorted((home.root / _WAITING).glob("[0-9]*"))
 
 
-def load_suspects(folder: Path) -> list[str]:
+def load_suspects(folder: Path) -> Sequence[str]:
     return (folder / "suspects.txt").read_text().split()
 
 

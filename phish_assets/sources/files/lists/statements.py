@@ -138,5 +138,5 @@ def one_label_each(labels: pl.DataFrame, *within: str) -> pl.DataFrame:
 
 def one_name_each(names: pl.DataFrame, *within: str) -> pl.DataFrame:
     """Return one name for each address, if possible one that is no service's, and after it any sanction."""
-    key = ["address", *within, pl.col("name") == SANCTION]
+    key = [*map(pl.col, ["address", *within]), pl.col("name") == SANCTION]
     return names.sort(*key, "service", "name").filter(pl.struct(key).is_first_distinct())
