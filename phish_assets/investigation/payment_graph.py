@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import polars as pl
 from polars import col
@@ -49,10 +50,18 @@ PAIRS = pl.Schema(
     }
 )
 CREATIONS = pl.Schema({"address": pl.String(), "creator": pl.String(), "hash": pl.String(), "block_time": TIME})
+_CREATING = "FROM transactions_on($day) WHERE created_address IS NOT NULL"
 
 
 def ids_of(addresses: pl.Series) -> pl.Series:
     return addresses.hash()
+
+
+class _Part(NamedTuple):
+    """Some PAIRS, and at least the addresses that their ids stand for."""
+
+    pairs: pl.DataFrame
+    addresses: pl.Series
 
 
 @dataclass(frozen=True)
@@ -74,11 +83,12 @@ class PaymentGraph:
     @classmethod
     def of_facts(cls, facts: Facts, chain: Chain, known: "PaymentGraph | None" = None) -> "PaymentGraph":
         """Return the graph of facts in memory. They stand in for what a `known` graph has of the same accounts."""
-        held = units.held_accounts(facts)
+        held, known = units.held_accounts(facts), known or _EMPTY
         buckets = units.buckets(held, facts["transactions"].height)
-        histories = (_dealings(units.histories_of(facts, some), chain, some) for some in buckets)
-        known = known or _EMPTY
-        return _joined([*histories, known.without(held), _outside(facts, held, chain)], pl.concat([held, known.held]))
+        histories = [_dealings(units.histories_of(facts, some), chain, some) for some in buckets]
+        others = _Part(known.pairs.remove(_involves(held)), known.accounts["address"])
+        creations = pl.concat([_creations(facts["transactions"], facts["creations"]), known.creations])
+        return _joined([*histories, others, _outside(facts, held, chain)], pl.concat([held, known.held]), creations)
 
     @cached_property
     def held(self) -> pl.Series:
@@ -88,14 +98,6 @@ class PaymentGraph:
     def about(self, ids: pl.Series) -> pl.DataFrame:
         """Return the row of ACCOUNTS for each id, in their order. Each must be of an account in the graph."""
         return self.accounts[self.accounts["id"].search_sorted(ids)]
-
-    def without(self, accounts: pl.Series) -> "PaymentGraph":
-        ids = ids_of(accounts)
-        return PaymentGraph(
-            self.accounts,
-            self.pairs.remove(among("payer", ids) | among("payee", ids)),
-            self.creations.remove(among("address", accounts) | among("creator", accounts)),
-        )
 
 
 _EMPTY = PaymentGraph(ACCOUNTS.to_frame(), PAIRS.to_frame(), CREATIONS.to_frame())
@@ -107,14 +109,19 @@ def _renewed(
     held = held_on(home, day)
     touched = held.filter(held.is_in(touched_by(home, day, new_files).implode())) if before else held
     rows = query(home, "SELECT count(*) FROM transactions_on($day)", day=day).item() * len(touched) // max(len(held), 1)
-    buckets = units.buckets(touched, rows)
-    histories = (_dealings(read_facts(home, day, some.to_list()), home.chain, some) for some in buckets)
-    untouched = _of_accounts((before or _EMPTY).without(touched), held)
-    return _joined([*histories, untouched, _outside(dumped_facts(home, files), held, home.chain)], held)
+    buckets, before = units.buckets(touched, rows), before or _EMPTY
+    histories = [_dealings(read_facts(home, day, some.to_list()), home.chain, some) for some in buckets]
+    untouched = _Part(before.pairs.filter(_involves(held), ~_involves(touched)), before.accounts["address"])
+    creations = _creations(query(home, _CREATING, day=day), read_facts(home, day, kinds=["creations"])["creations"])
+    return _joined([*histories, untouched, _outside(dumped_facts(home, files), held, home.chain)], held, creations)
 
 
-def _dealings(facts: Facts, chain: Chain, accounts: pl.Series | None = None) -> PaymentGraph:
-    """Return the pairs and the creations in some facts: all of them, or those of the accounts."""
+def _involves(accounts: pl.Series) -> pl.Expr:
+    return among("payer", ids := ids_of(accounts)) | among("payee", ids)
+
+
+def _dealings(facts: Facts, chain: Chain, accounts: pl.Series | None = None) -> _Part:
+    """Return the pairs in some facts: all of them, or those of the accounts."""
     counts = (col("usd") >= DUST_USD).fill_null(False)
     transfers = transfers_in(facts, chain).filter(~col("wrapping"), col("usd").is_not_null() | col("plain"))
     transfers = transfers.with_columns(
@@ -128,30 +135,21 @@ def _dealings(facts: Facts, chain: Chain, accounts: pl.Series | None = None) -> 
         since=pl.coalesce(col("counted_at").min(), col("block_time").min()),
         until=pl.coalesce(col("counted_at").max(), col("block_time").max()),
     )
-    if accounts is not None:
-        pairs = pairs.filter(among("payer", accounts) | among("payee", accounts))
-    made = facts["transactions"].filter(col("created_address").is_not_null(), col("failed").ne_missing(True))
+    numbered = pairs.with_columns(payer=ids_of(pairs["payer"]), payee=ids_of(pairs["payee"]))
+    addresses = pl.concat([pairs["payer"], pairs["payee"]]).unique()
+    return _Part(numbered if accounts is None else numbered.filter(_involves(accounts)), addresses)
+
+
+def _creations(transactions: pl.DataFrame, stated: pl.DataFrame) -> pl.DataFrame:
+    made = transactions.filter(col("created_address").is_not_null(), col("failed").ne_missing(True))
     made = made.select(address="created_address", creator="from_address", hash="hash", block_time="block_time")
-    found = PaymentGraph(
-        pl.concat([pairs["payer"], pairs["payee"]]).unique().to_frame("address"),
-        pairs.with_columns(payer=ids_of(pairs["payer"]), payee=ids_of(pairs["payee"])),
-        pl.concat([made, facts["creations"].select(*CREATIONS)]).drop_nulls("creator"),
-    )
-    return found if accounts is None else _of_accounts(found, accounts)
+    return pl.concat([made, stated.select(*CREATIONS)]).drop_nulls("creator")
 
 
-def _of_accounts(graph: PaymentGraph, accounts: pl.Series) -> PaymentGraph:
-    ids = ids_of(accounts)
-    return PaymentGraph(
-        graph.accounts,
-        graph.pairs.filter(among("payer", ids) | among("payee", ids)),
-        graph.creations.filter(among("address", accounts) | among("creator", accounts)),
-    )
-
-
-def _outside(facts: Facts, held: pl.Series, chain: Chain) -> PaymentGraph:
+def _outside(facts: Facts, held: pl.Series, chain: Chain) -> _Part:
     """Return the dealings in the transactions that belong to no history. They are read some blocks at a time."""
-    parts = [_EMPTY, *(_dealings(piece, chain) for piece in units.outside_histories(facts, held))]
+    nothing = _Part(_EMPTY.pairs, _EMPTY.held)
+    parts = [nothing, *(_dealings(piece, chain) for piece in units.outside_histories(facts, held))]
     weighty = (col("usd") > 0) | (col("usd") == 0).all()
     pairs = pl.concat(part.pairs for part in parts).group_by("payer", "payee")
     summed = pairs.agg(
@@ -160,17 +158,16 @@ def _outside(facts: Facts, held: pl.Series, chain: Chain) -> PaymentGraph:
         col("since").filter(weighty).min(),
         col("until").filter(weighty).max(),
     )
-    addresses = pl.concat(part.accounts.select("address") for part in parts)
-    return PaymentGraph(addresses, summed, pl.concat(part.creations for part in parts))
+    return _Part(summed, pl.concat(part.addresses for part in parts))
 
 
-def _joined(parts: Sequence[PaymentGraph], held: pl.Series) -> PaymentGraph:
+def _joined(parts: Sequence[_Part], held: pl.Series, creations: pl.DataFrame) -> PaymentGraph:
     """Return one graph. A pair may stand in several parts, as in the histories of both its ends: the first counts."""
     pairs = pl.concat(part.pairs for part in parts).unique(["payer", "payee"], keep="first")
     counts = col("usd") >= MIN_COUNTED_USD
     received = pairs.group_by(id="payee").agg(received=col("usd").sum(), payers=counts.sum())
     paid = pairs.group_by(id="payer").agg(paid=col("usd").sum(), payees=counts.sum())
-    addresses = pl.concat([held, *(part.accounts["address"] for part in parts)])
+    addresses = pl.concat([held, *(part.addresses for part in parts)])
     accounts = (
         pl.DataFrame({"id": ids_of(addresses), "address": addresses})
         .unique("id")
@@ -180,5 +177,5 @@ def _joined(parts: Sequence[PaymentGraph], held: pl.Series) -> PaymentGraph:
         .fill_null(0)
         .sort("id")
     )
-    creations = pl.concat(part.creations for part in parts).sort(pl.all(), nulls_last=True)
-    return PaymentGraph(accounts.select(*ACCOUNTS), pairs, creations.unique("address", keep="first"))
+    creations = creations.sort(pl.all(), nulls_last=True).unique("address", keep="first")
+    return PaymentGraph(accounts.select(*ACCOUNTS), pairs, creations)

@@ -37,7 +37,8 @@ def test_each_part_in_a_scam_gets_its_decision_from_files_and_the_store_alone_an
     assert decided[SHOP][1] == f"25% of its money came from blocked accounts, most of it from {address(SCAM)}"
     assert decided[CUSTOMER][1] == "nothing was found against it; its history is held up to 2025-01-01"
     store(home, FACTS)
-    assert decisions(assessed(home, range(1, 10)), home) == decided
+    listed = ("block", "it is on a phishing list (forta)")  # the files' list has no name
+    assert decisions(assessed(home, range(1, 10)), home) == decided | {SCAM: listed}
     for number in (MULE, SHOP, REFUNDED):
         assert decisions(assessed(home, [number]), home) == {number: decided[number]}
 
