@@ -85,23 +85,26 @@ def effects_of(facts: Facts, chain: Chain) -> pl.DataFrame:
     consent = (
         pl.when(owner == col("sender"))
         .then(pl.lit(Consent.TRANSACTION.value))
-        .when(asset.is_null() | (owner == col("contract")) | _executed(facts))
+        .when(asset.is_null() | (owner == col("contract")) | col("executed"))
         .then(pl.lit(Consent.EXECUTION.value))
         .otherwise("consent")
     )
     symbols = facts["tokens"].select("token", "symbol").iter_rows()
     posing = [token for token, symbol in symbols if imitated_symbol(token, symbol, chain)]
-    is_real = asset.is_null() | among(asset, major_tokens(chain)) | (owner == col("sender"))
+    is_real = col("usd").is_not_null() | (owner == col("sender"))
     with_wrapper = pl.any_horizontal(col(party).eq_missing(wrapper or "") for party in _PARTIES)
     return (
-        moves.lazy()
+        moves.with_columns(executed=_executed(moves, facts))
+        .lazy()
+        .with_columns(usd=usd_value(asset, col("amount"), chain))
         .with_columns(
             col("nft").fill_null(False),
             consent=consent,
-            usd=pl.when(~col("amount").str.contains(".", literal=True)).then(usd_value(asset, col("amount"), chain)),
+            usd=pl.when(~col("amount").str.contains(".", literal=True)).then("usd"),
             credible=pl.when(is_real).then(True).when(among(asset, posing)).then(False),
             wrapping=with_wrapper & (asset.is_null() | (asset == (wrapper or ""))),
         )
+        .drop("executed")
         .collect(engine="in-memory")
     )
 
@@ -263,7 +266,7 @@ def _unlogged_wrapping(moves: pl.DataFrame, facts: Facts, chain: Chain) -> list[
     """Return the missing halves of wrapping and unwrapping: explorers list no event of it, and nodes no payout."""
     if not (wrapper := wrapped_coin(chain)):
         return []
-    seen = moves.filter((col("from_address") == wrapper) | (col("to_address") == wrapper))
+    seen = moves[((moves["from_address"] == wrapper) | (moves["to_address"] == wrapper)).arg_true()]
     seen = seen.filter("happened", col("amount") != "0", col("asset").is_null() | (col("asset") == wrapper))
     asked = facts["call_actions"].filter(_SUCCEEDED, action="unwrap", token=wrapper)
     asked = asked.select(
@@ -283,12 +286,13 @@ def _unlogged_wrapping(moves: pl.DataFrame, facts: Facts, chain: Chain) -> list[
     return [asked, other_halves.join(seen, on=key, how="anti", nulls_equal=True)]
 
 
-def _executed(facts: Facts) -> pl.Expr:
-    """Return whether a smart account's own code ran in the transaction that moved its assets."""
-    runs = [facts["call_actions"].filter(action="execute"), facts["approvals"].filter(kind="execution")]
-    runs.append(facts["internal_transfers"].filter(_SUCCEEDED).rename({"from_address": "owner"}))
-    runs = [rows.select("hash", "owner").drop_nulls() for rows in runs if rows.height]
-    if not runs:
-        return pl.lit(False)
-    pairs = pl.concat(runs).select(pl.struct("hash", "owner").hash()).to_series()
-    return among(pl.struct("hash", owner="from_address").hash(), pairs)
+def _executed(moves: pl.DataFrame, facts: Facts) -> pl.Series:
+    """Return whether each move's owner is a smart account whose own code ran in that transaction."""
+    paid = facts["internal_transfers"].filter(_SUCCEEDED).rename({"from_address": "owner"})
+    runs = [facts["call_actions"].filter(action="execute"), facts["approvals"].filter(kind="execution"), paid]
+    ran = pl.concat(rows.select("hash", from_address="owner") for rows in runs)
+    executed = pl.repeat(False, moves.height, eager=True)
+    if ran.is_empty():
+        return executed
+    near = moves.select(ran.columns).with_row_index().filter(among("from_address", ran["from_address"]))
+    return executed.scatter(near.join(ran, on=ran.columns, how="semi")["index"], True)

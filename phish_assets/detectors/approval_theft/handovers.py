@@ -48,7 +48,8 @@ def observe_handovers(unit: Unit) -> Iterator[pl.DataFrame]:
             ),
         ]
     ).unique()
-    if modules.height and (paid := effects.join(modules, on=["hash", "from_address"]).filter(_moved)).height:
+    effects = effects.filter(among("hash", modules["hash"]))
+    if (paid := effects.join(modules, on=["hash", "from_address"]).filter(_moved)).height:
         paid = takings(paid, effects).filter(~col("repaid"), col("gift").is_null(), col("credible").ne_missing(False))
         to_itself = (col("counterparty") == col("module")) | (col("counterparty") == col("sender"))
         # A shared module, such as that for allowances, pays its delegates at the owners' wish.

@@ -55,19 +55,19 @@ def observe_pulls(unit: Unit) -> Iterator[pl.DataFrame]:
 
 def _unconsented(unit: Unit) -> pl.DataFrame:
     """Return the moves that someone other than their owner asked for, or that only logs show."""
-    effects, calls = unit.effects.lazy(), unit.facts["calls"]
+    parties = unit.effects.select("hash", "sender", "contract", "from_address", "asset", "usd", "consent")
     # Whoever pays in a transaction is trading, and so is a busy account whose contract pays.
-    pays = col("usd").fill_null(_LEAST_PRICE_USD) >= _LEAST_PRICE_USD
-    by_bot = among("hash", calls.filter(is_busy, ~is_vanity("from_address"))["hash"])
-    own, contracts = (effects.filter(pays, col("from_address") == col(payer)) for payer in ("sender", "contract"))
-    trades = pl.concat([own.select("hash"), contracts.filter(by_bot).select("hash")]).collect()["hash"]
-    # A token may tell any story about a call to itself.
-    is_hidden_pull = ~among("hash", trades) & (col("asset") != col("contract"))
-    by_others = col("consent").is_null() & is_hidden_pull | among(
-        "consent", [Consent.APPROVAL.value, Consent.ORDER.value]
+    paid = parties.filter(col("usd").fill_null(_LEAST_PRICE_USD) >= _LEAST_PRICE_USD, col("sender").is_not_null())
+    by_contracts = paid.filter(col("from_address") == col("contract"))["hash"]
+    bots = unit.facts["calls"].select("hash", "nonce", "from_address").filter(is_busy, ~is_vanity("from_address"))
+    trades = pl.concat(
+        [paid.filter(consent=Consent.TRANSACTION.value)["hash"], bots.filter(among("hash", by_contracts))["hash"]]
     )
-    moves = effects.filter(by_others, col("sender").is_not_null()).collect(engine="in-memory")
-    return moves.filter(takes_something, col("credible").ne_missing(False))
+    # A token may tell any story about a call to itself.
+    hidden = parties.with_row_index().filter(col("consent").is_null(), col("asset") != col("contract"))
+    hidden = hidden.join(trades.to_frame(), on="hash", how="anti")["index"]
+    asked = parties["consent"].is_in([Consent.APPROVAL.value, Consent.ORDER.value]).arg_true()
+    return unit.effects[pl.concat([asked, hidden])].filter(takes_something, col("credible").ne_missing(False))
 
 
 def _described(pulled: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
