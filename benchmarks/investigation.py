@@ -1,10 +1,11 @@
 """What links find on real accounts, and how long campaigns, decisions and traces take.
 
 python benchmarks/investigation.py links DATA
+python benchmarks/investigation.py exposure HOME...
 python benchmarks/investigation.py speed HOME...
 
-DATA is the folder of real data. `links` pools all sets, and withholds the labels of early-2022. Each HOME is
-one that `scale.py --keep` left.
+DATA is the folder of real data. `links` pools all sets, and withholds the labels of early-2022. Each HOME holds
+imported sets and lists, or is one that `scale.py --keep` left.
 """
 
 import argparse
@@ -24,11 +25,12 @@ from phish_assets.engine.answers import assess_store
 from phish_assets.engine.choosing import chosen_model
 from phish_assets.investigation.campaigns import find_campaigns
 from phish_assets.investigation.decisions import decide
+from phish_assets.investigation.exposure import calls_for_review
 from phish_assets.investigation.ledger import Ledger
 from phish_assets.investigation.tracing import trace
 from phish_assets.store.home import Home
 from phish_assets.store.standings import load_standings
-from phish_assets.store.warehouse import query, replace_date
+from phish_assets.store.warehouse import query
 
 
 def phish(*arguments: object) -> None:
@@ -41,9 +43,7 @@ def links(data: Path, home: Home) -> None:
     phish("import", *(data / "early-2022").glob("*.parquet"))
     withheld = pl.read_csv(data / "early-2022" / "labels.csv")["address"]
     normal = query(home, "SELECT address FROM labeled_accounts WHERE label = 'normal'")["address"]
-    findings = assess_store(home, today(), None, chosen_model(home)).findings.remove(kind="linked")
-    replace_date(home, "findings", today(), findings)
-    flagged = set(findings["address"])
+    flagged = set(assess_store(home, today(), None, chosen_model(home)).findings["address"])
     names = json.loads((data / "labels" / "etherscan_known_accounts.json").read_text())
     for title in ("Without the list of names", "With it"):
         found = find_campaigns(home)
@@ -70,6 +70,17 @@ def links(data: Path, home: Home) -> None:
     print(sizes.head(10))
 
 
+def exposure(home: Home) -> None:
+    scores = decide(assess_store(home, today(), None, chosen_model(home)), home).scores.filter(known_label="normal")
+    unflagged = scores.filter(pl.col("kinds").list.len() == 0, decision="review")
+    exposed = unflagged.select("address", "exposure").explode("exposure").unnest("exposure").filter(calls_for_review())
+    gravest, linked = exposed.unique("address", keep="first"), scores["kinds"].list.contains("linked").sum()
+    print(
+        f"Of {scores.height:,} normal accounts, exposure alone sends {gravest.height} to review. {linked} are linked."
+    )
+    print(gravest.group_by("category", "direction", "hops").len().sort(pl.all()))
+
+
 def timed(what: str, work: Callable[[], object]) -> None:
     started = time.perf_counter()
     work()
@@ -79,7 +90,9 @@ def timed(what: str, work: Callable[[], object]) -> None:
 def speed(home: Home) -> None:
     os.environ["PHISH_HOME"] = str(home.root)
     heading(home.root.name)
-    timed("campaigns", lambda: find_campaigns(home))
+    judged = assess_store(home, today(), None, chosen_model(home))
+    for when in ("as the home is", "again"):
+        timed(f"campaigns, {when}", lambda: find_campaigns(home, None, judged))
     accounts = query(home, "SELECT address FROM coverage ORDER BY hash(address) LIMIT 10000")["address"].to_list()
     for some in (accounts, accounts[:1]):
         assessment = assess_store(home, today(), some, chosen_model(home))
@@ -101,12 +114,12 @@ def speed(home: Home) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["links", "speed"])
+    parser.add_argument("what", choices=["links", "exposure", "speed"])
     parser.add_argument("folders", type=Path, nargs="+")
     arguments = parser.parse_args()
     for folder in arguments.folders:
-        if arguments.what == "speed":
-            speed(Home(folder.resolve()))
-        else:
+        if arguments.what == "links":
             with empty_home() as root:
                 links(folder, Home(root))
+        else:
+            {"exposure": exposure, "speed": speed}[arguments.what](Home(folder.resolve()))

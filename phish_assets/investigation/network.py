@@ -1,6 +1,6 @@
 """The payments around some accounts, and what is said of those who take part."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date
 from functools import cached_property
 
@@ -8,16 +8,19 @@ import polars as pl
 from polars import col
 
 from phish_assets.chain.facts import GENESIS, TIME, ZERO_ADDRESS
+from phish_assets.code_version import code_version
 from phish_assets.detectors.standings import Standings, is_blocked
 from phish_assets.engine.assessment import Assessment
 from phish_assets.frames import among
 from phish_assets.investigation.ledger import Ledger
 from phish_assets.investigation.payment_graph import MIN_COUNTED_USD, MOST_PAYEES, PAIRS, PaymentGraph, ids_of
+from phish_assets.store.derived_files import UNREADABLE, read_table, write_table
 from phish_assets.store.home import Home
 
 MOST_TRANSACTIONS = 5  # that are cited for one pair of accounts
 NOBODY = pl.Series([ZERO_ADDRESS, GENESIS])  # they stand for minting and burning
-_CITED = pl.Schema({"payer": pl.String(), "payee": pl.String(), "hash": pl.String(), "block_time": TIME})
+_PAIR, _CITATIONS = ["payer", "payee"], "citations.parquet"
+_CITED = pl.Schema(dict.fromkeys([*_PAIR, "version", "hash"], pl.String()) | {"digest": pl.Int64(), "block_time": TIME})
 
 
 class Network:
@@ -75,16 +78,32 @@ class Network:
         return users.with_columns(other_payers=col("payers") - col("suspect_payers"))
 
     def largest_transfers(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """Return the `hash` and the `block_time` of the largest transfers from each `payer` to its `payee`."""
-        read = (ledger.transfers(pairs["payee"].unique()) for ledger in self._ledgers)
-        found = pl.concat(rows.join(pairs, ["payer", "payee"], "semi") for rows in read).drop_nulls("usd")
-        ordered = found.sort(-col("usd"), "block_time", "hash").select(*_CITED).unique(maintain_order=True)
-        return ordered.filter(pl.int_range(pl.len()).over("payer", "payee") < MOST_TRANSACTIONS)
+        """Return the `hash` and the `block_time` of the largest transfers of each `payer` and `payee` that is loaded.
 
-    @property
-    def _ledgers(self) -> Sequence[Ledger]:
-        files = [] if self._facts is None else [Ledger.of_facts(self._facts, self.home.chain)]
-        return [*files, *([Ledger.of_store(self.home, self.day)] if self.home.warehouse.exists() else [])]
+        Those of the store are kept, so that the facts are read again only for a pair that has changed.
+        """
+        wanted, path = self.pairs.join(pairs, _PAIR, "semi").select(*_PAIR, "digest"), self.home.datasets / _CITATIONS
+        kept = _CITED.to_frame()
+        with suppress(*UNREADABLE):
+            kept = read_table(path).filter(version=code_version(Network))
+        missing = wanted.join(kept, wanted.columns, "anti")
+        if missing.height:
+            kept = pl.concat([kept.join(missing, _PAIR, "anti"), self._read_largest(missing)])
+            if self._facts is None:
+                write_table(kept, path)
+        return kept.join(wanted, wanted.columns, "semi").select(*_PAIR, "hash", "block_time")
+
+    def _read_largest(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        ledgers = [] if self._facts is None else [Ledger.of_facts(self._facts, self.home.chain)]
+        ledgers += [Ledger.of_store(self.home, self.day)] if self.home.warehouse.exists() else []
+        found = pl.concat(ledger.transfers(pairs["payee"].unique()).join(pairs, _PAIR) for ledger in ledgers)
+        ordered = (
+            found.drop_nulls("usd")
+            .sort(-col("usd"), "block_time", "hash")
+            .with_columns(version=pl.lit(code_version(Network)))
+        )
+        cited = ordered.select(*_CITED).unique(maintain_order=True)
+        return cited.filter(pl.int_range(pl.len()).over(_PAIR) < MOST_TRANSACTIONS)
 
 
 def _suspects_among(standings: Standings, flagged: pl.Series) -> pl.DataFrame:

@@ -47,6 +47,7 @@ PAIRS = pl.Schema(
         "unpriced": pl.Boolean(),  # the payer itself sent a token whose worth we do not know
         "since": TIME,  # the first and the last transfer above dust or, without one, of any kind
         "until": TIME,
+        "digest": pl.Int64(),  # changes with any of its transfers
     }
 )
 CREATIONS = pl.Schema({"address": pl.String(), "creator": pl.String(), "hash": pl.String(), "block_time": TIME})
@@ -126,6 +127,7 @@ def _dealings(facts: Facts, chain: Chain, accounts: pl.Series | None = None) -> 
     transfers = transfers_in(facts, chain).filter(~col("wrapping"), col("usd").is_not_null() | col("plain"))
     transfers = transfers.with_columns(
         dollars=pl.when(counts).then(col("usd").clip(0, _MOST_USD).round().cast(_USD)).otherwise(0),
+        digest=(pl.struct("hash", "block_time", "asset", "amount").hash() // 2**32).cast(pl.Int64),
         counted_at=pl.when(counts).then("block_time"),
     )
     pairs = transfers.group_by("payer", "payee").agg(
@@ -134,6 +136,7 @@ def _dealings(facts: Facts, chain: Chain, accounts: pl.Series | None = None) -> 
         unpriced=col("usd").is_null().any(),
         since=pl.coalesce(col("counted_at").min(), col("block_time").min()),
         until=pl.coalesce(col("counted_at").max(), col("block_time").max()),
+        digest=col("digest").sum(),
     )
     numbered = pairs.with_columns(payer=ids_of(pairs["payer"]), payee=ids_of(pairs["payee"]))
     addresses = pl.concat([pairs["payer"], pairs["payee"]]).unique()
@@ -157,6 +160,7 @@ def _outside(facts: Facts, held: pl.Series, chain: Chain) -> _Part:
         col("unpriced").any(),
         col("since").filter(weighty).min(),
         col("until").filter(weighty).max(),
+        col("digest").sum(),
     )
     return _Part(summed, pl.concat(part.addresses for part in parts))
 

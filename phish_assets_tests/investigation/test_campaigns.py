@@ -2,6 +2,7 @@ import pytest
 
 from phish_assets.investigation.campaigns import find_campaigns, store_campaigns
 from phish_assets.investigation.decisions import with_links
+from phish_assets.investigation.ledger import Ledger
 from phish_assets.store.home import Home
 from phish_assets.store.landing import landed, withdraw
 from phish_assets.store.load import load
@@ -62,6 +63,15 @@ def test_taking_back_a_list_or_an_import_takes_back_its_campaign(home):
         withdraw(home, next(batch for batch in landed(home) if batch.source == source))
         load(home, DAY1)
         assert groups(campaigns(home)) == []
+
+
+def test_a_links_transactions_are_read_again_only_when_they_change(home, monkeypatch):
+    first = campaigns(store(home, scene(TWO_SCAMS, held=[1, 2], listed=[1])))
+    with monkeypatch.context() as patch:
+        patch.delattr(Ledger, "transfers")
+        assert campaigns(home).links.equals(first.links)
+    store(home, scene([pay(2, MULE, 1, 22)], held=[2]), DAY2)
+    assert campaigns(home).links["transactions"].to_list() == [[hash_of(20), hash_of(21), hash_of(22)]]
 
 
 def test_a_sibling_stays_when_the_shared_mule_is_flagged_but_the_mules_own_victim_stays_out(home):

@@ -21,7 +21,12 @@ def test_a_second_night_reads_only_what_changed_and_equals_the_graph_of_all_fact
     store(store(home, scene(later, held=[1]), DAY2), scene(dump), DAY2, source="dump")
 
     read, read_facts = [], payment_graph.read_facts
-    monkeypatch.setattr(payment_graph, "read_facts", lambda *given: read.extend(given[2]) or read_facts(*given))
+
+    def noted(home, day, addresses=None, **more):
+        read.extend(addresses or [])
+        return read_facts(home, day, addresses, **more)
+
+    monkeypatch.setattr(payment_graph, "read_facts", noted)
     renewed = dealings(PaymentGraph.of_store(home, DAY2))
     assert read == [address(1), address(2)]
     assert renewed == dealings(PaymentGraph.of_facts(scene([*first, *later, *dump], held=range(1, 9)), MAINNET))
