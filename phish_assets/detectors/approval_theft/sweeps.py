@@ -7,6 +7,7 @@ import polars as pl
 from polars import col
 
 from phish_assets.chain.effects import Consent
+from phish_assets.chain.tokens import DUST_USD
 from phish_assets.detectors.detector import Unit, Window
 from phish_assets.frames import among
 
@@ -22,12 +23,14 @@ is_gas_money = col("asset").is_null() & col("usd").is_between(*GAS_MONEY_USD)
 def observe_top_ups(window: Window) -> pl.DataFrame:
     """Return who paid gas money to an owner in the hour before a pull from it."""
     within = col("block_time").is_between(window.first - LOOKBACK, window.last)
-    moves = window.moves.filter(within).select(
+    # Routers and pools are paid all day, but by calls, and they get something back.
+    moves = window.moves.filter(within, ~col("traded")).select(
         "hash", "block_time", "from_address", "to_address", "asset", "usd", "signed"
     )
-    unsigned = moves.filter(~col("signed"), col("asset").is_not_null(), col("usd").ne_missing(0))
+    unsigned = moves.filter(~col("signed"), col("asset").is_not_null(), col("usd").fill_null(DUST_USD) >= DUST_USD)
     pulls = unsigned.filter(col("block_time") >= window.first).collect()
-    paid = moves.filter(is_gas_money, among("to_address", pulls["from_address"].unique())).collect()
+    owners = pulls.lazy().select(to_address="from_address").unique()
+    paid = moves.filter(is_gas_money).join(owners, on="to_address", how="semi").collect()
     return _top_ups(pulls, paid, LOOKBACK)
 
 
