@@ -70,7 +70,7 @@ def _changes(dataset: Dataset) -> Iterator[tuple[str, Dataset]]:
             received=inward,
         )
         histories = pl.concat([dataset.histories, added], how="diagonal").sort("owner", "time", maintain_order=True)
-        return Dataset(dataset.accounts, histories, dataset.internal)
+        return Dataset(dataset.accounts, histories, dataset.effects)
 
     def round_trips(count: int, eth: float) -> list[tuple[int, float, float]]:
         return [(0, way * eth, 3.0 * trip + 1 - way / 2) for trip in range(count) for way in (1, -1)]

@@ -13,7 +13,8 @@ from phish_assets.detectors.finding import steps_of
 from phish_assets.detectors.payment_scam import predictions
 from phish_assets.detectors.registry import detectors, version_of
 from phish_assets.errors import PhishError
-from phish_assets.features.payments import is_payment, value
+from phish_assets.features.money import is_payment
+from phish_assets.features.payments import value
 from phish_assets.frames import among
 from phish_assets.models.package import Model
 from phish_assets.pages.findings import findings_on, is_by_themes, losses_by_address

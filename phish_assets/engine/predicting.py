@@ -11,6 +11,7 @@ from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
 from phish_assets.detectors.payment_scam import predictions
 from phish_assets.engine.assessment import reindex_by_address
+from phish_assets.features.effects import account_effects
 from phish_assets.models.package import Model
 from phish_assets.store.dataset import ACCOUNTS, Dataset
 from phish_assets.store.snapshots import Map, Snapshot
@@ -26,7 +27,8 @@ def dataset_of(facts: Facts, addresses: Sequence[str] | pl.Series, chain: Chain)
     received = sent.with_columns(account=pl.coalesce("to_address", "created_address"))
     sides = pl.concat([sent, received.filter(col("account") != col("from_address"))]).join(spans, on="account")
     rows = sides.filter(col("block_time") <= col("until"), (col("block_time") >= col("since")).fill_null(True))
-    return Dataset.of(conform(accounts, ACCOUNTS), rows.collect(engine="in-memory"), facts["internal_transfers"])
+    transactions = rows.collect(engine="in-memory")
+    return Dataset.of(conform(accounts, ACCOUNTS), transactions, account_effects(facts, transactions, chain))
 
 
 def predict(facts: Facts, addresses: Sequence[str] | pl.Series, model: Model, chain: Chain) -> pl.DataFrame:

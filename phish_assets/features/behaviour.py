@@ -1,6 +1,7 @@
 """How an account is paid and what it does with the money, in numbers that carry neither date nor collector.
 
-They are computed from payments alone. No model input is an amount in ETH or a fee, as both follow the price
+They are computed from payments in any asset, and from its other effects.
+No model input is an amount in ETH or a fee, as both follow the price
 of the day. A number that does not apply to an account, such as holding time if it never sent, is null. So is one
 that needs a balance which cannot be known.
 """
@@ -10,6 +11,7 @@ import math
 import numpy as np
 import polars as pl
 
+from phish_assets.features.money import DUST
 from phish_assets.features.payments import MAX_DIGITS, inward, outward, payments, time, value
 from phish_assets.store.dataset import DAY, Dataset
 from phish_assets.store.derived_files import cached_on_disk
@@ -111,6 +113,8 @@ _RECEIVED = {
         "eth_received": value.sum(),
         "median_receipt_eth": value.median(),
         "largest_receipt_eth": value.max(),
+        "token_receipts": col("asset").count(),
+        "unpriced_receipts": (~col("priced")).sum(),
     },
 }
 
@@ -171,9 +175,26 @@ _RATIOS = {
         "largest_send_against_receipt": col("largest_send_eth") / col("largest_receipt_eth"),
     },
     "roundness": {"sent_digits_above_received": col("sent_mean_digits") - col("mean_digits")},
+    "assets": {"token_share": (col("token_receipts") / col("receipts")).replace(0, None)},
 }
 
-_GROUPS = (_RECEIVED, _SENT, _BOTH, _RATIOS)
+
+def _peers_of(kind: str, *conditions: pl.Expr) -> pl.Expr:
+    return col("peer").filter(col("kind") == kind, *conditions).n_unique().replace(0, None)
+
+
+# Aggregates of its other effects. Each is null if there is none, so what was not collected reads the same.
+_unasked = col("received") & col("signed").eq_missing(False)
+_EFFECTS = {
+    "assets": {
+        "pulled_owners": _peers_of("pull"),
+        "nft_senders": _peers_of("nft", _unasked, col("passed_on")),
+        "internal_senders": _peers_of("internal", _unasked, value >= DUST),
+        "buyers": _peers_of("sale"),
+    }
+}
+
+_GROUPS = (_RECEIVED, _SENT, _BOTH, _RATIOS, _EFFECTS)
 
 # What a model may read. `facts` are not among them: they go into ratios, reasons and audits.
 THEMES = {
@@ -194,24 +215,33 @@ _TOTALS = [
 def behaviour_features(dataset: Dataset) -> pl.DataFrame:
     """Return a row of features for each account."""
 
-    def named(group: dict[str, dict[str, pl.Expr]]) -> list[pl.Expr]:
-        return [expression.alias(name) for theme in group.values() for name, expression in theme.items()]
-
     paid = payments(dataset).lazy()
     parts = pl.collect_all(
         [
-            _with_bursts(_one_side(paid.filter(inward))).group_by("owner").agg(named(_RECEIVED)),
-            _one_side(paid.filter(outward)).group_by("owner").agg(named(_SENT)),
-            paid.group_by("owner").agg(named(_BOTH)),
+            _with_bursts(_one_side(paid.filter(inward))).group_by("owner").agg(_named(_RECEIVED)),
+            _one_side(paid.filter(outward)).group_by("owner").agg(_named(_SENT)),
+            paid.group_by("owner").agg(_named(_BOTH)),
         ],
         engine="in-memory",
     )
-    table = pl.concat([dataset.per_account(part) for part in parts], how="horizontal").with_columns(named(_RATIOS))
+    parts.append(_other_effects(dataset))
+    table = pl.concat([dataset.per_account(part) for part in parts], how="horizontal").with_columns(_named(_RATIOS))
     # Rounding drops the noise that the order of a sum leaves, which could tip a value over a tree's split.
     values = table.to_numpy(order="fortran").astype(np.float64).round(6).astype(np.float32)
     totals = [table.get_column_index(name) for name in _TOTALS]
     values[:, totals] = np.nan_to_num(values[:, totals])
     return pl.DataFrame(values, table.columns, orient="row", nan_to_null=True)
+
+
+def _named(group: dict[str, dict[str, pl.Expr]]) -> list[pl.Expr]:
+    return [expression.alias(name) for theme in group.values() for name, expression in theme.items()]
+
+
+def _other_effects(dataset: Dataset) -> pl.DataFrame:
+    """Anyone can send an NFT, so one counts only if the account itself sent some of that collection on."""
+    passed_on = (~col("received") & col("signed") & (col("kind") == "nft")).any().over("owner", "asset")
+    others = dataset.effects.lazy().remove(kind="token").with_columns(passed_on=passed_on)
+    return others.group_by("owner").agg(_named(_EFFECTS)).collect(engine="in-memory")
 
 
 def _one_side(rows: pl.LazyFrame) -> pl.LazyFrame:

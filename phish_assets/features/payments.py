@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from phish_assets.features.activity import DUST, is_payment
+from phish_assets.features.money import DUST, money, peers
 from phish_assets.store.dataset import DAY, Dataset
 from phish_assets.store.derived_files import memoize
 
@@ -14,10 +14,10 @@ _rounded = pl.col("rounded")
 
 @memoize
 def payments(dataset: Dataset) -> pl.DataFrame:
-    """Return a row for each account and payment, in time order. `row` points into `dataset.histories`.
+    """Return a row for each account and payment, in time order, with the `row` and `asset` of `money`.
 
     Times count from the account's first payment, and `peer` is a number, so that neither the date nor an
-    address can reach a feature. `balance` is what the account held after the payment, or null if that is unknown.
+    address can reach a feature. `balance` is what the account held of that asset after the payment, or null if that is unknown.
     """
     paid = _plain(dataset)
     rows = paid.hstack(_balances(dataset, paid)).lazy().with_columns(time=time - time.min().over("owner"))
@@ -25,21 +25,23 @@ def payments(dataset: Dataset) -> pl.DataFrame:
 
 
 def _plain(dataset: Dataset) -> pl.DataFrame:
+    paid, units = money(dataset).filter("paid"), pl.col("units")
     return (
-        dataset.histories.lazy()
-        .with_row_index("row")
-        .filter(is_payment())
+        paid.with_columns(peers(dataset).gather(paid["row"]))
+        .lazy()
         .select(
             "row",
             "owner",
             "time",
+            "asset",
+            "priced",
+            "peer",
             inward="received",
             # Exchanges keep eight decimals. More means a computed amount, such as a whole balance less the fee.
-            computed=~_has_at_most_decimals(value, 8),
+            computed=~_has_at_most_decimals(units, 8),
             value=_nudged(value).round_sig_figs(10),
             # What is left of the amount after an export rounded it, whether to significant digits or to decimals.
-            rounded=_nudged(_nudged(value).round_sig_figs(MAX_DIGITS)).round(MAX_DIGITS),
-            peer=pl.when("received").then("sender").otherwise("receiver"),
+            rounded=_nudged(_nudged(units).round_sig_figs(MAX_DIGITS)).round(MAX_DIGITS),
         )
         .with_columns(peer=pl.col("row").min().over("owner", "peer"), age=time - time.min().over("owner"))
         # Equal payments in one block are ordered by what else their peers did, never by address.
@@ -75,31 +77,35 @@ def _balances(dataset: Dataset, paid: pl.DataFrame) -> pl.DataFrame:
     arrive had such income, and nobody can say how much of it is left. Nor is the balance known of a history that was
     cut short, or of a contract whose internal transfers are not held.
     """
-    change, net = pl.col("change"), pl.col("net")
+    change, net, holding = pl.col("change"), pl.col("net"), ["owner", "asset"]
     is_dust = change.abs().round_sig_figs(10) < DUST
-    small_moves = dataset.histories.lazy().filter(~is_payment(), ~pl.col("failed"), value > 0)
+    others = money(dataset).lazy().remove("paid").with_columns(inward="received")
     moves = [
-        paid.lazy().select("owner", "time", change=pl.when(inward).then(value).otherwise(-value), paid=True),
-        small_moves.select("owner", "time", change=value * (pl.col("received").cast(int) - pl.col("sent")), paid=False),
-        dataset.internal.lazy().select("owner", "time", change=value, paid=False),
+        rows.select(*holding, "time", change=pl.when(inward).then(value).otherwise(-value), place=place)
+        for rows, place in ((paid.lazy(), pl.int_range(pl.len())), (others, pl.lit(None, pl.Int64)))
     ]
     # Dust counts in whole steps of DUST, so that less than one step in all changes nothing.
     steps_of_dust = ((change * is_dust).cum_sum() / DUST).round(9).cast(pl.Int64)
     rounding_error = change.abs().cum_sum() * 10.0 ** (1 - MAX_DIGITS)
     overdrawn = (-net > DUST + rounding_error).any()
     is_known = (pl.col("unseen_income") == 0) & ~pl.col("owner").is_in(_partly_seen(dataset).implode())
+    totals = pl.col("final_balance", "income", "unseen_income")
     return (
         pl.concat(moves)
         .sort("owner", "time", change < 0, maintain_order=True)
-        .with_columns(net=((change * ~is_dust).cum_sum() + steps_of_dust * DUST).over("owner"))
+        .with_columns(holding=pl.struct(holding).hash())
+        .with_columns(net=((change * ~is_dust).cum_sum() + steps_of_dust * DUST).over("holding"))
         .with_columns(
-            unseen_income=pl.when(overdrawn).then(-net.min()).otherwise(0).over("owner"),
-            income=(change * (change > 0) * ~is_dust).sum().over("owner").replace(0, None),
+            unseen_income=pl.when(overdrawn).then(-net.min()).otherwise(0).over("holding"),
+            income=(change * (change > 0) * ~is_dust).sum().over("holding"),
         )
         .with_columns(balance=pl.when(is_known).then(net.clip(lower_bound=0)))
-        .with_columns(final_balance=pl.col("balance").last().over("owner"))
-        .filter("paid")
-        .select("balance", "final_balance", "income", "unseen_income")
+        .with_columns(final_balance=pl.col("balance").last().over("holding"))
+        .drop_nulls("place")
+        .sort("place")
+        .with_columns(is_first=pl.col("holding").is_first_distinct())
+        .select("balance", pl.when(totals.null_count() == 0).then(totals.filter("is_first").sum()).over("owner"))
+        .with_columns(pl.col("income").replace(0, None))
         .collect(engine="in-memory")
     )
 
@@ -107,7 +113,7 @@ def _balances(dataset: Dataset, paid: pl.DataFrame) -> pl.DataFrame:
 def _partly_seen(dataset: Dataset) -> pl.Series:
     """Return the owners of histories that were cut short, and of contracts without internal transfers."""
     created = dataset.histories.lazy().filter("received", ~pl.col("sent"), pl.col("created_address").is_not_null())
-    contracts = created.join(dataset.internal.lazy(), on="owner", how="anti")
+    contracts = created.join(dataset.effects.lazy().filter(kind="internal"), on="owner", how="anti")
     cut_short = dataset.accounts.lazy().with_row_index("owner").filter(~pl.col("complete"))
     return pl.concat(rows.select("owner") for rows in (contracts, cut_short)).collect(engine="in-memory").to_series()
 

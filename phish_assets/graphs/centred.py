@@ -1,4 +1,4 @@
-"""Our ATGraph: payments only, a marked centre, and times that count from the account's first payment."""
+"""Our ATGraph: payments in any asset, a marked centre, and times that count from the account's first payment."""
 
 import numpy as np
 import polars as pl
@@ -16,13 +16,11 @@ PAYMENT_FEATURES = {
     "amount": value.log10().clip(-3, 2),
     "against_usual": (value / value.median().over("owner", "inward")).log10(),
     "share_of_side": (value / value.sum().over("owner", "inward")).sqrt(),
-    "share_of_balance": (value / (pl.col("balance") + value * outward)).clip(0, 1).fill_null(np.nan),
     "passes_on": (value / pl.col("previous_value") - 1).abs() < 0.03,
     "digits": pl.col("digits"),
     "round": pl.col("digits") <= 2,
     "ragged": pl.col("digits") == MAX_DIGITS,
     "typed": pl.col("typed"),
-    "computed": pl.col("computed"),
     "same_amount": pl.col("same_amount").log(),
     "new_peer": pl.col("first_with_peer"),
     "peer_for": ((time - pl.col("peer_since")) / DAY).log1p(),
@@ -30,16 +28,17 @@ PAYMENT_FEATURES = {
     "age": (time / 3600).log1p(),
     **{name: (pl.col(name) / 60).log1p() for name in ("gap", "side_gap", "until_outward", "since_inward")},
     "nothing_sent_after": pl.col("until_outward").is_null(),
+    "token": pl.col("asset").is_not_null(),
 }
-# Only networks of release 0.1.0 read these. The balance is often unknown (NaN), and rounding hides the decimals.
-FRAGILE_COLUMNS = [list(PAYMENT_FEATURES).index(name) for name in ("share_of_balance", "computed")]
 
 
 @cached_on_disk
 def centred_graphs(dataset: Dataset) -> GraphSet:
     """Return each account's graph. Account nodes have `ACCOUNT_FEATURES` and a last column that marks the centre."""
     paid = payments(dataset)
-    graphs = flows(Dataset(dataset.accounts, dataset.histories[paid["row"]]))
+    ends = {"sender": pl.when(inward).then("peer"), "receiver": pl.when(outward).then("peer")}
+    rows = paid.select("owner", "time", "value", **ends, sent=outward, received=inward, failed=False)
+    graphs = flows(Dataset(dataset.accounts, rows))
     is_centre = np.isin(np.arange(graphs.nodes), graphs.centres)
     accounts = [*(np.log1p(graphs.statistics[name]) for name in ACCOUNT_FEATURES), is_centre]
     return GraphSet(

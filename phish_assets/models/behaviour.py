@@ -21,10 +21,10 @@ FEATURES = [name for names in THEMES.values() for name in names]
 def credence(dataset: Dataset, rows: Indices) -> Floats:
     """Return the share of each score that stands: half for an account whose payers are all but unseen.
 
-    With one sender at most, and sends of over twice what came from it, nothing shows who pays the account. Few
+    With two senders at most, and sends of over twice what came from them, nothing shows who pays the account. Few
     labelled accounts are like that, so a model's score for one is a guess, and must not raise an alarm.
     """
-    unseen = (pl.col("distinct_senders") <= 1) & (pl.col("eth_sent") > 2 * pl.col("eth_received"))
+    unseen = (pl.col("distinct_senders") <= 2) & (pl.col("eth_sent") > 2 * pl.col("eth_received"))
     return np.where(behaviour_features(dataset).select(unseen).to_series().to_numpy()[rows], 0.5, 1.0)
 
 

@@ -6,12 +6,13 @@ spares each scoring process the seconds that torch takes to import.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Protocol, Self
 
 import numpy as np
 
 from phish_assets.features.flows import Floats, Indices
-from phish_assets.graphs.centred import FRAGILE_COLUMNS, centred_graphs
+from phish_assets.graphs.centred import ACCOUNT_FEATURES, PAYMENT_FEATURES, centred_graphs
 from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.models.detector import probability
 from phish_assets.models.examples import training_examples
@@ -23,6 +24,12 @@ Matrix = Any  # a NumPy array or a torch tensor, with a row per node
 # The four types of edge, by the end of a payment's path that they touch.
 TO_PAYMENTS = {"sends": 0, "receives": 1}
 TO_ACCOUNTS = {"sent_by": 0, "received_by": 1}
+
+# Amounts tell one population of normal accounts from another better than they tell a scam from either.
+_ACCOUNT_AMOUNTS = [ACCOUNT_FEATURES.index(name) for name in ("in_value", "out_value")]
+_PAYMENT_AMOUNT = list(PAYMENT_FEATURES).index("amount")
+# Networks of releases 0.1.0 and 0.2.0 had 21 inputs for a payment. These two are gone, and `token` is new.
+_OLD_WIDTH, _DROPPED_INPUTS = 21, [4, 10]
 
 
 class Messages(Protocol):
@@ -95,12 +102,12 @@ class ArrayMessages:
 class CentredDetector(GraphClassifier):
     """The mean of several small networks. Longer training fits the known normal accounts too closely."""
 
-    members: int = 2
+    members: int = 1
     layers: int = 1
     width: int = 32
     epochs: int = 10
-    batch_size: int = 96
-    learning_rate: float = 5e-3
+    batch_size: int = 192
+    learning_rate: float = 7e-3
     weight_decay: float = 0.05
     most_transactions: int | None = 24
     dropout: float = 0.2
@@ -115,9 +122,11 @@ class CentredDetector(GraphClassifier):
 
         examples = training_examples(dataset, rows, self.young_weight)
         graphs, random = self.graphs(examples.dataset, examples.rows), np.random.default_rng(self.seed)
-        payment_scale = scaling(np.nan_to_num(graphs.transaction_features))
-        payment_scale[1, FRAGILE_COLUMNS] = np.inf  # an endless spread scales every value to zero
-        self.weights = {"account_scale": scaling(graphs.node_features), "payment_scale": payment_scale}
+        account_scale, payment_scale = scaling(graphs.node_features), scaling(graphs.transaction_features)
+        # An endless spread scales every value to zero. A kind that no example had must not sway a score either.
+        account_scale[1, _ACCOUNT_AMOUNTS] = payment_scale[1, _PAYMENT_AMOUNT] = np.inf
+        payment_scale[1, -1] = 1 if graphs.transaction_features[:, -1].any() else np.inf
+        self.weights = {"account_scale": account_scale, "payment_scale": payment_scale}
         graphs, shapes = self._scaled(graphs), weight_shapes(graphs, self.layers, self.width)
         for member in range(self.members):
             network = CentredNetwork(shapes, self.layers, self.dropout, seed=int(random.integers(2**31)))
@@ -138,6 +147,15 @@ class CentredDetector(GraphClassifier):
             np.mean([logits(member, self.layers, batch, np.asarray) for member in members], 0) for batch in messages
         ]
         return np.concatenate([np.empty(0), *means])
+
+    def restore(self, folder: Path) -> Self:
+        scale = super().restore(folder).weights["payment_scale"]
+        if scale.shape[1] == _OLD_WIDTH:
+            unread = np.array([[0], [np.inf]], np.float32)
+            self.weights["payment_scale"] = np.hstack([np.delete(scale, _DROPPED_INPUTS, axis=1), unread])
+            for name in (f"{member}.payments" for member in range(self.members)):
+                self.weights[name] = np.pad(np.delete(self.weights[name], _DROPPED_INPUTS, 1), ((0, 0), (0, 1), (0, 0)))
+        return self
 
     def _scaled(self, graphs: GraphSet) -> GraphSet:
         return replace(

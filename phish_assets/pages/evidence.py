@@ -60,9 +60,9 @@ def with_evidence(home: Home, queue: Queue, alerts: pl.DataFrame, links: Links) 
 
 
 def named_payments(dataset: Dataset, standings: Standings) -> pl.DataFrame:
-    """Return `payments` with the owner's `address`, the `hash`, the time `at`, the unrounded amount in `eth`, and the
+    """Return coin `payments` with the owner's `address`, `hash`, the time `at`, the unrounded amount in `eth`, and the
     `counterparty`, its `name` and our `suspicion` of it."""
-    paid = payments(dataset)
+    paid = payments(dataset).filter(col("asset").is_null())
     paid = paid.hstack(
         dataset.histories[paid["row"]].select(
             "hash",

@@ -274,7 +274,7 @@ def score_growth(dataset: Dataset, model: Model) -> pl.DataFrame:
         )
 
     accounts = pl.concat([dataset.accounts] * len(moments))
-    stages = Dataset(accounts, in_stages(dataset.histories), in_stages(dataset.internal))
+    stages = Dataset(accounts, in_stages(dataset.histories), in_stages(dataset.effects))
     judged = np.flatnonzero(has_enough_history(stages))
     scores = pl.Series(model.detector.predict(stages, judged), dtype=pl.Float64)
     verdict = pl.when(scores > model.threshold).then(pl.lit("phishing")).otherwise(pl.lit("not_flagged"))

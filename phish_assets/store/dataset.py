@@ -1,12 +1,12 @@
 """Accounts with their histories: what every feature, graph and model is computed from."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from functools import partial
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-
-from phish_assets.chain.merge import merge_rows
 
 DAY = 86_400
 
@@ -19,7 +19,24 @@ ACCOUNTS = pl.Schema(
         "complete": pl.Boolean(),
     }
 )
-INTERNAL = pl.Schema({"owner": pl.UInt32(), "time": pl.Int64(), "value": pl.Float64()})
+# What an account's transactions did beside paying the coin. A kind that was not collected has no rows.
+EFFECT_KINDS = ("token", "nft", "internal", "approval", "pull", "sale")
+ACCOUNT_EFFECTS = pl.Schema(
+    {
+        "time": pl.Int64(),
+        "kind": pl.String(),  # a `pull` moves another's asset by approval, and a `sale` is what a payer got in return
+        "received": pl.Boolean(),
+        "value": pl.Float64(),  # very roughly, in the coin; null if the worth is unknown
+        "units": pl.Float64(),  # the amount times a power of ten, near `value` if there is one
+        "peer": pl.String(),
+        "asset": pl.String(),
+        "amount": pl.String(),  # in base units
+        "hash": pl.String(),
+        "signed": pl.Boolean(),  # the account sent the transaction; null if its history cannot tell
+        "meant": pl.Boolean(),  # it sent this token by a plain transfer or through a known exchange
+    }
+)
+EFFECTS = pl.Schema({"owner": pl.UInt32(), **ACCOUNT_EFFECTS})
 
 
 @dataclass(eq=False, repr=False)
@@ -30,18 +47,16 @@ class Dataset:
     account created), value and fee (ETH, as sent), failed (false if unknown), kind, hash, occurrence,
     created_address, and whether the owner `sent` or `received` it (a self-transfer is both).
 
-    `internal` has the ETH that contracts moved to an account (a positive `value`) or from it, where that is known.
+    `effects` has their token, NFT and internal transfers and approvals, in time order too.
     """
 
     accounts: pl.DataFrame
     histories: pl.DataFrame
-    internal: pl.DataFrame = field(default_factory=INTERNAL.to_frame)
+    effects: pl.DataFrame = field(default_factory=EFFECTS.to_frame)
 
     @classmethod
-    def of(
-        cls, accounts: pl.DataFrame, transactions: pl.DataFrame, internal_transfers: pl.DataFrame | None = None
-    ) -> "Dataset":
-        """Return the dataset of merged transactions, each with the `account` in whose history it stands."""
+    def of(cls, accounts: pl.DataFrame, transactions: pl.DataFrame, effects: pl.DataFrame | None = None) -> "Dataset":
+        """Return the dataset of merged transactions and of effects, each with the `account` whose it is."""
         owners = accounts.lazy().select(account="address").with_row_index("owner")
         account = pl.col("account")
         receiver = pl.coalesce("to_address", pl.when(pl.col("created_address") == account).then(account))
@@ -65,14 +80,31 @@ class Dataset:
             )
             .sort("owner", "time", "sent", "value", "sender", "receiver", "hash", "occurrence")
         )
-        return Dataset(accounts, histories.collect(engine="in-memory"), _internal(owners, internal_transfers))
+        if effects is None or effects.is_empty():
+            return Dataset(accounts, histories.collect(engine="in-memory"))
+        owned = effects.lazy().join(owners, on="account").select(EFFECTS.names()).sort(EFFECTS.names())
+        return Dataset(accounts, *pl.collect_all([histories, owned], engine="in-memory"))
 
     @classmethod
-    def of_copies(
-        cls, accounts: pl.DataFrame, copies: pl.DataFrame, internal_transfers: pl.DataFrame | None = None
-    ) -> "Dataset":
-        """Return the dataset of transactions as a source delivered them. No account's rows affect another's history."""
-        return cls.of(accounts, merge_rows("transactions", copies, within=["account"]), internal_transfers)
+    def concat(cls, datasets: "list[Dataset]") -> "Dataset":
+        """Return the accounts of all these datasets, one dataset after the other."""
+        starts = np.cumsum([0, *map(len, datasets)]).tolist()
+        shifted = [
+            each.with_rows(partial(pl.DataFrame.with_columns, owner=pl.col("owner") + start))
+            for each, start in zip(datasets, starts, strict=False)
+        ]
+        return Dataset(*(pl.concat(getattr(each, part.name) for each in shifted) for part in fields(Dataset)))
+
+    def with_rows(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> "Dataset":
+        """Return the same accounts, with one change made to both their histories and their effects."""
+        return Dataset(self.accounts, change(self.histories), change(self.effects))
+
+    def during(self, since: pl.Series | None = None, until: pl.Series | None = None) -> "Dataset":
+        """Return what happened from and until a time for each account. One whose time is null keeps no row."""
+        time, owner = pl.col("time"), pl.col("owner")
+        is_late_enough = True if since is None else time >= pl.lit(since).gather(owner)
+        is_early_enough = True if until is None else time <= pl.lit(until).gather(owner)
+        return self.with_rows(lambda rows: rows.filter(is_late_enough, is_early_enough) if rows.height else rows)
 
     def __len__(self) -> int:
         return self.accounts.height
@@ -91,19 +123,3 @@ class Dataset:
         if not rows.height:
             return values.clear(len(self))
         return values[pl.Series(positions.clip(0), dtype=pl.UInt32).scatter(np.flatnonzero(positions < 0), None)]
-
-
-def _internal(owners: pl.LazyFrame, transfers: pl.DataFrame | None) -> pl.DataFrame:
-    if transfers is None or transfers.is_empty():
-        return INTERNAL.to_frame()
-    moved = transfers.lazy().filter(
-        ~pl.col("failed").fill_null(False), pl.col("from_address").ne_missing(pl.col("to_address"))
-    )
-    eth = pl.col("value_wei").cast(pl.Float64) / 1e18
-    sides = (
-        moved.join(owners, left_on=party, right_on="account").select(
-            "owner", time=pl.col("block_time").dt.epoch("s"), value=value
-        )
-        for party, value in (("to_address", eth), ("from_address", -eth))
-    )
-    return pl.concat(sides).sort(INTERNAL.names()).collect(engine="in-memory")

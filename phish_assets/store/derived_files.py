@@ -44,8 +44,8 @@ class StoredDataset(Dataset):
         return read_table(self.folder / "histories.parquet")
 
     @cached_property
-    def internal(self) -> pl.DataFrame:  # type: ignore[override]
-        return read_table(self.folder / "internal.parquet")
+    def effects(self) -> pl.DataFrame:  # type: ignore[override]
+        return read_table(self.folder / "effects.parquet")
 
 
 def save_dataset(dataset: Dataset, folder: Path) -> StoredDataset:
@@ -121,7 +121,7 @@ def dataset_digest(dataset: Dataset) -> str:
 
 @cached_on_disk
 def _digest(dataset: Dataset) -> pl.DataFrame:
-    return pl.DataFrame({"digest": [fingerprint(dataset.accounts, dataset.histories, dataset.internal)]})
+    return pl.DataFrame({"digest": [fingerprint(dataset.accounts, dataset.histories, dataset.effects)]})
 
 
 def write_table(rows: pl.DataFrame, target: Path) -> None:

@@ -8,6 +8,7 @@ import polars as pl
 
 from phish_assets.chain.facts import TRANSACTIONS
 from phish_assets.chain.token_facts import KINDS
+from phish_assets.features.effects import EFFECT_FACTS, account_effects
 from phish_assets.store.dataset import ACCOUNTS, Dataset
 from phish_assets.store.facts import look_up, read_facts
 from phish_assets.store.home import Home
@@ -30,17 +31,24 @@ def read_transactions(home: Home, crawl_date: date, addresses: Sequence[str] | N
     return look_up(home, kind="transactions", columns=KINDS["transactions"].parties, values=wanted, **asked)
 
 
-def read_internal_transfers(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> pl.DataFrame:
-    """Return the internal transfers of the transactions in which these addresses had one, or all."""
-    return read_facts(home, crawl_date, addresses, ["internal_transfers"])["internal_transfers"]
+def read_effects(
+    home: Home, crawl_date: date, transactions: pl.DataFrame, addresses: Sequence[str] | None = None
+) -> pl.DataFrame:
+    """Return the effects of the accounts whose `transactions` these are: some addresses, or all that are held."""
+    loaded = query(home, "SELECT DISTINCT part FROM loaded_facts")["part"]
+    kinds = [*EFFECT_FACTS, "coverage", "fact_coverage"] if loaded.is_in(EFFECT_FACTS).any() else []
+    # Some accounts' transactions lead to the other rows of those transactions, such as what a payer got back.
+    facts = read_facts(home, crawl_date, addresses, [*kinds, "transactions"] if kinds and addresses else kinds)
+    return account_effects(facts, transactions, home.chain)
 
 
 def read_dataset(home: Home, crawl_date: date, addresses: Sequence[str] | None = None) -> Dataset:
     """The held accounts, or those of them in `addresses`, all in memory."""
     with reading(home):
         accounts = held_accounts(home, crawl_date, addresses).select(ACCOUNTS.names())
-        rows = read_transactions(home, crawl_date, addresses), read_internal_transfers(home, crawl_date, addresses)
-    return Dataset.of(accounts, *rows)
+        rows = read_transactions(home, crawl_date, addresses)
+        effects = read_effects(home, crawl_date, rows, addresses)
+    return Dataset.of(accounts, rows, effects)
 
 
 def _of_addresses(sql: str, addresses: Sequence[str] | None) -> dict[str, Any]:

@@ -15,10 +15,12 @@ import polars as pl
 from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import KINDS
 from phish_assets.code_version import code_version
+from phish_assets.features.effects import EFFECT_FACTS
 from phish_assets.parts import in_parts
 from phish_assets.store.dataset import ACCOUNTS, Dataset
 from phish_assets.store.derived_files import UNREADABLE, fingerprint, is_intact, read_table, save_dataset, write_table
-from phish_assets.store.histories import held_accounts, read_internal_transfers, read_transactions
+from phish_assets.store.facts import parties_of
+from phish_assets.store.histories import held_accounts, read_effects, read_transactions
 from phish_assets.store.home import Home
 from phish_assets.store.landing import Batch
 from phish_assets.store.warehouse import query, reading
@@ -30,7 +32,7 @@ _PLACES = pl.Schema(
     {"address": str, "transactions": int, "history": pl.UInt64, "shard": str, "row": pl.UInt32, "shard_rows": int}
 )
 # The kinds of fact that make up a history, and the columns that say whose.
-_PARTIES = {name: KINDS[name].parties for name in ("transactions", "internal_transfers", "coverage")}
+_PARTIES = {name: KINDS[name].parties for name in ("transactions", "coverage", "fact_coverage", *EFFECT_FACTS)}
 
 
 def update(home: Home, crawl_date: date) -> tuple[pl.DataFrame, int]:
@@ -91,16 +93,20 @@ def unchanged(home: Home, crawl_date: date, accounts: pl.DataFrame, files: pl.Da
         return places
     touched = places
     if all(batch.path(part).exists() for batch, part in differing):  # else one was withdrawn
-        touched = places.filter(pl.col("address").is_in(_parties(home, differing).implode()))
+        touched = places.filter(pl.col("address").is_in(_parties(home, crawl_date, differing).implode()))
     as_now = _read(home, crawl_date, accounts.join(touched, on="address", how="semi"))
     same = (touched.join(_digests(each), ["address", "history"], "semi") for each in as_now)
     return pl.concat([places.join(touched, on="address", how="anti"), *same])
 
 
-def _parties(home: Home, files: list[tuple[Batch, str]]) -> pl.Series:
+def _parties(home: Home, crawl_date: date, files: list[tuple[Batch, str]]) -> pl.Series:
     """Return the addresses whose histories these files may change."""
     named = (pl.scan_parquet(batch.path(part), glob=False).select(_PARTIES[part]).unpivot() for batch, part in files)
     parties = pl.concat(named).select(pl.col("value").unique()).collect().to_series().drop_nulls()
+    # A mint names the buyer alone, and yet makes a sale of the payment in the seller's history.
+    if transfers := [batch.path(part) for batch, part in files if part == "token_transfers"]:
+        hashes = pl.scan_parquet(transfers, glob=False).select(pl.col("hash").drop_nulls().unique()).collect()
+        parties = parties.append(parties_of(home, crawl_date, hashes.to_series(), pl.Series(dtype=pl.String)))
     # A copy that does not name the contract which it created can still add to that contract's history.
     created = query(
         home, "SELECT from_address, created_address FROM transaction_versions WHERE created_address NOTNULL"
@@ -124,13 +130,13 @@ def _read(home: Home, crawl_date: date, accounts: pl.DataFrame, everyone: bool =
         return iter([])
     addresses = None if everyone else accounts["address"].to_list()
     rows, owners = read_transactions(home, crawl_date, addresses), pl.col("account").unique().alias("address")
-    internal = read_internal_transfers(home, crawl_date, addresses)
+    effects = read_effects(home, crawl_date, rows, addresses)
     idle = accounts.select("address").join(rows.lazy().select(owners).collect(), on="address", how="anti")
 
     def dataset(number: int, part: pl.DataFrame) -> Dataset:
         members = pl.concat([part.select(owners), idle.clear() if number else idle])
         members = accounts.select("address", "complete").join(members, on="address", how="semi").sort("address")
-        return Dataset.of(conform(members, ACCOUNTS), part, internal)
+        return Dataset.of(conform(members, ACCOUNTS), part, effects)
 
     return starmap(dataset, enumerate(in_parts(rows, pl.col("account"), SHARD_ROWS) if rows.height else [rows]))
 
@@ -148,6 +154,6 @@ def _digests(dataset: Dataset) -> pl.DataFrame:
     of whether they are complete."""
     rows = pl.concat(
         table.select("owner", history=table.drop("owner").hash_rows(), transactions=int(table is dataset.histories))
-        for table in (dataset.histories, dataset.internal, dataset.accounts.select("complete").with_row_index("owner"))
+        for table in (dataset.histories, dataset.effects, dataset.accounts.select("complete").with_row_index("owner"))
     )
     return dataset.accounts.select("address").hstack(dataset.per_account(rows.group_by("owner").sum()).fill_null(0))

@@ -1,12 +1,10 @@
 """The store as of a crawl date, frozen into files so that later steps need no lock."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -18,7 +16,6 @@ from phish_assets.store.dataset import ACCOUNTS, Dataset
 from phish_assets.store.derived_files import (
     UNREADABLE,
     StoredDataset,
-    derived_file,
     fingerprint,
     read_table,
     save_dataset,
@@ -76,7 +73,7 @@ class Snapshot:
         folder = self.home.datasets / f"pooled-{code_version(take_snapshot)}-{digest}"
         with locked(self.home, "datasets"):
             if not shards.is_sound(folder):
-                save_dataset(Dataset(accounts, self._pooled("histories"), self._pooled("internal")), folder)
+                save_dataset(Dataset(accounts, self._pooled("histories"), self._pooled("effects")), folder)
         return open_dataset(folder)
 
     def _pooled(self, table: str) -> pl.DataFrame:
@@ -92,18 +89,6 @@ def take_snapshot(home: Home, crawl_date: date) -> Snapshot:
     """Return the date's snapshot. Only the histories that changed since the nearest other one are read and written."""
     with locked(home, "datasets"):
         return Snapshot(home, *shards.update(home, crawl_date))
-
-
-def derived_before(
-    home: Home, crawl_date: date, accounts: pl.DataFrame, derive: Callable[..., pl.DataFrame], *args: Any
-) -> Iterator[pl.DataFrame]:
-    """Yield rows that `derive(dataset, *args)` has kept on disk, each with its `address`, for those of some held
-    accounts whose history is still the same. Nothing is derived or written."""
-    places = shards.unchanged(home, crawl_date, accounts, shards.loaded_files(home, crawl_date))
-    for (name,), members in places.group_by("shard"):
-        with suppress(*UNREADABLE):
-            kept = read_table(derived_file(StoredDataset(home.datasets / name), derive, *args))
-            yield members.select("address").hstack(kept[members["row"]])
 
 
 def open_snapshot(home: Home, crawl_date: date) -> Snapshot:

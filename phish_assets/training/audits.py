@@ -145,7 +145,7 @@ def _shuffled(dataset: Dataset) -> Dataset:
     order, rows = np.arange(len(dataset)), np.flatnonzero(sampled(dataset))
     order[rows] = np.random.default_rng(0).permutation(rows)
     return Dataset(
-        dataset.accounts.with_columns(pl.col("label", "source").gather(order)), dataset.histories, dataset.internal
+        dataset.accounts.with_columns(pl.col("label", "source").gather(order)), dataset.histories, dataset.effects
     )
 
 

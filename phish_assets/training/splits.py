@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from phish_assets.features.activity import activity, has_enough_history
@@ -44,13 +45,19 @@ def labels_digest(dataset: Dataset) -> str:
 @cached_on_disk
 def held_out(dataset: Dataset) -> Split:
     """One address in five is a test account. No nightly or bundled model trains on it."""
-    test = _address_numbers(dataset) % 5 == 0
+    test = is_held_out(dataset.accounts["address"])
     return Split(np.flatnonzero(usable(dataset) & ~test), np.flatnonzero(sampled(dataset) & test))
 
 
+def is_held_out(addresses: pl.Series) -> NDArray[np.bool_]:
+    """Return which addresses no model trains on."""
+    return np.asarray(_address_numbers(addresses) % 5 == 0)
+
+
+@memoize
 def fold_numbers(dataset: Dataset) -> Indices:
     """Independent of the hold-out."""
-    return _address_numbers(dataset) // 5 % FOLDS
+    return _address_numbers(dataset.accounts["address"]) // 5 % FOLDS
 
 
 def class_counts(dataset: Dataset, rows: Indices) -> tuple[int, int]:
@@ -76,7 +83,6 @@ def shortfall(dataset: Dataset) -> str | None:
     )
 
 
-@memoize
-def _address_numbers(dataset: Dataset) -> Indices:
-    digests = (hashlib.sha256(address.encode()).digest() for address in dataset.accounts["address"])
+def _address_numbers(addresses: pl.Series) -> Indices:
+    digests = (hashlib.sha256(address.encode()).digest() for address in addresses)
     return np.array([int.from_bytes(digest[:4]) for digest in digests], dtype=np.int64)

@@ -8,7 +8,7 @@ from phish_assets.features.activity import can_be_flagged, has_enough_history
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.payments import payments
 from phish_assets.models.package import BUNDLED, Model
-from phish_assets.store.dataset import DAY, INTERNAL, Dataset
+from phish_assets.store.dataset import DAY, EFFECTS, Dataset
 from phish_assets_tests.helpers import EPOCH, address, dataset, tx
 
 ACCOUNTS = range(1, 61)
@@ -18,8 +18,9 @@ SPENDER = [tx(2, 1, 0.05, 0), *(tx(1, 10 + day, 1, day * DAY) for day in range(2
 def with_internal(plain, *moves):
     """The first account also gets these internal transfers, each (ETH to it, seconds after EPOCH)."""
     start = pl.Series([EPOCH]).dt.epoch("s").item()
-    rows = [(0, start + second, eth) for eth, second in moves]
-    return Dataset(plain.accounts, plain.histories, pl.DataFrame(rows, INTERNAL, orient="row"))
+    rows = [{"time": start + second, "received": eth > 0, "value": abs(eth)} for eth, second in moves]
+    effects = pl.DataFrame([{"owner": 0, "kind": "internal", **row} for row in rows], EFFECTS)
+    return Dataset(plain.accounts, plain.histories, effects)
 
 
 def balance_features(histories):

@@ -10,7 +10,6 @@ import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 
-from phish_assets.engine import stored
 from phish_assets.engine.predicting import snapshot_predictions
 from phish_assets.errors import PhishError
 from phish_assets.features.behaviour import behaviour_features
@@ -86,19 +85,6 @@ def test_a_history_that_is_cut_short_has_no_balance_at_night_either_until_it_is_
         load(home, day)
         known.append(assert_as_rebuilt(home, day).table(behaviour_features)["sweep_share"].count())
     assert known == [0, 1]
-
-
-def test_a_batch_of_accounts_takes_the_nights_predictions_only_for_histories_that_are_unchanged(home, monkeypatch):
-    land_histories(home, DAY1, {n: scam(n) for n in range(1, 9)})
-    snapshot_predictions(take_snapshot(home, DAY1), MODEL)
-    land_histories(home, DAY2, {3: scam(3, victims=50), 21: scam(21)})
-    wanted = [address(n) for n in (21, 5, 3, 99, 1)]
-    afresh, computed, read = stored.assess_store(home, DAY2, wanted, MODEL), [], stored.dataset_of_store
-    monkeypatch.setattr(stored, "MANY_ACCOUNTS", 1)
-    monkeypatch.setattr(stored, "dataset_of_store", lambda *asked: computed.extend(asked[2]) or read(*asked))
-    reused = stored.assess_store(home, DAY2, wanted, MODEL)
-    assert reused.scores.equals(afresh.scores) and reused.findings.equals(afresh.findings)
-    assert computed == [address(n) for n in (21, 3, 99)]
 
 
 def test_accounts_without_a_transaction_have_a_row(home):

@@ -159,9 +159,9 @@ def test_an_internal_transfer_changes_its_accounts_history(home):
     land(home, "internal", DAY2, {"internal_transfers": moved})
     load(home, DAY3)
     before, after = take_snapshot(home, DAY1), take_snapshot(home, DAY2)
-    assert (before.written, after.written, before.dataset().internal.height) == (2, 1, 0)
-    assert after.dataset().internal.select("owner", "value").rows() == [(0, 2.0)]
-    assert after.dataset().internal.equals(read_dataset(home, DAY2).internal)
+    assert (before.written, after.written, before.dataset().effects.height) == (2, 1, 0)
+    assert after.dataset().effects.select("owner", "value").rows() == [(0, 2.0)]
+    assert after.dataset().effects.equals(read_dataset(home, DAY2).effects)
 
 
 def test_each_table_has_its_declared_columns(home):

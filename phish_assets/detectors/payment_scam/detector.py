@@ -5,7 +5,6 @@ from polars import col
 
 from phish_assets.detectors.detector import Detector, Sign, Unit
 from phish_assets.detectors.payment_scam.laundering import LAUNDERING, MIN_SENDERS, mixer_deposits
-from phish_assets.detectors.payment_scam.token_takings import token_steps
 from phish_assets.detectors.standings import Standings
 from phish_assets.frames import among
 
@@ -20,15 +19,15 @@ def observe_accounts(unit: Unit) -> pl.DataFrame:
     """Return the evidence on each account that the model flags, and on each other one that launders its takings."""
     if unit.predictions is None:
         return pl.DataFrame()
-    is_flagged = col("verdict") == "phishing"
-    flagged = unit.predictions.filter(is_flagged)
+    flagged = unit.predictions.filter(verdict="phishing")
+    is_paid_in_tokens = col("asset").is_not_null().mean().over("address") > 0.5
+    role = pl.when(is_paid_in_tokens).then(pl.lit("collector")).otherwise(pl.lit("receiver"))
     by_model = (
         flagged.select("address", "evidence", "score", summary="reasons")
         .explode("evidence", empty_as_null=True)
         .unnest("evidence")
-        .with_columns(counterparty="address", role=pl.lit("receiver"))
+        .with_columns(counterparty="address", role=role)
     )
-    by_model = pl.concat([by_model, token_steps(unit, unit.predictions.remove(is_flagged))], how="diagonal_relaxed")
     laundered = mixer_deposits(unit).remove(among("address", flagged["address"]))
     found = pl.concat([by_model.with_columns(sign=pl.lit(SCAM_LIKE.name)), laundered], how="diagonal_relaxed")
     return found.with_columns(account="address")
@@ -49,7 +48,15 @@ def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
         .when(col("victim").is_not_null())
         .then(pl.lit("was paid by a sender who got nothing back"))
     )
-    return evidence.remove(among("address", standings.services)).with_columns(shows=shows)
+    # An exchange pays for its customers, and a fellow of the scam loses nothing to it.
+    no_victims = pl.concat([standings.services, standings.blocked, evidence["address"]])
+    has_victim = ~among("victim", no_victims).fill_null(False)
+    steps = evidence.remove(among("address", standings.services)).with_columns(shows=shows)
+    # Payments in tokens are counted as a reason of their own, beside the model's.
+    steps = steps.with_columns(summary=pl.when(col("asset").is_null() | ~has_victim).then("summary"))
+    return steps.with_columns(pl.when(has_victim).then(col("victim", "amount", "shows")))
 
 
-DETECTOR = Detector(KIND, [SCAM_LIKE, LAUNDERING], judge, observe_accounts=observe_accounts, details=_DETAILS)
+DETECTOR = Detector(
+    KIND, [SCAM_LIKE, LAUNDERING], judge, observe_accounts=observe_accounts, details=_DETAILS, link=None
+)

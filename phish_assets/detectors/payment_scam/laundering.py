@@ -6,7 +6,7 @@ from polars import col
 from phish_assets.chain.protocols import MIXER_DEPOSITS
 from phish_assets.chain.tokens import usd_value
 from phish_assets.detectors.detector import EVIDENCE, Sign, Unit
-from phish_assets.features.activity import DUST
+from phish_assets.features.money import DUST
 from phish_assets.frames import among
 
 LAUNDERING = Sign("mixed_takings", "The account put into a mixer what several others, or sales, brought in.", 0.6)

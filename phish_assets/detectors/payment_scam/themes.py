@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from phish_assets.features.activity import DUST
+from phish_assets.features.money import DUST
 from phish_assets.features.payments import inward, outward, time, value
 from phish_assets.features.profile import Profile
 from phish_assets.store.dataset import DAY
@@ -37,16 +37,17 @@ class Theme:
     title: str
     measures: list[Measure]
     shown_by: list[Rule]
-    about_sends: bool
+    needs: str | None  # the feature that counts the payments without which it has nothing to say
     says: Sentence
 
     def sentence(self, features: Features, coin: str = "ETH") -> str:
         """Return what one account's behavioural features say on this theme."""
-        if features["sends" if self.about_sends else "receipts"]:
+        is_about_sends = self.needs == "sends"
+        if not self.needs or features[self.needs]:
             said = self.says(features)
         else:
-            said = f"it has {'sent' if self.about_sends else 'received'} no payment of {eth(DUST)} or more"
-            said += "" if self.about_sends else " by ordinary transactions"
+            said = f"it has {'sent' if is_about_sends else 'received'} no payment of {eth(DUST)} or more"
+            said += "" if is_about_sends else " by ordinary transactions"
         return said.replace(" ETH", f" {coin}")
 
     def against_usual(self, features: Features, usual: Profile) -> list[Comparison]:
@@ -67,9 +68,11 @@ class Theme:
 THEMES_BY_NAME: dict[str, Theme] = {}
 
 
-def _theme(title: str, measures: list[Measure], shown_by: list[Rule], sends: bool = False) -> Callable[[Sentence], Any]:
+def _theme(
+    title: str, measures: list[Measure], shown_by: list[Rule], needs: str | None = "receipts"
+) -> Callable[[Sentence], Any]:
     """Register a sentence as the theme of its name, which is also that of a group of behavioural features."""
-    return lambda says: THEMES_BY_NAME.setdefault(says.__name__[1:], Theme(title, measures, shown_by, sends, says))
+    return lambda says: THEMES_BY_NAME.setdefault(says.__name__[1:], Theme(title, measures, shown_by, needs, says))
 
 
 def with_peak(paid: pl.DataFrame) -> pl.DataFrame:
@@ -84,8 +87,15 @@ def _days(days: float) -> str:
     return duration(days * 24)
 
 
+def _worth(f: Features, feature: str) -> str:
+    """Return an amount of money, without passing tokens off as the coin."""
+    if f["unpriced_receipts"]:
+        return "money of unknown worth"
+    return f"about {eth(f[feature])} in value" if f["token_receipts"] else eth(f[feature])
+
+
 def _unknown_balance(f: Features) -> str:
-    if f["unseen_income_eth"]:
+    if f["unseen_income_eth"] and not f["token_receipts"]:
         return f"it sent {eth(f['unseen_income_eth'])} more than was seen to arrive, so some of its income is unseen"
     return "its balance is unknown"
 
@@ -100,7 +110,7 @@ def _unknown_balance(f: Features) -> str:
 )
 def _senders(f: Features) -> str:
     if f["distinct_senders"] == 1:
-        return f"all {eth(f['eth_received'])} came from one sender"
+        return f"all {_worth(f, 'eth_received')} came from one sender"
     once = (
         "all"
         if f["one_time_senders"] == f["distinct_senders"]
@@ -108,7 +118,7 @@ def _senders(f: Features) -> str:
         if f["one_time_senders"]
         else "none"
     )
-    return f"{counted(f['distinct_senders'], 'sender')} paid {eth(f['eth_received'])}, {once} of them only once"
+    return f"{counted(f['distinct_senders'], 'sender')} paid {_worth(f, 'eth_received')}, {once} of them only once"
 
 
 @_theme(
@@ -182,9 +192,10 @@ def _roundness(f: Features) -> str:
     ],
 )
 def _amounts(f: Features) -> str:
-    text = (
-        f"payments received were typically {eth(f['median_receipt_eth'])} and at most {eth(f['largest_receipt_eth'])}"
-    )
+    typical, largest = _worth(f, "median_receipt_eth"), _worth(f, "largest_receipt_eth")
+    text = f"payments received were typically {typical} and at most {largest}"
+    if f["unpriced_receipts"]:
+        text = f"the largest payment received was {f['largest_against_median']:,.1f} times a typical one"
     return text + (
         f", {percent(f['repeated_amount_share'])} of them in repeated amounts" if f["repeated_amount_share"] else ""
     )
@@ -217,9 +228,10 @@ def _rhythm(f: Features) -> str:
 )
 def _holding(f: Features) -> str:
     if f["median_hours_held"] is None:
-        return f"no payment has been sent since {eth(f['eth_received'])} came in"
+        return f"no payment has been sent since {_worth(f, 'eth_received')} came in"
     if f["followed_within_an_hour"] >= 0.5:
-        return f"{percent(f['followed_within_an_hour'])} of the ETH received was followed by a send within the hour"
+        money = "money" if f["token_receipts"] else "ETH"
+        return f"{percent(f['followed_within_an_hour'])} of the {money} received was followed by a send within the hour"
     kept = _unknown_balance(f) if f["kept_share"] is None else f"{percent(f['kept_share'])} is unspent"
     return f"a payment typically waited {duration(f['median_hours_held'])} for the next send, and {kept}"
 
@@ -234,7 +246,7 @@ def _holding(f: Features) -> str:
         ("largest send that emptied the account", outward & (value > 9 * col("balance")), value),
         ("first send", outward, -time),
     ],
-    sends=True,
+    needs="sends",
 )
 def _cash_out(f: Features) -> str:
     waited = f["days_to_first_send"]
@@ -253,11 +265,29 @@ def _cash_out(f: Features) -> str:
         ("longest_recipient_days", "longest that one recipient kept being paid", _days),
     ],
     [("largest send", outward, value), ("latest send", outward, time)],
-    sends=True,
+    needs="sends",
 )
 def _recipients(f: Features) -> str:
-    text = f"{eth(f['eth_sent'])} went to {counted(f['distinct_recipients'], 'recipient')}"
+    text = f"{_worth(f, 'eth_sent')} went to {counted(f['distinct_recipients'], 'recipient')}"
     longest = f["longest_recipient_days"]
     return text + (
         f", one of them paid over {duration(longest * 24)}" if longest > 1 else ", none paid again after a day"
     )
+
+
+@_theme(
+    "Tokens and approvals",
+    [("token_share", "payments in tokens", percent), ("pulled_owners", "owners whose assets it moved", _count)],
+    [("largest payment", inward, value)],
+    needs=None,
+)
+def _assets(f: Features) -> str:
+    counts = [
+        ("token_receipts", "payment", "{} came in tokens"),
+        ("pulled_owners", "other owner", "it moved the assets of {}"),
+        ("nft_senders", "sender", "it passed on NFTs from {}"),
+        ("internal_senders", "contract", "{} paid it unasked"),
+        ("buyers", "payer", "{} got something in return"),
+    ]
+    said = [text.format(counted(f[name], noun)) for name, noun, text in counts if f[name]]
+    return ", and ".join(said) or "no token, NFT or approval is seen to play a part"

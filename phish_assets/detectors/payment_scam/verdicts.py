@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 from phish_assets.chain.facts import TIME
 from phish_assets.detectors.finding import MOST_REASONS
 from phish_assets.detectors.payment_scam.themes import THEMES_BY_NAME
-from phish_assets.features.activity import DUST, LEAST_PAYMENTS, activity, can_be_flagged, has_enough_history
+from phish_assets.features.activity import LEAST_PAYMENTS, activity, can_be_flagged, has_enough_history
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.features.flows import Indices
+from phish_assets.features.money import DUST, sources
 from phish_assets.features.payments import inward, payments, value
 from phish_assets.models.package import Model
 from phish_assets.store.dataset import Dataset
@@ -75,11 +76,13 @@ def _evidence(dataset: Dataset, flagged: NDArray[np.bool_]) -> pl.DataFrame:
     if not flagged.any():
         return pl.DataFrame(schema={"owner": pl.UInt32(), "evidence": pl.List(_PAYMENT)})
     unreturned = payments(dataset).filter(inward, ~pl.col("both_ways"), pl.lit(flagged).gather(pl.col("owner")))
-    paid = dataset.histories[unreturned["row"]].sort(-value, "time", "hash", "sender")
-    wei = (value * 1e9).round().cast(pl.Decimal(38, 0)) * 10**9
-    payment = pl.struct("hash", block_time=pl.from_epoch("time"), victim="sender", asset=None, amount=wei)
+    paid = sources(dataset, unreturned["row"]).hstack(unreturned.select("owner", "value"))
+    paid = paid.sort(-value, "time", "hash", "peer")
+    payment = pl.struct("hash", block_time=pl.from_epoch("time"), victim="peer", asset="asset", amount="amount")
     steps = paid.select("owner", evidence=payment.cast(_PAYMENT))
-    return steps.group_by("owner").agg(pl.col("evidence").head(MOST_EVIDENCE))
+    # No other table shows payments in tokens, so all of those are kept.
+    is_shown = (pl.int_range(pl.len()) < MOST_EVIDENCE) | pl.col("evidence").struct["asset"].is_not_null()
+    return steps.group_by("owner").agg(pl.col("evidence").filter(is_shown))
 
 
 def theme_weights(contributions: pl.DataFrame) -> NDArray[np.float64]:
