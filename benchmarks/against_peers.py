@@ -1,6 +1,6 @@
 """Our speed and F1 beside other implementations', in one run, on the accounts in PHISH_HOME.
 
-python benchmarks/against_peers.py PEERS [--only atgraphs|graphsage|walks|graph2vec|sf]
+python benchmarks/against_peers.py PEERS [--only atgraphs|graphsage|walks|grape|graph2vec|sf]
 
 PEERS is a folder for the peers' own environments, which are installed on first use. "Literal" is our
 implementation without the shortcuts that docs/studies.md lists.
@@ -41,6 +41,7 @@ from phish_assets.training.splits import held_out
 # karateclub's own pins have no wheels for Python 3.11.
 KARATECLUB_NEEDS = "networkx<3 numpy<2 scipy<1.12 gensim pandas scikit-learn tqdm python-louvain pygsp six Levenshtein"
 INSTALLS = {
+    "grape": [["ensmallen==0.8.100"]],
     "pecanpy": [["pecanpy==2.0.9", "numpy<2"]],
     "karateclub": [KARATECLUB_NEEDS.split(), ["--no-deps", "karateclub==1.2.3"]],
 }
@@ -88,8 +89,7 @@ def f1_of(data: Dataset, classifier: str, *embeddings: np.ndarray) -> Any:
 def walks(data: Dataset, peers: Path, folder: Path) -> None:
     graph = multidigraph(data)
     whole = Neighbours.of(graph, leaves=True)
-    one_way = whole.pairs.filter(whole.pairs["node"] < whole.pairs["neighbour"]).select("node", "neighbour")
-    one_way.write_csv(folder / "edges.tsv", separator="\t", include_header=False)
+    _write_edges(whole, folder)
     second_order = ["SparseOTF", *(["PreComp"] if np.sum(np.diff(whole.starts) ** 2) < MOST_PRECOMPUTED else [])]
     for work, p, q, modes in (("DeepWalk", 1, 1, ["FirstOrderUnweighted"]), ("node2vec", 0.25, 0.75, second_order)):
         settings = [WalkSettings(p=p, q=q, literal=literal) for literal in (False, True)]
@@ -98,6 +98,22 @@ def walks(data: Dataset, peers: Path, folder: Path) -> None:
         mode = min(runs, key=lambda mode: runs[mode][1])
         vectors, seconds = zip(*ours, runs[mode], strict=True)
         report(work, f"PecanPy {mode}", seconds, f1_of(data, "random_forest", *vectors))
+
+
+def grape(data: Dataset, peers: Path, folder: Path) -> None:
+    """GRAPE is fastest with a narrow window, so it gets one."""
+    graph = multidigraph(data)
+    _write_edges(Neighbours.of(graph, leaves=True), folder)
+    settings = [WalkSettings(literal=literal) for literal in (False, True)]
+    ours = [timed(lambda s=s: embed(Neighbours.of(graph, s.literal), "unbiased", s)) for s in settings]
+    for window in (1, 2):
+        vectors, seconds = zip(*ours, run_peer(peers, "grape", len(data), folder, window, 1, 1), strict=True)
+        report("DeepWalk", f"GRAPE, window {window}", seconds, f1_of(data, "random_forest", *vectors))
+
+
+def _write_edges(whole: Neighbours, folder: Path) -> None:
+    one_way = whole.pairs.filter(whole.pairs["node"] < whole.pairs["neighbour"]).select("node", "neighbour")
+    one_way.write_csv(folder / "edges.tsv", separator="\t", include_header=False)
 
 
 def graphsage(data: Dataset, peers: Path, folder: Path) -> None:
@@ -147,7 +163,7 @@ def whole_graphs(method: str, data: Dataset, peers: Path, folder: Path) -> None:
 
 
 def main() -> None:
-    contests = {"atgraphs": building, "graphsage": graphsage, "walks": walks}
+    contests = {"atgraphs": building, "graphsage": graphsage, "walks": walks, "grape": grape}
     contests |= {method: partial(whole_graphs, method) for method in ("graph2vec", "sf")}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peers", type=Path)

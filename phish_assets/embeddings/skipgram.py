@@ -1,12 +1,11 @@
-"""Walk embeddings: gensim's skip-gram over random walks."""
+"""Walk embeddings: skip-gram over random walks."""
 
-import tempfile
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
+from threading import Lock
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
 from phish_assets.embeddings.timed import Embedding, Vectors, timed
 from phish_assets.graphs.neighbours import Neighbours, neighbours
@@ -14,6 +13,8 @@ from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import (
     cached_on_disk,
 )
+
+_BUILDING = Lock()  # threads share one graph
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,19 @@ class WalkSettings:
 @cached_on_disk
 def walk_embedding(dataset: Dataset, strategy: str, settings: WalkSettings) -> Embedding:
     """A vector per account of the dataset; zero for one that no walk can leave."""
-    return timed(embed, neighbours(dataset, settings.literal), strategy, settings)
+    with _BUILDING:
+        graph = neighbours(dataset, settings.literal)
+    return timed(embed, graph, strategy, settings)
+
+
+def walk_embeddings(dataset: Dataset, strategies: Iterable[str], settings: WalkSettings) -> list[Embedding]:
+    """Return an embedding for each strategy. Each trains in a thread of its own, so every run gives the same."""
+    with ThreadPoolExecutor() as threads:
+        return list(threads.map(lambda strategy: walk_embedding(dataset, strategy, settings), strategies))
 
 
 def embed(graph: Neighbours, strategy: str, settings: WalkSettings) -> Vectors:
+    from phish_assets.embeddings.negative_sampling import train
     from phish_assets.embeddings.walks import random_walks
 
     random = np.random.default_rng(settings.seed)
@@ -53,24 +63,5 @@ def embed(graph: Neighbours, strategy: str, settings: WalkSettings) -> Vectors:
         rounds = settings.walks * (1 if settings.literal else 2)
         origins = np.concatenate([random.permutation(origins) for _ in range(rounds)])
         walks = random_walks(graph, strategy, origins, settings.length, settings.seed, settings.p, settings.q)
-        _train(walks, vectors, settings)
+        train(walks, vectors, settings.window, settings.seed)
     return vectors[: graph.held] * connected[: graph.held, None]
-
-
-def _train(walks: NDArray[np.int32], vectors: Vectors, settings: WalkSettings) -> None:
-    from gensim.models import Word2Vec
-
-    counts = np.bincount(walks.ravel())
-    visited = np.flatnonzero(counts)
-    # With more than one worker the result would differ from run to run.
-    model = Word2Vec(
-        vector_size=settings.dimensions, window=settings.window, sg=1, min_count=1, workers=1, seed=settings.seed
-    )
-    model.build_vocab_from_freq(dict(zip(map(str, visited.tolist()), counts[visited].tolist(), strict=True)))
-    nodes = np.array(model.wv.index_to_key, dtype=np.int64)
-    model.wv.vectors[:] = vectors[nodes]
-    with tempfile.TemporaryDirectory() as folder:
-        corpus = Path(folder, "walks.txt")  # gensim reads a file without Python's help, and so much faster
-        pl.from_numpy(walks, orient="row").write_csv(corpus, separator=" ", include_header=False)
-        model.train(corpus_file=str(corpus), total_words=walks.size, epochs=1)
-    vectors[nodes] = model.wv.vectors

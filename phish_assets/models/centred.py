@@ -10,10 +10,13 @@ from pathlib import Path
 from typing import Any, Protocol, Self
 
 import numpy as np
+import polars as pl
 
 from phish_assets.features.flows import Floats, Indices
+from phish_assets.features.payments import payments as payments_of
 from phish_assets.graphs.centred import ACCOUNT_FEATURES, PAYMENT_FEATURES, centred_graphs
 from phish_assets.graphs.graph_set import GraphSet
+from phish_assets.models.behaviour import credence
 from phish_assets.models.detector import probability
 from phish_assets.models.examples import training_examples
 from phish_assets.models.graph_classifier import GraphClassifier, batches, scaling, standardised
@@ -98,6 +101,32 @@ class ArrayMessages:
         return [total / counts.clip(1), largest]
 
 
+class _WithoutEachPayment(ArrayMessages):
+    """Reads each graph out once for each of its payments, with that payment hidden from the centre and the pools."""
+
+    def __init__(self, graphs: GraphSet) -> None:
+        super().__init__(graphs)
+        self._graph = np.repeat(np.arange(len(graphs)), np.diff(self._offsets))
+        self._centre = self.centres[self._graph]
+        self.centres = graphs.nodes + np.arange(len(self._graph))  # a copy of the centre for each payment
+        self.accounts = np.vstack([self.accounts, self.accounts[self._centre]])
+
+    def mean_over(self, relation: str, states: Matrix) -> Matrix:
+        means = super().mean_over(relation, states)
+        if relation in TO_ACCOUNTS:
+            is_heard = (self._paths[:, TO_ACCOUNTS[relation]] == self._centre)[:, None]
+            heard = np.bincount(self._graph, is_heard[:, 0])[self._graph, None]
+            means[self.centres] = (means[self._centre] * heard - states * is_heard) / (heard - is_heard).clip(1)
+        return means
+
+    def pooled(self, payments: Matrix) -> list[Matrix]:
+        mean, largest = (pool[self._graph] for pool in super().pooled(payments))
+        counts, is_largest = np.diff(self._offsets)[self._graph, None], payments == largest
+        is_alone = is_largest & (super().pooled(is_largest * 1.0)[0][self._graph] * counts < 1.5)
+        second = super().pooled(payments * ~is_largest)[1][self._graph]  # no state is negative
+        return [(mean * counts - payments) / (counts - 1).clip(1), np.where(is_alone, second, largest)]
+
+
 @dataclass(kw_only=True)
 class CentredDetector(GraphClassifier):
     """The mean of several small networks. Longer training fits the known normal accounts too closely."""
@@ -135,14 +164,26 @@ class CentredDetector(GraphClassifier):
         return self
 
     def predict(self, dataset: Dataset, rows: Indices) -> Floats:
-        return probability(self.log_odds(dataset, rows))
+        return probability(self.log_odds(dataset, rows)) * credence(dataset, rows)
 
     def log_odds(self, dataset: Dataset, rows: Indices) -> Floats:
+        return self._logits(self.graphs(dataset, rows), ArrayMessages)
+
+    def payment_pushes(self, dataset: Dataset, rows: Indices) -> pl.DataFrame:
+        """A payment's push is what the log-odds lose when the network does not hear of it."""
+        graphs, every = self.graphs(dataset, rows), self.all_graphs(dataset)
+        numbered = replace(every, transaction_features=np.arange(len(every.paths)))  # type: ignore[arg-type]
+        read = numbered.thinned(self.most_transactions).take(rows).transaction_features
+        whole = np.repeat(self.log_odds(dataset, rows), np.diff(graphs.transaction_offsets))
+        pushes = whole - self._logits(graphs, _WithoutEachPayment)
+        return payments_of(dataset)[read].with_columns(push=pushes.round(8))
+
+    def _logits(self, graphs: GraphSet, reading: type[ArrayMessages]) -> Floats:
         members = [
             {name.split(".")[1]: array for name, array in self.weights.items() if name.startswith(f"{member}.")}
             for member in range(self.members)
         ]
-        messages = map(ArrayMessages, batches(self._scaled(self.graphs(dataset, rows)), 256))
+        messages = map(reading, batches(self._scaled(graphs), 256))
         means = [
             np.mean([logits(member, self.layers, batch, np.asarray) for member in members], 0) for batch in messages
         ]

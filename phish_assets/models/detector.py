@@ -41,6 +41,10 @@ class Detector(ABC):
         """Return what each behavioural feature adds to each row's log-odds, or None if the model gives no reasons."""
         return None
 
+    def payment_pushes(self, dataset: Dataset, rows: Indices) -> pl.DataFrame | None:
+        """Return some of these accounts' `payments`, each with its `push` on the log-odds, if the model can tell."""
+        return None
+
     def embedding_seconds(self, dataset: Dataset) -> float:
         """Compute the label-free embeddings that all fits share, if there are any, and say how long they took."""
         return 0.0

@@ -57,8 +57,8 @@ RECIPES = {
     "centred": Recipe(
         "phish_assets.models.centred:CentredDetector",
         "Our variant of the ATGraph paper's network, which reads an Ethereum account's payments but no date.",
-        why_not_promotable="It gives no reasons for its scores.",
-        inputs=("centred_dataset",),
+        promotable=True,
+        inputs=("centred_dataset", "behaviour_features"),
         kinds=frozenset({"pytorch", "dgl"}),
     ),
     "blend": Recipe(

@@ -11,7 +11,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from phish_assets.embeddings.skipgram import walk_embedding
+from phish_assets.embeddings.skipgram import walk_embeddings
 from phish_assets.embeddings.timed import Embedding, Vectors
 from phish_assets.errors import PhishError
 from phish_assets.features.flows import Floats, Indices
@@ -54,8 +54,8 @@ class T2A2vec(WalkDetector):
 
     def _embeddings(self, dataset: Dataset) -> list[tuple[float, Embedding]]:
         weights = {"amount": self.alpha, "time": self.beta, "type": self.gamma, "unbiased": 1.0}
-        wanted = weights.items() if self.use_embeddings else ()
-        return [(weight, walk_embedding(dataset, name, self.walk_settings)) for name, weight in wanted]
+        embeddings = walk_embeddings(dataset, weights if self.use_embeddings else (), self.walk_settings)
+        return list(zip(weights.values(), embeddings, strict=False))
 
     def _fuse(self, dataset: Dataset) -> Vectors:
         """Equation 15."""

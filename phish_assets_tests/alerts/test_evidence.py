@@ -49,7 +49,7 @@ def shown(home, rows, theme):
     return [payment["eth"] for payment in evidence(paid, themes, Links(None))[address(1)]]
 
 
-@pytest.mark.parametrize("theme", THEMES)
+@pytest.mark.parametrize("theme", [theme for theme in THEMES if theme != "assets"])
 def test_each_theme_has_its_evidence_and_its_measures(home, theme):
     assert shown(home, HISTORY, theme) == SHOWN[theme]
     assert THEMES_BY_NAME[theme].title

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import dgl
 import numpy as np
 import polars as pl
@@ -7,19 +5,23 @@ import pytest
 import torch
 from dgl.nn import GINConv, GraphConv, SAGEConv
 
+from phish_assets.detectors.payment_scam import predictions
 from phish_assets.errors import PhishError
+from phish_assets.features.profile import Profile
 from phish_assets.graphs.centred import centred_graphs
+from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.models.atgraph import AGGREGATORS, ATGraphDetector
 from phish_assets.models.centred import ArrayMessages, logits, weight_shapes
 from phish_assets.models.detector import fitted
+from phish_assets.models.graph_classifier import standardised
 from phish_assets.models.networks.centred import CentredNetwork
 from phish_assets.models.networks.layers import LAYERS, Neighbourhood
-from phish_assets.models.package import load_detector, save_detector
+from phish_assets.models.package import Model, load_detector, save_detector
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import Dataset
 from phish_assets.training.metrics import classification_metrics
 from phish_assets.training.splits import held_out
-from phish_assets_tests.helpers import dataset, simulated_dataset, tx
+from phish_assets_tests.helpers import address, dataset, simulated_dataset, tx
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +63,6 @@ def test_a_bad_combination_fails_at_construction():
 def test_the_centred_network_is_the_same_on_dgl_and_on_numpy(layers):
     rows = [tx(2, 1, 1, 0), tx(3, 1, 2, 60), tx(1, 2, 2.5, 999), tx(7, 8, 1, 0)]
     graphs = centred_graphs(dataset([5, 1, 6, 7, 9], rows))  # 5, 6 and 9 have no payment
-    graphs = replace(graphs, transaction_features=np.nan_to_num(graphs.transaction_features))  # as scaling does
     network = CentredNetwork(weight_shapes(graphs, layers, 8), layers, dropout=0, seed=0)
     weights = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
     on_dgl = network(network.prepare(graphs)).detach().numpy()
@@ -86,6 +87,24 @@ def test_no_model_reads_the_label_of_a_test_account(name, data):
     blind = Dataset(data.accounts.with_columns(pl.when(trained_on).then(pl.col("label", "source"))), data.histories)
     scores = [fitted(RECIPES[name].new(), d, split.train).predict(d, split.test) for d in (data, blind)]
     assert np.array_equal(*scores)
+
+
+def test_a_payments_push_is_what_the_network_loses_without_it(data):
+    detector = fitted(RECIPES["centred"].new(), data, held_out(data).train)
+    account = dataset([1], [tx(2, 1, 1, 0), tx(3, 1, 2, 60), tx(4, 1, 0.3, 500), tx(1, 5, 2.5, 999)])
+    graphs, only = centred_graphs(account), np.array([0])
+    weights = {name[2:]: array for name, array in detector.weights.items() if name.startswith("0.")}
+    accounts = standardised(graphs.node_features, detector.weights["account_scale"])
+    paid = standardised(graphs.transaction_features, detector.weights["payment_scale"])
+
+    def log_odds(kept):
+        part = GraphSet(graphs.node_offsets, np.array([0, len(kept)]), graphs.paths[kept], accounts, paid[kept])
+        return logits(weights, 1, ArrayMessages(part), np.asarray).item()
+
+    lost = [log_odds([0, 1, 2, 3]) - log_odds([kept for kept in range(4) if kept != gone]) for gone in range(4)]
+    assert detector.payment_pushes(account, only)["push"].to_list() == pytest.approx(lost, abs=1e-6)
+    (reasons,) = predictions(account, Model("centred", "v", detector, 0.0, Profile({})))["reasons"]
+    assert address(2 + int(np.argmax(lost))) in reasons.split("; ")[0] and "its score" in reasons
 
 
 def test_t2a2vec_refuses_an_account_outside_its_network(data):

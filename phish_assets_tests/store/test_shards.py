@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from distributed import Client, LocalCluster
 
+from phish_assets.detectors.payment_scam import predictions
 from phish_assets.engine.predicting import snapshot_predictions
 from phish_assets.errors import PhishError
 from phish_assets.features.behaviour import behaviour_features
@@ -19,7 +20,7 @@ from phish_assets.graphs.graph_set import graph_sizes
 from phish_assets.sources.simulation import SimulatedChain
 from phish_assets.store import pruning, shards
 from phish_assets.store.derived_files import StoredDataset
-from phish_assets.store.histories import held_accounts, read_dataset
+from phish_assets.store.histories import read_dataset
 from phish_assets.store.landing import land, landed, withdraw
 from phish_assets.store.load import load
 from phish_assets.store.snapshots import open_snapshot, take_snapshot
@@ -47,9 +48,10 @@ def assert_as_rebuilt(home, day, map=map):
     snapshot, whole = take_snapshot(home, day), read_dataset(home, day)
     for derive in (account_features, behaviour_features, partial(graph_sizes, build=atgraphs)):
         assert snapshot.table(derive, map).equals(derive(whole))
-    scores = predicted(whole, held_accounts(home, day)["history_until"], MODEL)
+    scores = predictions(whole, MODEL)
     assert snapshot_predictions(snapshot, MODEL, map).select(scores.columns).equals(scores)
     assert snapshot.dataset().histories.equals(whole.histories)
+    assert snapshot.dataset().effects.equals(whole.effects)
     return snapshot
 
 

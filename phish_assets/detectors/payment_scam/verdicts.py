@@ -61,14 +61,37 @@ def predictions(dataset: Dataset, model: Model) -> pl.DataFrame:
 
 def _explained(dataset: Dataset, model: Model, judged: Indices, flagged: NDArray[np.bool_]) -> pl.DataFrame:
     """Return the leading `themes` of each account that gets a verdict, and as `reasons` a sentence on each."""
-    if not len(judged) or (contributions := model.detector.contributions(dataset, judged)) is None:
+    if not len(judged):
         return _EXPLAINED.to_frame()
+    if (contributions := model.detector.contributions(dataset, judged)) is None:
+        pushes = model.detector.payment_pushes(dataset, judged)
+        return _EXPLAINED.to_frame() if pushes is None else _by_payments(dataset, pushes, flagged)
     themes = [*map(leading_themes, theme_weights(contributions), flagged[judged])]
     reasons = [
         "; ".join(dict.fromkeys(THEMES_BY_NAME[theme].sentence(account) for theme in leading))
         for account, leading in zip(behaviour_features(dataset)[judged].iter_rows(named=True), themes, strict=True)
     ]
     return pl.DataFrame({"owner": judged, "themes": themes, "reasons": reasons}, _EXPLAINED)
+
+
+def _by_payments(dataset: Dataset, pushes: pl.DataFrame, flagged: NDArray[np.bool_]) -> pl.DataFrame:
+    """Return as `reasons` the payments that moved each account's score furthest towards its verdict."""
+    support = pl.when(pl.lit(flagged).gather(pl.col("owner"))).then("push").otherwise(-pl.col("push"))
+    place = pl.int_range(pl.len()).over("owner")
+    leading = pushes.sort("owner", -support, "row").filter((place == 0) | ((place < MOST_REASONS) & (support > 0)))
+    named = sources(dataset, leading["row"]).hstack(leading.select("owner", "inward", "value", "push"))
+    reason = pl.format(
+        "the payment of {} {} {} ({}) {} its score",
+        pl.when(pl.col("asset").is_null())
+        .then(pl.format("{} ETH", value.round_sig_figs(3)))
+        .otherwise(pl.lit("tokens")),
+        pl.when(inward).then(pl.lit("from")).otherwise(pl.lit("to")),
+        pl.col("peer").fill_null("a new contract"),
+        pl.coalesce("hash", pl.from_epoch("time").dt.to_string("%F %T")),
+        pl.when(pl.col("push") > 0).then(pl.lit("raised")).otherwise(pl.lit("lowered")),
+    )
+    reasons = named.group_by("owner").agg(reasons=reason.str.join("; "))
+    return reasons.select("owner", themes=pl.lit([], pl.List(pl.String)), reasons="reasons")
 
 
 def _evidence(dataset: Dataset, flagged: NDArray[np.bool_]) -> pl.DataFrame:
