@@ -10,19 +10,24 @@ from phish_assets.store.derived_files import cached_on_disk, memoize
 
 LEAST_PAYMENTS = 5  # to say that an account looks ordinary
 LEAST_PAYMENTS_TO_FLAG = 3  # two victims and a cash-out can already look like a scam
+LEAST_RECEIPTS_TO_FLAG = 2  # in a short history; being paid once and spending it is what every new wallet does
 
 
 @cached_on_disk
 def activity(dataset: Dataset) -> pl.DataFrame:
-    """Return each account's `transactions`, its `payments` in any asset, and its `first` and `last` time."""
+    """Return each account's `transactions`, `payments` and `receipts` in any asset, and its `first` and `last` time."""
     counted = dataset.histories.group_by("owner").agg(
         transactions=pl.len(),
         first=pl.col("time").min(),
         last=pl.col("time").max(),
     )
-    paid = money(dataset).group_by("owner").agg(payments=pl.col("paid").sum())
+    paid = (
+        money(dataset)
+        .group_by("owner")
+        .agg(payments=pl.col("paid").sum(), receipts=(pl.col("paid") & pl.col("received")).sum())
+    )
     table = dataset.per_account(counted).hstack(dataset.per_account(paid))
-    return table.select(pl.col("transactions", "payments").fill_null(0), "first", "last")
+    return table.select(pl.col("transactions", "payments", "receipts").fill_null(0), "first", "last")
 
 
 def has_enough_history(dataset: Dataset) -> NDArray[np.bool_]:
@@ -32,7 +37,9 @@ def has_enough_history(dataset: Dataset) -> NDArray[np.bool_]:
 
 def can_be_flagged(dataset: Dataset) -> NDArray[np.bool_]:
     """Return whether each account has enough history for a score above the threshold to count."""
-    return (activity(dataset)["payments"] >= LEAST_PAYMENTS_TO_FLAG).to_numpy()
+    counts = activity(dataset)
+    is_telling = (counts["payments"] >= LEAST_PAYMENTS_TO_FLAG) & (counts["receipts"] >= LEAST_RECEIPTS_TO_FLAG)
+    return has_enough_history(dataset) | is_telling.to_numpy()
 
 
 @memoize

@@ -16,8 +16,8 @@ _rounded = pl.col("rounded")
 def payments(dataset: Dataset) -> pl.DataFrame:
     """Return a row for each account and payment, in time order, with the `row` and `asset` of `money`.
 
-    Times count from the account's first payment, and `peer` is a number, so that neither the date nor an
-    address can reach a feature. `balance` is what the account held of that asset after the payment, or null if that is unknown.
+    Times count from the account's first payment, and `peer` is a number, so that neither the date nor an address can
+    reach a feature. `balance` is what the account held of that asset after the payment, or null if that is unknown.
     """
     paid = _plain(dataset)
     rows = paid.hstack(_balances(dataset, paid)).lazy().with_columns(time=time - time.min().over("owner"))

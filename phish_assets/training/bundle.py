@@ -44,9 +44,8 @@ def train_bundled(dataset: Dataset) -> Model:
     """Return the bundled recipe, trained on all but the hold-out."""
     model, rows = train_model(BUNDLED_RECIPE, dataset), held_out(dataset).train
     scores = normal_scores(dataset, rows, out_of_fold_scores(RECIPES[BUNDLED_RECIPE].new(), dataset, rows))
-    return replace(model, version=model.version.replace(BUNDLED_RECIPE, "bundled"), normal_scores=scores).at_budget(
-        BUDGET
-    )
+    bundled = replace(model, version=model.version.replace(BUNDLED_RECIPE, "bundled"), normal_scores=scores)
+    return bundled.at_budget(BUDGET)
 
 
 def normal_scores(dataset: Dataset, rows: Indices, scores: Floats) -> dict[str, list[float]]:
