@@ -43,7 +43,8 @@ def measure_flags(home: Home, day: date, map: Map = map) -> tuple[pl.DataFrame, 
     # Links are too slow to find once for each fold, so only those to the detectors' own flags are measured.
     asked = predictions.filter(among("address", pl.concat([labelled, labels["address"]])))
     if asked.height and policy.mode(LINKED) != OFF:
-        linked = with_links(Assessment.of(asked, blind, blind_standings), home, day, wide).findings.filter(kind=LINKED)
+        assessed = with_links(Assessment.of(asked, blind, blind_standings), home, day, wide, with_evidence=False)
+        linked = assessed.findings.filter(kind=LINKED)
         unaided = pl.concat([unaided, linked.select("kind", "address", "score", sign="kind")], how="diagonal")
     untaught = flags_in(wide.apply(unaided)).join(labels.select("address", kind="taught"), ["address", "kind"], "anti")
     save_verdicts(home, day, verdicts := analysts_verdicts(untaught, labels))

@@ -1,8 +1,10 @@
 """The registry and tracking, against a real MLflow."""
 
 import shutil
+import sys
 from dataclasses import replace
 
+import mlflow
 import polars as pl
 import pytest
 
@@ -154,6 +156,19 @@ def test_deleting_the_bundled_run_breaks_no_night(tracker, data):
     bundled = roll_back(tracker)[1]
     tracker.client.delete_run(tracker.find("bundled")[0].info.run_id)
     assert night(tracker, data, DAY2)[0] == bundled
+
+
+def test_a_model_with_an_old_releases_script_loads_beside_todays_package_and_scores_its_example(
+    backup, home, monkeypatch
+):
+    shutil.copytree(backup, home.root)
+    for script in home.artifacts.glob("*/models/*/artifacts/model_script.py"):
+        script.rename(script.with_name("served.py")).write_text("import phish_assets.alerts.scoring")
+        (card := script.with_name("MLmodel")).write_text(card.read_text().replace(script.name, "served.py"))
+    monkeypatch.setattr(sys, "path", [*sys.path])  # loading puts the model's own code first
+    promoted = alias(Tracker(home))
+    loaded = mlflow.pyfunc.load_model(f"models:/{REGISTERED_MODEL}@{ALIAS}")
+    assert loaded.predict(loaded.input_example)[["model", "transactions"]].to_numpy().tolist() == [[promoted, 5]]
 
 
 def test_a_lost_registry_does_not_demote_the_champion(tracker):
