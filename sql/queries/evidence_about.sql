@@ -1,12 +1,11 @@
 -- The evidence from blocks about the `asked` addresses. Of one that is not wanted `whole`, a sample of its users.
 WITH
-kept AS NOT MATERIALIZED (SELECT *, found_on <= $day - 30 AS dormant FROM kept_evidence_on($day)),
-crowded AS (
-    SELECT address, count(*) // $most + 1 AS one_in
-    FROM kept WHERE address IN (SELECT address FROM asked WHERE NOT whole)
-    GROUP BY address HAVING count(*) > $most
+own AS MATERIALIZED (FROM kept_evidence_on($day) JOIN asked USING (address)),
+sizes AS (SELECT address, (count(*) - 1) // $most + 1 AS one_in FROM own GROUP BY address),
+chosen AS (
+    SELECT * EXCLUDE (whole, one_in) FROM own JOIN sizes USING (address)
+    WHERE whole OR hash(coalesce(victim, counterparty, hash)) % one_in::UBIGINT = 0
+    UNION ALL BY NAME
+    FROM kept_evidence_on($day) WHERE NOT minor AND counterparty IN (SELECT address FROM asked WHERE whole)
 )
-SELECT * EXCLUDE (block_number, windowed, minor, found_on, one_in)
-FROM kept LEFT JOIN crowded USING (address)
-WHERE address IN (SELECT address FROM asked) AND hash(coalesce(victim, counterparty, hash)) % coalesce(one_in, 1)::UBIGINT = 0
-    OR counterparty IN (SELECT address FROM asked WHERE whole) AND NOT minor
+SELECT * EXCLUDE (block_number, windowed, minor, found_on), found_on <= $day - 30 AS dormant FROM chosen
