@@ -69,7 +69,9 @@ def _actions(calls: pl.DataFrame) -> pl.DataFrame:
     is_common = rows["input"].str.contains(_COMMON_LAYOUT)
     parts = [_common_actions(rows.filter(is_common))] if is_common.any() else []
     if not is_common.all():
-        others = rows.filter(~is_common).filter(data.str.contains_any(_HITS) | col("selector").is_in(_WHOLE_CALLS))
+        others = rows.filter(~is_common)
+        # This is four times as fast as finding where the hits are.
+        others = others.filter(data.str.contains("|".join(_HITS)) | col("selector").is_in(_WHOLE_CALLS))
         others = others.select("row", "input", "from_address", "to_address", starts=data.str.find_many(_HITS))
         decoded = [
             (row, position, *action)

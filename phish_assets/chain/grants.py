@@ -61,14 +61,14 @@ def _grants(facts: Facts) -> pl.DataFrame:
         )
     )
     both = pl.concat([logged, asked], how="diagonal_relaxed").drop_nulls(["owner", "token"])
-    given = both.sort("block_time", "block_number", "place").select(*GRANTS, "step").collect()
+    given = both.sort("block_time", "block_number", "place").select(*GRANTS, "step").collect(engine="in-memory")
     return _with_steps_added(given)
 
 
 def _with_steps_added(given: pl.DataFrame) -> pl.DataFrame:
     if not given["step"].count():
         return given
-    stepped = given.with_row_index().filter(col("step").is_not_null().any().over(_ALLOWANCE))
+    stepped = given.with_row_index().filter(among("owner", given.drop_nulls("step")["owner"]))
     allowances: dict[tuple[str, ...], int] = {}
     amounts = []  # in Python, as no column type adds uint256
     for *allowance, amount, step in stepped.select(*_ALLOWANCE, "amount", "step").iter_rows():

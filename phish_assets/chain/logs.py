@@ -60,11 +60,10 @@ def decode_logs(rows: pl.DataFrame) -> Facts:
     """
     topic, emitter = pl.col("topic0"), pl.col("address")
     is_topic = (pl.col(f"topic{index}").str.len_bytes().fill_null(0) == DIGITS + 2 for index in (1, 2, 3))
-    entitled = (~topic.is_in(topics) | emitter.is_in(emitters) for topics, emitters in _EMITTERS.items())
     logs = (
         conform(rows, LOGS)
         .with_row_index("row")
-        .filter(topic.is_in(TOPICS), ~emitter.is_in(COIN_EVENTS), *entitled)
+        .filter(topic.is_in(TOPICS), ~emitter.is_in(COIN_EVENTS))
         .with_columns(indexed=pl.sum_horizontal(is_topic), data=pl.col("data").cast(pl.Binary).bin.slice(2))
     )
     shapes = logs.partition_by("topic0", "indexed", as_dict=True).items()
@@ -96,6 +95,9 @@ def _decode(logs: pl.LazyFrame, event: str, indexed: int) -> pl.LazyFrame:
 
     first, second, third = (as_address(word(index)) for index in range(3))
     is_nft = indexed == 3  # ERC-721 shares ERC-20's events, but indexes the id
+    for events, emitters in _EMITTERS.items():
+        if event in events:
+            logs = logs.filter(pl.col("address").is_in(emitters))
     logs = logs.with_columns(entry=pl.lit(0, pl.Int64), token=pl.col("address"))
     if event == TRANSFER:
         columns = {"from_address": first, "to_address": second, "amount": as_uint256(word(2))}

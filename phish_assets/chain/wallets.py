@@ -23,6 +23,7 @@ ENTRY_POINTS = [  # ERC-4337's, in versions 0.6, 0.7 and 0.8
     "0x4337084d9e255ff0702461cf8895ce9e3b5ff108",
 ]
 _LONGEST_HEAD = 10  # words before a wrapped call's length: execTransaction has the most
+_HEAD_LENGTHS = {head: f"{head * 32:064x}" for head in range(2, _LONGEST_HEAD + 1)}  # as an offset gives them
 _ARGUMENTS_START, _ZERO = 10, "0" * DIGITS
 
 
@@ -62,9 +63,9 @@ def wrapped_target(digits: str, start: int) -> str | None:
         return None
     # ABI: a tuple of `head` words begins with the target, and one of the others points at the call's length.
     fields = set()
-    for head in range(2, _LONGEST_HEAD + 1):
+    for head, offset in _HEAD_LENGTHS.items():
         fields.add(before(head))
-        if f"{head * 32:064x}" in fields and before(head + 1).startswith(ADDRESS_PADDING) and contract(head + 1):
+        if offset in fields and before(head + 1).startswith(ADDRESS_PADDING) and contract(head + 1):
             return contract(head + 1)
     # Safe's multiSend packs the operation, target, value and length.
     return contract(3) if before(2) == _ZERO and before(3, 42).startswith("00") else None
