@@ -80,7 +80,7 @@ class MLflow(dg.ConfigurableResource):
         """Return what an MLflow run needs to lead back to this step."""
         return {
             "crawl_date": context.partition_key,
-            "code_version": str(context.op_def.code_version),
+            "code_version": str(context.op_def.output_defs[0].code_version),
             "dagster_run_id": context.run.run_id,
             "dagster_run_url": f"http://127.0.0.1:{Settings().dagster_port}/runs/{context.run.run_id}",
         }
