@@ -65,9 +65,9 @@ class HomeOnDate:
         """Return each account's own graph, by address."""
         return AccountGraphs(self.dataset, form)
 
-    def multidigraph(self) -> NamedGraph:
-        """Return the one network of all the accounts and their counterparties."""
-        return named_multidigraph(self.dataset)
+    def multidigraph(self, effects: bool = False) -> NamedGraph:
+        """Return the one network of all the accounts and their counterparties, with `effects` in every asset."""
+        return named_multidigraph(self.dataset, effects)
 
     def embedding(self, walk: Literal["amount", "time", "type", "unbiased"] = "unbiased") -> pl.DataFrame:
         """Return each account's `address` and `vector`, from one of T2A2vec's four kinds of walk."""

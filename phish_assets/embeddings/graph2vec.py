@@ -42,6 +42,19 @@ def weisfeiler_lehman(graphs: GraphSet) -> NDArray[np.int64]:
     return np.column_stack(rounds)
 
 
+def directed_labels(graphs: GraphSet) -> NDArray[np.int64]:
+    """As `weisfeiler_lehman`, but payers differ from payees, and similar degrees count as equal."""
+    source, target = graphs.edges
+    forward = csr_array((np.ones(len(source), dtype=np.uint64), (source, target)), (graphs.nodes, graphs.nodes))
+    sent, received = (np.round(2 * np.log2(1 + np.bincount(end, minlength=graphs.nodes))) for end in (source, target))
+    rounds, random = [np.unique(sent * 128 + received, return_inverse=True)[1]], np.random.default_rng(0)
+    for _ in range(ROUNDS):
+        own, payee, payer = random.integers(2**64, size=(3, rounds[-1].max() + 1), dtype=np.uint64)[:, rounds[-1]]
+        signature = pl.Series(own + forward @ payee + forward.T @ payer)
+        rounds.append(signature.rank("dense").to_numpy() + rounds[-1].max())
+    return np.column_stack(rounds)
+
+
 def documents(graphs: GraphSet, literal: bool) -> pl.DataFrame:
     """The `word`s of each `graph`, without rare ones.
 
@@ -49,7 +62,8 @@ def documents(graphs: GraphSet, literal: bool) -> pl.DataFrame:
     which leaves a small graph with none. By default a label stands once per doubling of its count instead.
     """
     owner = np.repeat(np.arange(len(graphs)), np.diff(graphs.node_offsets) * (ROUNDS + 1))
-    words = pl.DataFrame({"graph": owner, "word": weisfeiler_lehman(graphs).ravel()})
+    labels = weisfeiler_lehman(graphs) if literal else directed_labels(graphs)
+    words = pl.DataFrame({"graph": owner, "word": labels.ravel()})
     words = words.filter(pl.len().over("word") >= MIN_COUNT)
     if literal:
         return words

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from phish_assets.features.flows import moved_value
-from phish_assets.store.dataset import Dataset
+from phish_assets.store.dataset import EFFECT_KINDS, Dataset
 from phish_assets.store.derived_files import (
     cached_on_disk,
 )
 
 TYPE_WEIGHTS = {"transfer": 1, "call": 2, "create": 3}  # an unknown type weighs 1
+EDGE_KINDS = pl.Enum(["coin", *EFFECT_KINDS])
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,35 @@ class Multidigraph:
 
 def multidigraph(dataset: Dataset) -> Multidigraph:
     return Multidigraph(network_nodes(dataset), network_edges(dataset), len(dataset))
+
+
+def effect_multidigraph(dataset: Dataset) -> Multidigraph:
+    """Return the network over all effects. An edge has its source and target, its `worth` in the coin (null if that
+    is unknown), its `age` in seconds since the first edge of a held account at its ends, and its `kind`."""
+    account = pl.lit(dataset.accounts["address"]).gather(pl.col("owner"))
+    received, peer = pl.col("received"), pl.col("peer")
+    coin = dataset.histories.remove("failed").filter(pl.col("value") > 0).with_columns(_receiver(), kind=pl.lit("coin"))
+    effects = dataset.effects.drop_nulls("peer").with_columns(
+        sender=pl.when(received).then(peer).otherwise(account), receiver=pl.when(received).then(account).otherwise(peer)
+    )
+    key = ["kind", "sender", "receiver", "time", "hash", "value", "asset", "amount"]
+    rows = pl.concat([coin, effects], how="diagonal").select(
+        *key, age=pl.col("time") - pl.col("time").min().over("owner"), repeat=pl.int_range(pl.len()).over("owner", *key)
+    )
+    # A move between two held accounts stands in both histories.
+    rows = rows.group_by(*key, "repeat", maintain_order=True).agg(pl.col("age").max())
+    nodes = pl.concat([dataset.accounts["address"], rows["sender"], rows["receiver"]]).unique(maintain_order=True)
+    number = pl.col("sender", "receiver").cast(pl.Enum(nodes)).to_physical().cast(pl.UInt32)
+    edges = rows.with_columns(number).select(
+        source="sender", target="receiver", worth="value", age="age", kind=pl.col("kind").cast(EDGE_KINDS)
+    )
+    return Multidigraph(nodes.to_frame("address"), edges, len(dataset))
+
+
+def counterparties(dataset: Dataset) -> pl.DataFrame:
+    """Return each `owner` with each `peer` that it had a transaction with."""
+    peer = pl.when("received").then("sender").otherwise(_receiver())
+    return dataset.histories.select("owner", peer=peer).unique(maintain_order=True)
 
 
 def _receiver() -> pl.Expr:

@@ -13,7 +13,7 @@ from phish_assets.features.flows import flows
 from phish_assets.features.papers import ATGRAPH_FEATURES
 from phish_assets.graphs.dgl_support import NO_DGL, has_dgl
 from phish_assets.graphs.first_order import GRAPH_FORMS
-from phish_assets.graphs.multidigraph import multidigraph
+from phish_assets.graphs.multidigraph import EDGE_KINDS, effect_multidigraph, multidigraph
 from phish_assets.store.dataset import Dataset
 
 
@@ -59,12 +59,14 @@ class AccountGraphs(Mapping[str, NamedGraph]):
         return NamedGraph(built, nodes.tolist(), ATGRAPH_FEATURES, ["timestamp", "value"])
 
 
-def named_multidigraph(dataset: Dataset) -> NamedGraph:
+def named_multidigraph(dataset: Dataset, effects: bool = False) -> NamedGraph:
     """Return the whole network. Its first nodes are the dataset's accounts, in their order."""
-    network, names = multidigraph(dataset), ["amount", "time", "type"]
+    network = effect_multidigraph(dataset) if effects else multidigraph(dataset)
+    kinds = [(pl.col("kind") == kind).alias(kind) for kind in EDGE_KINDS.categories]
+    features = network.edges.select(["worth", "age", *kinds] if effects else ["amount", "time", "type"])
     ends = tuple(network.edges[end].cast(pl.Int64).to_numpy() for end in ("source", "target"))
-    graph = _dgl(ends, network.nodes.height, edge_features=network.edges.select(names).cast(pl.Float64).to_numpy())
-    return NamedGraph(graph, network.nodes["address"].to_list(), [], names)
+    graph = _dgl(ends, network.nodes.height, edge_features=features.cast(pl.Float64).to_numpy())
+    return NamedGraph(graph, network.nodes["address"].to_list(), [], features.columns)
 
 
 def _dgl(

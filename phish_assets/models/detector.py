@@ -27,7 +27,7 @@ class Detector(ABC):
 
     seed: int = 0
 
-    # False if a score needs the whole network, so that an address outside it cannot be scored.
+    # False if a score rests on the whole network, so that a history cannot be judged as it stood earlier.
     scores_new_accounts: ClassVar[bool] = True
 
     @abstractmethod

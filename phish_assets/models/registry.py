@@ -43,7 +43,7 @@ RECIPES = {
     "t2a2vec": Recipe(
         "phish_assets.models.t2a2vec:T2A2vec",
         "The T2A2vec paper's model: a random forest on each Ethereum account's walk embeddings and features.",
-        why_not_promotable="It can score only the accounts of the network that it was trained on.",
+        why_not_promotable="It learns an account's era from its counterparties, and gives no reasons.",
         inputs=("account_features", *(f"{walk}_walk_embedding" for walk in ("amount", "time", "type", "unbiased"))),
         kinds=frozenset({"scikitlearn"}),
     ),

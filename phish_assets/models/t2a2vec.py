@@ -7,15 +7,16 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from phish_assets.embeddings.skipgram import walk_embeddings
 from phish_assets.embeddings.timed import Embedding, Vectors
-from phish_assets.errors import PhishError
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.features.papers import t2a2vec_features
+from phish_assets.graphs.multidigraph import counterparties
 from phish_assets.models.classifiers import ShortMLP, load_estimators, new_classifier, phishing_scores, save_estimators
 from phish_assets.models.detector import signed_log
 from phish_assets.models.walks import WalkDetector
@@ -36,6 +37,7 @@ class T2A2vec(WalkDetector):
 
     def fit(self, dataset: Dataset, rows: Indices) -> Self:
         self._addresses, self._fused = dataset.accounts["address"], self._fuse(dataset)
+        self._dealings = counterparties(dataset).filter(pl.len().over("peer") > 1)
         self._scaler = make_pipeline(SimpleImputer(strategy="median", keep_empty_features=True), StandardScaler())
         labels = dataset.is_phishing[rows]
         self._layer: list[NDArray[Any]] = []
@@ -64,22 +66,43 @@ class T2A2vec(WalkDetector):
 
     def _represent(self, dataset: Dataset, rows: Indices) -> NDArray[Any]:
         """Equation 16: the fused embedding, joined to the BP network's hidden layer (equation 9)."""
-        addresses = dataset.accounts["address"].gather(rows)
-        if (unseen := addresses.filter(~addresses.is_in(self._addresses.implode()))).len():
-            raise PhishError(f"T2A2vec scores only accounts of the network that it embedded, and not {unseen[0]}.")
-        parts = [self._fused[addresses.replace_strict(self._addresses, np.arange(len(self._addresses))).to_numpy()]]
+        parts = [self._vectors(dataset, rows)]
         if self.use_features:
             weights, bias = self._layer
             parts.append(np.maximum(self._scaler.transform(_features(dataset, rows)) @ weights + bias, 0))
         return np.hstack(parts)
 
+    def _vectors(self, dataset: Dataset, rows: Indices) -> Vectors:
+        """An unseen account gets the mean of its neighbours, each of which is the mean of the accounts that it dealt
+        with. One that shares no neighbour with the network gets zeros, as an isolated account does."""
+        known = self._addresses.to_frame("peer").with_row_index("owner")
+        places = dataset.accounts["address"].gather(rows).replace_strict(known["peer"], known["owner"], default=None)
+        is_unseen = places.is_null().to_numpy()
+        vectors = self._fused[places.fill_null(0).to_numpy()]
+        if is_unseen.any():
+            dealings = pl.concat([known, self._dealings.join(known, on="peer", how="anti")])
+            shares = dealings.select("peer", embedded="owner", share=1 / pl.len().over("peer"))
+            asked = pl.DataFrame({"owner": rows[is_unseen], "row": np.flatnonzero(is_unseen)}).cast(pl.UInt32)
+            paths = (
+                asked.join(counterparties(dataset), on="owner").join(shares, on="peer").sort("row", "embedded", "peer")
+            )
+            paths = paths.select(pl.col("share") / pl.col("share").sum().over("row"), "row", "embedded")
+            share, *ends = (column.to_numpy() for column in paths)
+            means = csr_array((share, tuple(ends)), (len(rows), len(self._fused))) @ self._fused
+            vectors[is_unseen] = means[is_unseen]
+        return vectors
+
     def save(self, folder: Path) -> None:
         pl.DataFrame({"address": self._addresses, "vector": self._fused}).write_parquet(folder / "embedding.parquet")
+        self._dealings.write_parquet(folder / "dealings.parquet")
         save_estimators([self._scaler, self._layer, self._classifier], folder)
 
     def restore(self, folder: Path) -> Self:
         embedding = pl.read_parquet(folder / "embedding.parquet", glob=False)
         self._addresses, self._fused = embedding["address"], embedding["vector"].to_numpy()
+        dealings = folder / "dealings.parquet"  # earlier releases kept none
+        no_dealings = pl.DataFrame(schema={"owner": pl.UInt32, "peer": pl.String})
+        self._dealings = pl.read_parquet(dealings, glob=False) if dealings.exists() else no_dealings
         self._scaler, self._layer, self._classifier = load_estimators(folder)
         return self
 

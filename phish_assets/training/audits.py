@@ -10,7 +10,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.tree import DecisionTreeClassifier
 
 from phish_assets.features.activity import activity, has_enough_history
-from phish_assets.features.behaviour import behaviour_features
+from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.features.flows import Indices
 from phish_assets.features.papers import account_features
 from phish_assets.features.profile import Profile
@@ -113,11 +113,14 @@ def best_single_feature(dataset: Dataset) -> Audit:
 
 
 def ordinary_normals(dataset: Dataset, ordinary: Profile) -> Audit:
-    """A model says nothing sound about accounts outside the range of the normal ones that it saw."""
+    """A model says nothing sound about accounts outside the range of the normal ones that it saw.
+
+    Features of tokens and approvals are left out: few accounts have them, and which do depends on the collector.
+    """
     ours = normal_profile(dataset, held_out(dataset).train).percentiles
     outside = {
         name: ordinary.share_below(name, ours[name][5]) + ordinary.share_above(name, ours[name][95])
-        for name in ours.keys() & ordinary.percentiles.keys()
+        for name in (ours.keys() & ordinary.percentiles.keys()) - {*THEMES["assets"]}
     }
     worst = max(sorted(outside), key=outside.__getitem__)
     likeness = "unlike" if outside[worst] > MOST_UNFAMILIAR else "like"

@@ -6,7 +6,7 @@ from hypothesis import given
 
 from phish_assets.embeddings.graph2vec import weisfeiler_lehman
 from phish_assets.embeddings.line import line_embedding
-from phish_assets.embeddings.skipgram import WalkSettings, walk_embedding
+from phish_assets.embeddings.skipgram import WalkSettings, walk_embedding, walk_embeddings
 from phish_assets.embeddings.spectral import spectra
 from phish_assets.embeddings.walks import random_walks
 from phish_assets.graphs.first_order import GRAPH_FORMS
@@ -100,3 +100,13 @@ def test_weisfeiler_lehman_groups_nodes_as_the_textbook_does(rows):
     for ours in weisfeiler_lehman(graphs).T:
         assert len(set(zip(ours, labels, strict=True))) == len(set(ours)) == len(set(labels))
         labels = [(labels[n], frozenset(Counter(labels[m] for m in nodes).items())) for n, nodes in enumerate(around)]
+
+
+def test_embeddings_trained_side_by_side_equal_those_trained_alone():
+    rows = [tx(a, b, a, b) for a in range(1, 31) for b in range(1, a) if (a + b) % 3]
+    strategies, settings = ["amount", "time", "type", "unbiased"], WalkSettings(dimensions=8)
+    together = walk_embeddings(dataset(range(1, 31), rows), strategies, settings)
+    for strategy, embedding in zip(strategies, together, strict=True):
+        assert np.array_equal(
+            embedding.vectors, walk_embedding(dataset(range(1, 31), rows), strategy, settings).vectors
+        )

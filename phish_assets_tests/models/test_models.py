@@ -6,7 +6,6 @@ import torch
 from dgl.nn import GINConv, GraphConv, SAGEConv
 
 from phish_assets.detectors.payment_scam import predictions
-from phish_assets.errors import PhishError
 from phish_assets.features.profile import Profile
 from phish_assets.graphs.centred import centred_graphs
 from phish_assets.graphs.graph_set import GraphSet
@@ -107,7 +106,10 @@ def test_a_payments_push_is_what_the_network_loses_without_it(data):
     assert address(2 + int(np.argmax(lost))) in reasons.split("; ")[0] and "its score" in reasons
 
 
-def test_t2a2vec_refuses_an_account_outside_its_network(data):
-    detector = fitted(RECIPES["t2a2vec"].new(), data, held_out(data).train)
-    with pytest.raises(PhishError, match="only accounts of the network that it embedded"):
-        detector.predict(dataset([1], [tx(2, 1, 1, 0)]), np.array([0]))
+def test_t2a2vec_places_an_unseen_account_by_its_neighbours(data):
+    split = held_out(data)
+    detector = fitted(RECIPES["t2a2vec"].new(use_features=False), data, split.train)
+    renamed = Dataset(data.accounts.with_columns(pl.col("address") + " again"), data.histories)
+    assert classification_metrics(data.is_phishing[split.test], detector.predict(renamed, split.test))["auroc"] > 0.7
+    strangers = detector.predict(dataset([1, 3], [tx(2, 1, 1, 0), tx(4, 3, 9, 0)]), np.arange(2))
+    assert strangers[0] == strangers[1]

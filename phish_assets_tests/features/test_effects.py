@@ -1,0 +1,119 @@
+"""Datasets over effects: what counts as a payment, and that a model can learn a scam that is paid in tokens."""
+
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+from phish_assets.chain.chains import MAINNET
+from phish_assets.chain.facts import COVERAGE, ZERO_ADDRESS, conform
+from phish_assets.chain.token_facts import TOKEN_TRANSFERS, Facts
+from phish_assets.engine.predicting import dataset_of
+from phish_assets.features.behaviour import behaviour_features
+from phish_assets.features.payments import payments
+from phish_assets.graphs.multidigraph import effect_multidigraph
+from phish_assets.models.package import BUNDLED, Model
+from phish_assets.store.dataset import DAY, Dataset
+from phish_assets.store.histories import read_dataset
+from phish_assets.store.landing import land
+from phish_assets.store.load import load
+from phish_assets.store.snapshots import take_snapshot
+from phish_assets.training.audits import run_audits
+from phish_assets.training.contest import Entrant, contest
+from phish_assets.training.splits import held_out
+from phish_assets.training.training import BUDGET, train_model
+from phish_assets_tests.helpers import DAY1, DAY2, EPOCH, address, simulated_dataset, transactions, tx
+
+USDT = "0xdac17f958d2ee523a2206206994597c13d831ec7"
+NFT = address(77)
+
+
+def facts_of(accounts, rows, transfers):
+    spans = pl.DataFrame({"address": [*map(address, accounts)], "until": EPOCH + timedelta(999), "complete": True})
+    moved = pl.DataFrame(transfers, TOKEN_TRANSFERS).with_columns(amount_exact=True, occurrence=pl.lit(1, pl.Int32))
+    return Facts(coverage=conform(spans, COVERAGE), transactions=transactions(rows), token_transfers=moved)
+
+
+def dataset(facts):
+    return dataset_of(facts, facts["coverage"]["address"], MAINNET)
+
+
+def moved(sender, receiver, dollars, second, hash, **fields):
+    parties = {"from_address": address(sender), "to_address": address(receiver), "token": USDT, "standard": "erc20"}
+    when = {"hash": f"0x{hash:064x}", "block_time": EPOCH + timedelta(seconds=second)}
+    return parties | when | {"amount": str(round(dollars * 10**6))} | fields
+
+
+def minted(buyer, second, hash):
+    nft = {"token": NFT, "standard": "erc721", "amount": "1", "token_id": str(hash), "from_address": ZERO_ADDRESS}
+    return moved(0, buyer, 0, second, hash, **nft)
+
+
+def test_a_token_payment_has_its_worth_and_its_digits_but_dust_and_purchases_are_none():
+    swap = tx(1, 50, 0, 30)
+    transfers = [
+        moved(2, 1, 5_000, 0, 11),
+        moved(3, 1, 1_234.5, 10, 12),
+        moved(4, 1, 24, 20, 13),
+        moved(50, 1, 900, 30, 1),
+    ]
+    paid = payments(dataset(facts_of([1], [swap], transfers)))
+    assert paid.select("value", "digits", "asset").rows() == [(2.0, 1, USDT), (pytest.approx(0.4938), 5, USDT)]
+
+
+def test_a_payment_that_bought_something_is_a_sale():
+    rows = [tx(buyer, 77, 0.08, buyer) for buyer in (2, 3, 4)]
+    data = dataset(facts_of([77], rows, [minted(2, 2, hash=1), minted(3, 3, hash=2), minted(9, 4, hash=3)]))
+    assert behaviour_features(data).select("receipts", "buyers").row(0) == (1, 2)
+
+
+def test_the_network_has_each_move_once_with_its_kind_worth_and_age():
+    transfers = [moved(2, 1, 5_000, 60, 11), moved(2, 1, 0, 90, 12, token=NFT, standard="erc721", amount="1")]
+    network = effect_multidigraph(dataset(facts_of([1, 2], [tx(3, 1, 1.5, 0)], transfers)))
+    assert network.edges.rows() == [(2, 0, 1.5, 0, "coin"), (1, 0, 2.0, 60, "token"), (1, 0, None, 90, "nft")]
+
+
+def test_the_store_builds_the_same_effects_as_files_also_when_a_mint_arrives_later(home):
+    facts = facts_of([1, 77], [tx(2, 77, 0.08, 2), tx(3, 1, 1, 5)], [minted(2, 2, hash=1), moved(4, 1, 500, 9, 11)])
+    land(home, "export", DAY1, {kind: facts[kind] for kind in ("coverage", "transactions")})
+    load(home, DAY1)
+    assert take_snapshot(home, DAY1).dataset().effects.is_empty()
+    land(home, "logs", DAY2, {"token_transfers": facts["token_transfers"]})
+    load(home, DAY2)
+    expected = dataset(facts).effects
+    assert expected["kind"].to_list() == ["token", "sale"]
+    assert take_snapshot(home, DAY2).dataset().effects.equals(expected)
+    assert read_dataset(home, DAY2, [address(77)]).effects.drop("owner").equals(expected[1:].drop("owner"))
+
+
+def token_accounts(count):
+    """Odd accounts run an investment scam, whose few victims pay ever more. Even ones are paid steady wages."""
+    random, rows, transfers = np.random.default_rng(0), [], []
+    for account in range(1, count + 1):
+        born, payments_each = int(random.integers(60 * DAY)), random.integers(3, 6)
+        for payer in range(random.integers(2, 4)):
+            first = random.uniform(200, 2_000)
+            for turn in range(payments_each):
+                dollars = first * (random.uniform(2, 3) ** turn if account % 2 else random.uniform(0.9, 1.1))
+                second = born + int((turn + random.random()) * 9 * DAY)
+                transfers.append(moved(10**6 + 9 * account + payer, account, dollars, second, 10**6 + len(transfers)))
+        rows.append(tx(account, int(USDT, 16), 0, born + 50 * DAY))
+        transfers.append(moved(account, 10**7, 600, born + 50 * DAY, len(rows)))
+    data = dataset(facts_of(range(1, count + 1), rows, transfers))
+    labels = pl.Series(["phishing", "normal"] * (count // 2))
+    accounts = data.accounts.with_columns(label=labels, source=pl.lit("simulated"), collector=pl.lit("simulated"))
+    return Dataset(accounts, data.histories, data.effects)
+
+
+@pytest.mark.slow
+def test_a_new_scam_in_tokens_is_learnt_from_its_labels_and_wins_the_contest():
+    plain = simulated_dataset(accounts_per_day=25)
+    data, bundled = Dataset.concat([plain, token_accounts(400)]), Model.load(BUNDLED)
+    candidate, champion = (Entrant.of(model, data) for model in (train_model("behaviour", data), bundled))
+    test = held_out(data).test
+    is_new_scam = (test >= len(plain)) & data.is_phishing[test]
+    found = [np.mean(entrant.scores[is_new_scam] > entrant.threshold) for entrant in (champion, candidate)]
+    assert found[0] < 0.2 and found[1] > 0.8
+    verdict = contest(data, run_audits(data, ["behaviour"]), candidate, champion, BUDGET)
+    assert verdict.verdict == "promoted", verdict.why
