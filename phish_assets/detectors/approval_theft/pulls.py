@@ -64,8 +64,8 @@ def _unconsented(unit: Unit) -> pl.DataFrame:
         [paid.filter(consent=Consent.TRANSACTION.value)["hash"], bots.filter(among("hash", by_contracts))["hash"]]
     )
     # A token may tell any story about a call to itself.
-    hidden = parties.with_row_index().filter(col("consent").is_null(), col("asset") != col("contract"))
-    hidden = hidden.join(trades.to_frame(), on="hash", how="anti")["index"]
+    unasked = parties.with_row_index().filter(col("consent").is_null(), col("asset") != col("contract"))
+    hidden = unasked.join(trades.to_frame(), on="hash", how="anti")["index"]
     asked = parties["consent"].is_in([Consent.APPROVAL.value, Consent.ORDER.value]).arg_true()
     return unit.effects[pl.concat([asked, hidden])].filter(takes_something, col("credible").ne_missing(False))
 
