@@ -80,7 +80,7 @@ def _updated(
         before
         and renamed.is_empty()
         and before.held.to_series().equals(held)
-        and increments.dumps_among(new).is_empty()
+        and increments.dumps_among(home, new).is_empty()
     ):
         of_dumps = before.of_dumps
     else:

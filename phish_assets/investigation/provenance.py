@@ -29,7 +29,7 @@ def landed_files(home: Home, addresses: Sequence[str], hashes: Sequence[str]) ->
     if not home.warehouse.exists():
         return
     naming = query(home, named_query("batches_naming"), addresses=list(addresses), hashes=["", *hashes])["batch"]
-    for id in sorted({*naming, *dumps_among(loaded_files(home, today()))["batch"]}):
+    for id in sorted({*naming, *dumps_among(home, loaded_files(home, today()))["batch"]}):
         if (batch := Batch(home.landing / id)).folder.exists():
             imported = ", ".join(Path(path).name for path in batch.manifest.get("import", {}).get("paths", []))
             origin = batch.source if imported in ("", batch.source) else f"{batch.source}, from {imported}"

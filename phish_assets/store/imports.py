@@ -61,12 +61,19 @@ def land_import(
     """
     refuse_conflicts(home, source, facts)
     counts = {what: _distinct(kind, facts[kind]) for what, kind in COUNTED.items() if kind in facts}
+    unowned = any(rows["account"].has_nulls() for rows in facts.values() if "account" in rows.columns)
     listed = {
         kind: rows.with_columns(source=f"{source}/" + pl.col("source"))
         for kind, rows in facts.items()
         if "source" in rows.columns
     }
-    return land(home, source, crawl_date, {**facts, **listed, **require_chain(home)}, {"import": {**about, **counts}})
+    return land(
+        home,
+        source,
+        crawl_date,
+        {**facts, **listed, **require_chain(home)},
+        {"import": {**about, **counts}, "unowned": unowned},
+    )
 
 
 def keep_exports(home: Home, day: date, facts: Mapping[str, pl.DataFrame], about: Mapping[str, Any]) -> None:

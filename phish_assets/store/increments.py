@@ -95,16 +95,18 @@ def touched_by(home: Home, day: date, new_files: pl.DataFrame, tokens: pl.Series
     return pl.concat([*named, others]).unique()
 
 
-def dumps_among(files: pl.DataFrame) -> pl.DataFrame:
-    """Return the files of the batches that are nobody's history."""
-    return files.remove(col("part").is_in(_COVERAGE).any().over("batch") | (col("part") == "tokens"))
+def dumps_among(home: Home, files: pl.DataFrame) -> pl.DataFrame:
+    """Return the files of the batches that hold rows of nobody's history."""
+    histories = files.filter(col("part").is_in(_COVERAGE))["batch"].unique()
+    owned = [batch for batch in histories if not Batch(home.landing / batch).manifest.get("unowned")]
+    return files.remove(col("batch").is_in(owned) | col("part").is_in(["tokens", *_COVERAGE]))
 
 
 def dumped_facts(home: Home, files: pl.DataFrame) -> Facts:
     """Return the facts of the batches that are nobody's history, such as imported dumps of blocks."""
     copies = {
         kind: collected(scan_batches([Batch(home.landing / id) for id in rows["batch"]], kind).collect_batches())
-        for (kind,), rows in dumps_among(files).group_by("part")
+        for (kind,), rows in dumps_among(home, files).group_by("part")
     }
     return merge_facts(copies)
 

@@ -17,6 +17,7 @@ from phish_assets.engine import stored, units
 from phish_assets.engine.answers import assess_facts, assess_store
 from phish_assets.engine.choosing import chosen_model
 from phish_assets.investigation.decisions import decide
+from phish_assets.store.imports import land_import
 from phish_assets.store.landing import land, withdraw
 from phish_assets.store.load import load
 from phish_assets_tests.chain.encoding import address
@@ -151,3 +152,12 @@ def test_deleting_the_warehouse_loses_no_answer(home):
     before = printed()
     home.warehouse.unlink()
     assert printed() == before and any(row["kinds"] for row in before)
+
+
+def test_a_dump_that_is_imported_beside_a_history_is_observed_too(home):
+    caller, facts = busy_puller()
+    rows = facts["transactions"].with_columns(account=pl.lit(None, pl.String))
+    coverage = pl.DataFrame({"address": [SERVICE], "complete": True})
+    land_import(with_lists(home), "both", today(), {**facts, "transactions": rows, "coverage": coverage}, {"paths": []})
+    load(home, today())
+    assert from_store(home, [caller]).scores["kinds"].to_list() == [["approval_theft"]]
