@@ -78,8 +78,8 @@ def _check_choice(what: str, names: Sequence[str], choices: Sequence[str]) -> No
 
 
 def _with_findings(entries: pl.DataFrame, findings: pl.DataFrame) -> pl.DataFrame:
-    found = findings.filter(among("address", entries["address"])).sort("kind").group_by("address")
-    found = found.agg(
+    own = findings.filter(among("address", entries["address"])).sort("kind")
+    found = own.group_by("address").agg(
         kinds="kind",
         reasons=col("reasons").str.join("; "),
         transactions=col("transactions").list.head(MOST_HASHES).explode().drop_nulls().unique(maintain_order=True),

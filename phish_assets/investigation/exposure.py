@@ -4,6 +4,7 @@ Exposure is no guilt. It passes up to two accounts between, in the order of time
 """
 
 import re
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -83,9 +84,10 @@ def in_words(exposure: dict[str, Any]) -> str:
     return f"it {dealing} {_PARTY[exposure['category']]} {source}{through}"
 
 
+@lru_cache(maxsize=1)  # a server asks about one address after another
 def _sources(standings: Standings) -> pl.DataFrame:
-    name = col("name").fill_null("")
-    mixes = name.str.contains(f"(?i){MIXER.pattern}") & ~name.str.contains("(?i)exploit")
+    name = col("name")
+    mixes = (name.str.contains(f"(?i){MIXER.pattern}") & ~name.str.contains("(?i)exploit")).fill_null(False)
     tests = zip([col("sanctioned"), is_phishing, mixes], CATEGORIES, strict=True)
     category = pl.coalesce(pl.when(holds).then(pl.lit(name)) for holds, name in tests)
     sources = standings.rows.select("address", category=category, mixes=mixes).drop_nulls("category")

@@ -53,10 +53,10 @@ def firm_links(
     """
     network.load(focus)
     paid = [_payments(network, _handed_on(network, focus)), _cash_outs(network, focus)]
-    links = pl.concat([*paid, _creators(network, focus)]).with_columns(firm=among("address", network.graph.held))
+    links = pl.concat([*paid, _creators(network, focus)]).with_columns(firm=network.is_held("address"))
     # A victim is never accused: its money went the same way as the thief's.
     victims = findings.filter(among("kind", _link_names()))["victims"].explode().drop_nulls()
-    innocent = among("address", network.cleared) | (among("address", victims) & ~network.is_suspect("address"))
+    innocent = network.is_cleared("address") | (among("address", victims) & ~network.is_suspect("address"))
     links = links.remove(innocent) if reaching is None else links.filter("firm", ~innocent, among("address", reaching))
     if not with_evidence:
         return links
@@ -148,7 +148,7 @@ def _handed_on(network: Network, focus: pl.Series) -> pl.DataFrame:
     back = network.pairs.select(payer="payee", payee="payer", returned="usd")
     return (
         network.pairs.filter(network.is_suspect("payer"), among("payer", focus) | among("payee", focus))
-        .filter(col("usd") >= MIN_LINK_USD, network.is_suspect("payee") | among("payee", network.graph.held))
+        .filter(col("usd") >= MIN_LINK_USD, network.is_suspect("payee") | network.is_held("payee"))
         .join(back, ["payer", "payee"], "left")
         # A refund, or a winner's prize that lures the next victim, is not the scam's own money moving on.
         .remove(~network.is_suspect("payee") & (4 * col("returned") >= col("usd")))
@@ -164,10 +164,10 @@ def _payments(network: Network, paid: pl.DataFrame) -> pl.DataFrame:
     return conform(kept.select("usd", address="payee", peer="payer", link=pl.lit("payment")), LINKS)
 
 
-def _sends(network: Network) -> pl.DataFrame:
+def _sends(network: Network, chosen: pl.Expr) -> pl.DataFrame:
     """Return what suspects and held accounts paid to possible cash-out addresses."""
-    plain = network.pairs.filter(col("plain_usd") >= MIN_COUNTED_USD, ~among("payee", network.cleared))
-    users = plain.filter(network.is_suspect("payer") | among("payer", network.graph.held))
+    plain = network.pairs.filter(chosen).filter(col("plain_usd") >= MIN_COUNTED_USD, ~network.is_cleared("payee"))
+    users = plain.filter(network.is_suspect("payer") | network.is_held("payer"))
     return users.select(address="payer", via="payee", usd="plain_usd")
 
 
@@ -187,14 +187,18 @@ def _without_victims(network: Network, sides: pl.DataFrame) -> pl.DataFrame:
 
 def _cash_outs(network: Network, focus: pl.Series) -> pl.DataFrame:
     """An account and a suspect both sent much of their money to one address that few others use."""
-    shared = network.users(_sends(network).filter(among("address", focus))["via"])
+    shared = network.users(_sends(network, among("payer", focus))["via"])
     # An exchange's wallet is paid by honest accounts too, is in use for years, and pays accounts all over the chain.
     shared = shared.filter(
         2 * col("suspect_payers") >= col("other_payers").clip(1),
         col("used_for") <= LONGEST_USE,
         col("held") | (col("payees") <= MOST_STRANGERS),
     )
-    sides = _sends(network).join(shared.select("received", via="address"), "via").filter(pl.len().over("via") > 1)
+    sides = (
+        _sends(network, among("payee", shared["address"]))
+        .join(shared.select("received", via="address"), "via")
+        .filter(pl.len().over("via") > 1)
+    )
     users = network.profiles(sides["address"]).remove("hub").select("address", "paid")
     sides = sides.join(users, "address").filter(col("usd") >= LEAST_SHARE * col("paid"))
     # A suspect must have put real money into the address, or it could frame the users of anyone's deposit address.
@@ -208,7 +212,7 @@ def _creators(network: Network, focus: pl.Series) -> pl.DataFrame:
     """A contract and its creator are one party, and so are the contracts of one creator."""
     made = network.graph.creations
     creators = made.filter(among("address", focus) | among("creator", focus))["creator"]
-    made = made.filter(among("creator", creators)).remove(among("creator", network.cleared))
+    made = made.filter(among("creator", creators)).remove(network.is_cleared("creator"))
     # An exchange makes deposit contracts by the dozen, and some of its customers are scams.
     few_suspects = 3 * network.is_suspect("address").sum() < pl.len()
     is_factory = few_suspects & ((pl.len() > MOST_CONTRACTS) | ~network.is_suspect("creator").any())

@@ -44,19 +44,30 @@ class Network:
     def suspects(self) -> pl.DataFrame:
         return _suspects_among(self.standings, self._flagged)
 
-    @cached_property
-    def cleared(self) -> pl.Series:
-        return pl.concat([self.standings.cleared, NOBODY])
-
+    # These compare ids, since a set of a hundred thousand addresses is slow to build each time.
     def is_suspect(self, column: str) -> pl.Expr:
-        return among(column, self.suspects["address"])
+        return among(col(column).hash(), self._suspect_ids)
+
+    def is_cleared(self, column: str) -> pl.Expr:
+        return among(col(column).hash(), self._cleared_ids)
+
+    def is_held(self, column: str) -> pl.Expr:
+        return among(col(column).hash(), self.graph.held_ids)
+
+    @cached_property
+    def _suspect_ids(self) -> pl.Series:
+        return ids_of(self.suspects["address"])
+
+    @cached_property
+    def _cleared_ids(self) -> pl.Series:
+        return ids_of(pl.concat([self.standings.cleared, NOBODY]))
 
     def load(self, *addresses: pl.Series) -> None:
         new = ids_of(pl.concat(addresses)).unique()
         if len(new := new.filter(~new.is_in(self._loaded.implode()))):
             found = self.graph.pairs.filter(among("payer", new) | among("payee", new)).filter(col("usd") > 0)
             found = found.remove(among("payer", self._loaded) | among("payee", self._loaded))
-            named = found.with_columns(self.graph.about(found[end])["address"].alias(end) for end in ("payer", "payee"))
+            named = found.with_columns(self.graph.addresses(found[end]) for end in ("payer", "payee"))
             self.pairs, self._loaded = pl.concat([self.pairs, named]), pl.concat([self._loaded, new])
 
     def profiles(self, *addresses: pl.Series) -> pl.DataFrame:
@@ -65,7 +76,7 @@ class Network:
         An exchange pays so many accounts that it shows as a hub, also when no list names it.
         """
         totals = self.graph.about(ids_of(pl.concat(addresses)).unique())
-        return totals.with_columns(hub=(col("payees") > MOST_PAYEES) | among("address", self.cleared))
+        return totals.with_columns(hub=(col("payees") > MOST_PAYEES) | self.is_cleared("address"))
 
     def users(self, addresses: pl.Series) -> pl.DataFrame:
         """Return the profiles of those that are no hub, with how many suspects and others paid each, over how long."""

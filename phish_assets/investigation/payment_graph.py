@@ -10,7 +10,9 @@ from datetime import date
 from functools import cached_property, partial
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 from polars import col
 
 from phish_assets.chain.chains import Chain
@@ -96,9 +98,25 @@ class PaymentGraph:
         """The accounts whose own history is held."""
         return self.accounts.filter("held")["address"]
 
+    @cached_property
+    def held_ids(self) -> pl.Series:
+        return ids_of(self.held)
+
     def about(self, ids: pl.Series) -> pl.DataFrame:
         """Return the row of ACCOUNTS for each id, in their order. Each must be of an account in the graph."""
-        return self.accounts[self.accounts["id"].search_sorted(ids)]
+        return self._whole[self._places(ids)]
+
+    def addresses(self, ids: pl.Series) -> pl.Series:
+        return self._whole["address"].gather(self._places(ids)).alias(ids.name)
+
+    def _places(self, ids: pl.Series) -> NDArray[np.intp]:
+        # Searching in order keeps to the processor's cache.
+        distinct, back = np.unique(ids.to_numpy(), return_inverse=True)
+        return np.searchsorted(self._whole["id"].to_numpy(), distinct)[back]
+
+    @cached_property
+    def _whole(self) -> pl.DataFrame:
+        return self.accounts.rechunk()
 
 
 _EMPTY = PaymentGraph(ACCOUNTS.to_frame(), PAIRS.to_frame(), CREATIONS.to_frame())

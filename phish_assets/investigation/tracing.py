@@ -184,7 +184,7 @@ class _Walk:
         facts = self.ledger.facts_of(pl.Series(accounts))
         new = netted(transfers_in(facts, self.ledger.chain), self.ledger, self.backward)
         if not are_sources:
-            self.stops |= _unfollowable(new, accounts, self.ledger.held())
+            self.stops |= _unfollowable(new, accounts, self.ledger.held(), self.standings)
         self.followed |= {account for account in accounts if are_sources or account not in self.stops}
         takes_part = among("payer", self.followed) | among("payee", self.followed)
         new = new.filter(takes_part | (takes_part.any().over("hash") & col("hash").is_not_null()))
@@ -232,10 +232,12 @@ def _named_stops(standings: pl.DataFrame) -> dict[str, str]:
     return stops
 
 
-def _unfollowable(rows: pl.DataFrame, accounts: list[str], held: pl.Series) -> dict[str, str]:
+def _unfollowable(rows: pl.DataFrame, accounts: list[str], held: pl.Series, standings: Standings) -> dict[str, str]:
     """A ledger without anyone's whole history, as from blocks, is followed as far as it goes."""
-    real = rows.filter(col("usd") >= MIN_PEER_USD)
-    sides = [real.select(account="payer", peer="payee"), real.select(account="payee", peer="payer")]
+    real, suspects = rows.filter(col("usd") >= MIN_PEER_USD), standings.suspicions(accounts).drop_nulls("suspicion")
+    # Those who pay a suspect are its victims, and no sign of a service.
+    paid = real.remove(among("payee", suspects["address"]))
+    sides = [real.select(account="payer", peer="payee"), paid.select(account="payee", peer="payer")]
     peers = pl.concat(sides).filter(among("account", accounts)).unique().group_by("account").len()
     unheld = pl.DataFrame({"account": accounts}, {"account": pl.String}).remove(among("account", held))
     missing = dict.fromkeys(unheld["account"] if len(held) else [], "not_held")

@@ -13,6 +13,8 @@ from phish_assets.pages.rendering import render
 from phish_assets.sources.files import Reading
 from phish_assets.store.home import Home
 
+MOST_ROWS = 20  # a longer table goes to the end, so that what to do stays on the first pages
+
 
 def case_page(
     home: Home,
@@ -38,6 +40,7 @@ def case_page(
         is_transaction=is_hash(case.subject),
         flow=trace_diagram(found, home.chain) if found and has_one_start else None,
         hops=hops,
+        most_rows=MOST_ROWS,
         sources=[*files, *landed_files(home, case.addresses, case.losses["hash"].drop_nulls().to_list())],
         release=version("phish_assets"),
         versions={kind: version_of(detector) for kind, detector in detectors().items()},

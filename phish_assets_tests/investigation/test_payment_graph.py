@@ -8,7 +8,7 @@ from phish_assets_tests.investigation.scenes import pay, scene, store
 
 
 def dealings(graph):
-    named = graph.pairs.with_columns(graph.about(graph.pairs[end])["address"].alias(end) for end in ("payer", "payee"))
+    named = graph.pairs.with_columns(graph.addresses(graph.pairs[end]) for end in ("payer", "payee"))
     return sorted(named.rows())
 
 

@@ -118,6 +118,16 @@ def test_what_could_not_be_followed_is_unaccounted_for():
     assert not found.ends["accounted"].any()
 
 
+def test_a_suspect_with_many_victims_is_not_taken_for_a_service():
+    rows = [
+        *(pay(2000 + second, 2, 1, second) for second in range(1, 210)),
+        pay(1, 2, 1, 300),
+        pay(2, EXCHANGE, 210, 301),
+    ]
+    assert ends(traced(rows)) == {("busy", 2, "ETH"): 1}
+    assert ends(traced(rows, listed=[2])) == {("service", EXCHANGE, "ETH"): 1}
+
+
 @settings(max_examples=15)
 @given(
     st.lists(st.tuples(*[st.sampled_from([1, 2, 3, 4, 77, EXCHANGE])] * 2, st.integers(1, 9)), max_size=20),
