@@ -70,6 +70,7 @@ def test_a_tagpack_has_the_mandatory_fields_and_no_note(lists):
     assert yaml.safe_load(as_tagpack(block_list(lists), polygon))["network"] == "MATIC"
 
 
+@pytest.mark.slow
 def test_taking_back_an_import_takes_back_its_entries_without_a_run(lists, home):
     copy_home(lists, home)
     withdraw(home, next(batch for batch in landed(home) if batch.source == "theft"))

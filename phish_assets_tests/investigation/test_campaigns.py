@@ -54,6 +54,7 @@ def test_dismissing_the_cause_withdraws_the_link_without_a_run(home):
     assert linked(campaigns(home, flagged=[1])) == set()
 
 
+@pytest.mark.slow
 def test_taking_back_a_list_or_an_import_takes_back_its_campaign(home):
     store(home, scene([*victims_of(1, 1), pay(1, MULE, 6, 20)], held=[1]), source="first")
     store(home, scene([*victims_of(2, 11), pay(2, MULE, 6, 21)], held=[2]), source="second")
@@ -65,6 +66,7 @@ def test_taking_back_a_list_or_an_import_takes_back_its_campaign(home):
         assert groups(campaigns(home)) == []
 
 
+@pytest.mark.slow
 def test_a_links_transactions_are_read_again_only_when_they_change(home, monkeypatch):
     first = campaigns(store(home, scene(TWO_SCAMS, held=[1, 2], listed=[1])))
     with monkeypatch.context() as patch:
@@ -145,6 +147,7 @@ def test_a_drainers_split_joins_those_who_shared_a_theft(home):
     assert found.links.select("link", "transactions").rows() == [("drainer_split", [hash_of(7)])] * 2
 
 
+@pytest.mark.slow
 def test_ids_stay_as_campaigns_grow_and_nights_equal_a_rebuild(home, tmp_path):
     def joining(number):
         return [*victims_of(number, 10 * number), pay(number, MULE, 6, 10 * number + 5)]

@@ -39,7 +39,7 @@ def test_a_payment_that_no_detector_accuses_is_traced_and_accuses_nobody(home):
         build_case(home, address(9), facts)
 
 
-@pytest.mark.parametrize("imported", [False, True])
+@pytest.mark.parametrize("imported", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_the_page_is_self_contained_and_has_whole_hashes_and_true_checksums(home, tmp_path, imported):
     (folder := tmp_path / "ticket").mkdir()
     for name, rows in zip(("txlist.csv", "tokentx.csv"), ticket_exports(), strict=True):

@@ -252,6 +252,7 @@ def test_a_missing_history_is_fetched_before_it_is_followed(home):
     assert asked == [address(1), address(2)]
 
 
+@pytest.mark.slow
 def test_the_command_ends_with_whole_addresses_and_hashes(home):
     store(home, scene([pay(1, 2, 10, 1), pay(2, EXCHANGE, 10, 2), pay(1, 77, 2, 3)], held=[1, 2], names=NAMES))
     text = command("trace", address(1)).stdout
