@@ -27,12 +27,11 @@ stated AS NOT MATERIALIZED (
 )
 SELECT held.* EXCLUDE (refuted, kept_at, source, crawl_date, batch)
 FROM stated AS held LEFT JOIN newest USING (block_number)
-WHERE NOT refuted AND (block_number IS NULL OR kept_at >= screened_at) AND NOT EXISTS (
-    FROM stated AS later
-    WHERE later.refuted AND later.kept_at > held.kept_at AND later.block_number = held.block_number
-        AND (later.sign, later.address, later.victim, later.hash, later.counterparty, later.amount, later.details)
-        IS NOT DISTINCT FROM (held.sign, held.address, held.victim, held.hash, held.counterparty, held.amount, held.details)
-);
+ANTI JOIN (FROM stated WHERE refuted) AS later
+    ON later.block_number = held.block_number AND later.kept_at > held.kept_at
+    AND (later.sign, later.address, later.victim, later.hash, later.counterparty, later.amount, later.details)
+    IS NOT DISTINCT FROM (held.sign, held.address, held.victim, held.hash, held.counterparty, held.amount, held.details)
+WHERE NOT refuted AND (block_number IS NULL OR kept_at >= screened_at);
 
 ALTER TABLE watched_approvals RENAME TO watched_approvals_facts;
 ALTER TABLE watched_approvals_facts ADD source VARCHAR DEFAULT 'screening';
