@@ -10,12 +10,14 @@ Run it in a home that holds the four sets of docs/model-card.md:
 
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from phish_assets.chain.facts import conform
 from phish_assets.clock import today
 from phish_assets.features.activity import activity, can_be_flagged, first_days, has_enough_history
 from phish_assets.models.detector import fitted
@@ -23,7 +25,7 @@ from phish_assets.models.package import BUNDLED, Model
 from phish_assets.models.populations import populations
 from phish_assets.models.registry import RECIPES
 from phish_assets.settings import configured_home
-from phish_assets.store.dataset import DAY, Dataset
+from phish_assets.store.dataset import DAY, EFFECTS, Dataset
 from phish_assets.store.histories import read_dataset
 from phish_assets.training.audits import unseen_population
 from phish_assets.training.bundle import BUNDLED_RECIPE, bundled_threshold, train_bundled
@@ -84,25 +86,29 @@ def _changes(dataset: Dataset) -> Iterator[tuple[str, Dataset]]:
     yield "8 strangers pay 0.00099 ETH each", adding(strangers(8, 0.00099), time.max())
     yield "90 strangers pay 0.0001 ETH each, at the start", adding(strangers(90, 0.0001), time.min())
     for name, rounded in (("significant digits", value.round_sig_figs(6)), ("decimals", value.round(6))):
-        yield f"Amounts rounded to 6 {name}", Dataset(dataset.accounts, dataset.histories.with_columns(rounded))
+        yield (
+            f"Amounts rounded to 6 {name}",
+            Dataset(dataset.accounts, dataset.histories.with_columns(rounded), dataset.effects),
+        )
     # No set has internal transfers. These are the least that would make each account's books add up, and empty it.
     net = (value * ~pl.col("failed") * (pl.col("received").cast(int) - pl.col("sent"))).cum_sum()
     income, accounts = (-net.min()).clip(lower_bound=0), dataset.histories.group_by("owner")
-    yield (
-        "Unseen income arrives as an internal transfer",
-        Dataset(dataset.accounts, dataset.histories, accounts.agg(time.min(), value=income).filter(value > 0)),
-    )
-    withdrawn = dataset.histories.filter(~pl.col("sent").any().over("owner")).group_by("owner")
-    yield (
-        "Accounts that never send are emptied by an internal transfer",
-        Dataset(dataset.accounts, dataset.histories, withdrawn.agg(time.max(), value=-net.last())),
-    )
+    unseen_income = accounts.agg(time.min(), value=income, received=True)
+    yield "Unseen income arrives as an internal transfer", _with_internal(dataset, unseen_income)
+    never_send = dataset.histories.filter(~pl.col("sent").any().over("owner")).group_by("owner")
+    withdrawn = never_send.agg(time.max(), value=net.last(), received=False)
+    yield "Accounts that never send are emptied by an internal transfer", _with_internal(dataset, withdrawn)
+
+
+def _with_internal(dataset: Dataset, moves: pl.DataFrame) -> Dataset:
+    internal = conform(moves.filter(value > 0).with_columns(kind=pl.lit("internal")), EFFECTS)
+    return replace(dataset, effects=pl.concat([dataset.effects, internal]).sort("owner", "time"))
 
 
 def _only(dataset: Dataset, rows: np.ndarray) -> Dataset:
-    kept = dataset.histories.filter(owner.is_in(rows.tolist()))
-    renumbered = pl.Series("owner", np.searchsorted(rows, kept["owner"].to_numpy()), pl.UInt32)
-    return Dataset(dataset.accounts[rows], kept.with_columns(renumbered))
+    renumbered = owner.replace_strict(rows, range(len(rows)), default=None, return_dtype=pl.UInt32)
+    kept = dataset.with_rows(lambda table: table.with_columns(renumbered).drop_nulls("owner"))
+    return replace(kept, accounts=dataset.accounts[rows])
 
 
 def forward(dataset: Dataset, cutoff: str, until: str | None = None) -> None:
