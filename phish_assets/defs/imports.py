@@ -4,7 +4,7 @@ import dagster as dg
 
 from phish_assets.defs.partitions import CRAWL_DATES
 from phish_assets.defs.resources import Store
-from phish_assets.defs.shared import preview
+from phish_assets.defs.shared import Metadata, preview
 from phish_assets.store.derived_files import fingerprint
 from phish_assets.store.home import Home
 from phish_assets.store.imports import past_imports
@@ -31,7 +31,7 @@ def unreported_imports(home: Home, instance: dg.DagsterInstance) -> list[dg.Asse
         version = fingerprint(rows["id"].to_list())
         last = instance.fetch_materializations(dg.AssetRecordsFilter(imports.key, asset_partitions=[day]), 1).records
         if not last or (last[0].asset_materialization.tags or {}).get(_VERSION) != version:  # type: ignore[union-attr]
-            metadata = {"imports": rows.height, "files": preview(rows.drop("crawl_date"), limit=50)}
+            metadata: Metadata = {"imports": rows.height, "files": preview(rows.drop("crawl_date"), limit=50)}
             events.append(dg.AssetMaterialization(imports.key, None, metadata, day, {_VERSION: version}))
     return events
 

@@ -70,7 +70,9 @@ def after_training(
     if not (due := due_after_training(store.home, date.fromisoformat(compared.partition))):
         return dg.SkipReason("The date has no report yet.")
     day, assets = due
-    return dg.RunRequest(run.run_id, partition_key=str(day), asset_selection=assets, asset_check_keys=assets and [])
+    return dg.RunRequest(
+        run.run_id, partition_key=str(day), asset_selection=assets, asset_check_keys=[] if assets else None
+    )
 
 
 def due_after_training(home: Home, day: date) -> tuple[date, list[dg.AssetKey] | None] | None:

@@ -119,7 +119,10 @@ def champion(context: dg.AssetExecutionContext, store: Store, mlflow: MLflow) ->
         with tracker.exclusive(ALIAS):
             current = current_champion(tracker)
         compared = tracker.newest("comparison", until=str(day))
-        pages = {"mlflow": (compared and compared.info.run_id, PAGE), "its run": (current.registered.run_id, "")}
+        pages = {
+            "mlflow": (compared.info.run_id if compared else None, PAGE),
+            "its run": (current.registered.run_id, ""),
+        }
         found = {name: dg.MetadataValue.url(tracker.url(*page)) for name, page in pages.items() if page[0]}
         found |= {"notice": current.news} if current.news else {}
     except Exception as error:

@@ -66,11 +66,10 @@ def report_on_demand(context: dg.OpExecutionContext, made: Result) -> None:
     key = dg.AssetKey(context.job_name)
     context.log_event(dg.AssetMaterialization(key, None, made.metadata, context.partition_key))
     for check in made.check_results:
-        context.log_event(
-            dg.AssetCheckEvaluation(
-                key, str(check.check_name), check.passed, severity=check.severity, description=check.description
-            )
+        outcome = dg.AssetCheckEvaluation(
+            key, str(check.check_name), check.passed, severity=check.severity, description=check.description
         )
+        context.log_event(outcome)  # type: ignore[arg-type]  # Dagster takes it, but does not say so
 
 
 def plainly(compute: Step) -> Step:

@@ -12,7 +12,7 @@ from phish_assets.defs.graphs import GRAPH_DATASETS
 from phish_assets.defs.partitions import Context, crawl_date
 from phish_assets.defs.resources import Configuration, Store
 from phish_assets.defs.shared import WARN, Result, check_specs, nightly_asset, preview, result
-from phish_assets.embeddings.skipgram import WalkSettings, walk_embedding
+from phish_assets.embeddings.skipgram import WalkSettings, walk_embedding, walk_embeddings
 from phish_assets.graphs.multidigraph import multidigraph, network_edges
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.derived_files import StoredDataset, dataset_digest, derived_file
@@ -105,7 +105,7 @@ def transaction_multidigraph(context: dg.AssetExecutionContext, store: Store) ->
 def _embedding(walk: str) -> dg.AssetsDefinition:
     @nightly_asset(
         "embeddings",
-        {"numba", "gensim"},
+        {"numba"},
         name=f"{walk}_walk_embedding",
         deps=["transaction_multidigraph"],
         code_version=code_version(walk_embedding),
@@ -113,7 +113,9 @@ def _embedding(walk: str) -> dg.AssetsDefinition:
         f"random walks that {_WALKS[walk]}. It is one of the T2A2vec paper's four embeddings.",
     )
     def embedding(context: dg.AssetExecutionContext, store: Store) -> Result:
-        vectors = walk_embedding(training_inputs(context, store), walk, WalkSettings()).vectors
+        # One embedding uses one core, so the first step makes all that the run wants, and the others read theirs.
+        walks = [name for name in _WALKS if context.job_def.has_node_named(f"{name}_walk_embedding")]
+        vectors = walk_embeddings(training_inputs(context, store), walks, WalkSettings())[walks.index(walk)].vectors
         isolated = int(np.sum(~vectors.any(axis=1)))
         return result(store, vectors, {"accounts": len(vectors), "isolated": isolated, **vars(WalkSettings())})
 

@@ -1,6 +1,5 @@
 """Runs the detectors and the links so that they can be measured: no label counts towards its own address's flag."""
 
-import hashlib
 from datetime import date
 
 import polars as pl
@@ -25,6 +24,7 @@ from phish_assets.store.snapshots import Map
 from phish_assets.store.standings import load_standings
 from phish_assets.store.warehouse import query
 from phish_assets.training.scorecard import Scorecard, analysts_verdicts, measuring_labels, scorecard, store_flags
+from phish_assets.training.splits import is_held_out
 
 _OF_NIGHT = "SELECT * EXCLUDE (crawl_date) FROM {} WHERE crawl_date = $day"
 
@@ -87,10 +87,6 @@ def _labels(home: Home, day: date, model: Model) -> pl.DataFrame:
         since = query(home, "SELECT min(crawl_date) FROM champions WHERE version = $version", version=model.version)
         taught = col("held") & (col("crawl_date") <= since.item()) & ~pl.lit(pl.Series(is_held_out(labels["address"])))
     return labels.with_columns(taught=pl.when(taught).then(pl.lit(MODELLED)))
-
-
-def is_held_out(addresses: pl.Series) -> list[bool]:
-    return [int.from_bytes(hashlib.sha256(address.encode()).digest()[:4]) % 5 == 0 for address in addresses]
 
 
 def detector_versions(policy: Policy, model: Model) -> pl.DataFrame:

@@ -58,7 +58,7 @@ def readable(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _metrics(card: Scorecard, kind: str) -> dict[str, float]:
     """Return a kind's measures, and under their names those of its signs."""
-    metrics = {}
+    metrics: dict[str, float | None] = {}
     for row in card.rows.filter(kind=kind).iter_rows(named=True):
         prefix, names = (f"{row['sign']}/", _CHARTED) if row["sign"] else ("", [*_CHARTED, *_BOUNDS, "gained", "lost"])
         metrics |= {prefix + name: row[name] for name in names}
