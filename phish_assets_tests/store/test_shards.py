@@ -72,10 +72,10 @@ def test_only_accounts_with_new_rows_are_computed_and_a_label_is_no_new_row(home
     land_list(home, DAY2, "darklist", "phishing", 5)
     derived, read, read_rows = set(home.datasets.glob("*/*")), set(), shards.read_transactions
     monkeypatch.setattr(shards, "read_transactions", lambda *asked: read.update(asked[2]) or read_rows(*asked))
-    scores = snapshot_predictions(take_snapshot(home, DAY2), MODEL)
+    snapshot_predictions(snapshot := take_snapshot(home, DAY2), MODEL)
     (written,) = {path.parent for path in set(home.datasets.glob("*/*")) - derived}
     assert sorted(read) == StoredDataset(written).accounts["address"].to_list() == [address(3), address(21)]
-    assert scores.drop_nulls("label")["address"].to_list() == [address(5)]
+    assert snapshot.accounts.drop_nulls("label")["address"].to_list() == [address(5)]
 
 
 def test_a_history_that_is_cut_short_has_no_balance_at_night_either_until_it_is_known_to_be_whole(home):

@@ -11,10 +11,11 @@ from phish_assets.store.derived_files import (
 )
 from phish_assets.store.landing import land
 from phish_assets.store.load import load
+from phish_assets.store.records import LABELS
 from phish_assets.store.snapshots import take_snapshot
 from phish_assets.training.retraining import choose_training_set, planned_trigger, training_set
 from phish_assets_tests.alerts.nights import land_histories, land_list, scam
-from phish_assets_tests.helpers import DAY1, DAY2, DAY3, simulated_facts
+from phish_assets_tests.helpers import DAY1, DAY2, DAY3, address, simulated_facts
 
 
 @pytest.mark.parametrize(
@@ -47,7 +48,8 @@ def chosen(home, day):
 def test_new_rows_keep_the_training_set_and_the_analysts_label_joins_it(home):
     land(home, "export", DAY1, simulated_facts())
     land_histories(home, DAY2, {1: scam(1)})
-    land_list(home, DAY3, "analyst", "normal", 1)
+    dismissal = pl.DataFrame({"address": [address(1)], "label": "normal"})
+    LABELS.append(home, dismissal.with_columns(stated_at=pl.lit(DAY3).cast(pl.Datetime)))
     (third, _), (second, trigger), (first, _) = (chosen(home, day) for day in (DAY3, DAY2, DAY1))
     assert (trigger.crawl_date, dataset_digest(second)) == (DAY1, dataset_digest(first))
     assert len(third) == len(first) + 1 and third.accounts["source"][0] == "analyst"
