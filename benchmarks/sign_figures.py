@@ -98,13 +98,19 @@ def precision(prior: float, flags: pl.DataFrame, weight: float) -> float:
     return float(times_odds(Figures(prior, start).after(right, flags.height - right), weight))
 
 
-def measure(accounts: pl.DataFrame, by_sign: pl.DataFrame) -> dict[str, Figures]:
+def counted_flags(accounts: pl.DataFrame, by_sign: pl.DataFrame, threshold: float) -> pl.DataFrame:
+    """Most links lead to accounts that the model flags anyway, which says little of a link that stands alone."""
+    known = accounts.select("address", "label", by_model=col("can_be_flagged") & (col("score") > threshold))
+    return by_sign.join(known, "address").remove("by_model", sign=LINKED)
+
+
+def measure(accounts: pl.DataFrame, by_sign: pl.DataFrame, threshold: float) -> dict[str, Figures]:
     """Return the figures of the signs of each kind that finds any of these phishing accounts.
 
     A sign that never fired gets none, unless it is declared stronger than all of its kind that did. Then it takes the
     best of theirs: a stronger sign stands in for a weaker one, and must not lower the score.
     """
-    weight, flags = phishing_weight(accounts), by_sign.join(accounts["address", "label"], "address")
+    weight, flags = phishing_weight(accounts), counted_flags(accounts, by_sign, threshold)
     by_model = flags.filter(sign=SCAM_LIKE.name)["score"].to_numpy()
     figures = {SCAM_LIKE.name: Figures(usual := round(by_model.mean(), 4), usual, len(by_model))}
     declared = {kind: {sign.name: sign.score for sign in one.signs if sign.score} for kind, one in built_in().items()}
@@ -155,7 +161,8 @@ def print_recall(title: str, scored: pl.DataFrame) -> None:
 
 def main(home: Home, folder: Path | None, write: bool) -> None:
     accounts, by_sign = kept(model_scores, home, folder), kept(sign_scores, home, folder)
-    figures, threshold = measure(accounts, by_sign), chosen_model(home, "bundled").threshold
+    threshold = chosen_model(home, "bundled").threshold
+    figures = measure(accounts, by_sign, threshold)
     phishing = accounts.filter(label="phishing").height
     weighed = phishing * phishing_weight(accounts)
     print(f"{phishing:,} phishing and {accounts.height - phishing:,} normal accounts.")
@@ -164,13 +171,15 @@ def main(home: Home, folder: Path | None, write: bool) -> None:
     )
     print("\n| Sign | Phishing | Normal | Declared | Score |\n|---|---|---|---|---|")
     for sign, one in figures.items():
-        right = by_sign.filter(sign=sign).join(accounts.filter(label="phishing"), "address").height
+        right = counted_flags(accounts, by_sign, threshold).filter(sign=sign, label="phishing").height
         print(f"| `{sign}` | {right} | {one.flags - right} | {one.usual:.2f} | {one.precision:.3f} |")
     print("\n| Recall at 0.1% false alarms | Of all normal accounts | Of each population |\n|---|---|---|")
     print_recall("The payment model alone", accounts)
     print_recall("With the signs' declared scores", shown_scores(accounts, by_sign, {}, threshold))
     folds = (
-        shown_scores(accounts.filter(fold=fold), by_sign, measure(accounts.remove(fold=fold), by_sign), threshold)
+        shown_scores(
+            accounts.filter(fold=fold), by_sign, measure(accounts.remove(fold=fold), by_sign, threshold), threshold
+        )
         for fold in range(FOLDS)
     )
     print_recall("On one scale, measured on the other folds", pl.concat(folds))

@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import ExitStack, suppress
 
+import httpx
 from mlflow.exceptions import MlflowException
 
 from phish_assets.alerts.settings import ReviewSettings
@@ -71,6 +72,8 @@ def serve(home: Home) -> None:
             say(links["MLflow"])
         while not (ended := [name for name, process in processes.items() if process.poll() is not None]):
             for name in [name for name, port in ports.items() if name in links and _is_listening(port)]:
+                if name == "MLflow":
+                    _warm_mlflow(ports[name])
                 say(links.pop(name))
             time.sleep(0.3)
         raise PhishError(f"{ended[0]} stopped. See {log.name}.")
@@ -85,6 +88,16 @@ def _mlflow_links(home: Home, port: int) -> str:
     if run := detectors.newest("scorecard"):
         links["The newest scorecard of the detectors"] = detectors.url(run.info.run_id, PAGE)
     return "\n".join(f"{title}: {url}" for title, url in links.items())
+
+
+def _warm_mlflow(port: int) -> None:
+    """MLflow imports tables on first use. If a browser's requests race to it, run pages fail for good."""
+    with (
+        suppress(httpx.HTTPError),
+        httpx.Client(base_url=f"http://{HOST}:{port}", timeout=60, trust_env=False) as client,
+    ):
+        client.get("/api/2.0/mlflow/registered-models/search")
+        client.post("/graphql", json={"query": "{ __typename }"})
 
 
 def _is_listening(port: int) -> bool:
