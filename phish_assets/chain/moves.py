@@ -8,10 +8,13 @@ from polars import col
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.effects import BY_OWNER, UNKNOWN_TOKEN, effects_of, quantity
 from phish_assets.chain.facts import TIME, conform
+from phish_assets.chain.protocols import SHARED_CONTRACTS
 from phish_assets.chain.token_facts import Facts
+from phish_assets.chain.tokens import PERMIT2, usd_value
 from phish_assets.frames import among
 
 END = 12  # digits kept as a number from each end of an address; no search for a key matches more
+_ANY_HOLDING_USD = 1e12  # an unlimited allowance would overflow the column
 
 MOVES = pl.Schema(
     {
@@ -29,6 +32,10 @@ MOVES = pl.Schema(
         "asked_only": pl.Boolean(),  # a stranger asked for another's major tokens, and no status or log confirms it
         "posing": pl.Boolean(),  # the token's symbol reads as a major one's
         **{f"{side}_{end}": pl.Int64() for side in ("from", "to") for end in ("head", "tail")},  # the END digits
+        # A window keeps calls among its moves. Their `asset` is the token that was called or approved, if any.
+        "is_call": pl.Boolean(),  # null for a move
+        "nonce": pl.Int64(),
+        "spender": pl.String(),  # whom the call approves, for `usd`: that is null for NFTs, and 0 if of unknown worth
     }
 )
 
@@ -67,6 +74,24 @@ def moves_in(effects: pl.DataFrame, facts: Facts) -> pl.DataFrame:
         .drop_nulls(["block_time", "from_head", "to_head"])
     )
     return conform(moves, MOVES).collect()
+
+
+def calls_in(facts: Facts, grants: pl.DataFrame, effects: pl.DataFrame, chain: Chain) -> pl.DataFrame:
+    """Return the calls and creations that did not fail, as MOVES. A call stands once for each of its approvals."""
+    place = ["hash", "block_number", "block_time", "from_address"]
+    calls = facts["calls"].filter(col("failed").ne_missing(True)).select(*place, "to_address", "nonce")
+    actions = facts["call_actions"].filter(among("hash", grants["hash"]) | ~col("nested"))
+    calls = calls.with_columns(asset=pl.when(among("hash", actions["hash"])).then("to_address"))
+    given = grants.filter(col("amount") != "0", ~among("spender", SHARED_CONTRACTS)).join(calls, on="hash")
+    # Any other call may have used the approval at once, unless its logs show that nothing moved.
+    is_direct = (col("to_address") == col("token")) | (col("to_address") == PERMIT2)
+    moved = effects.filter(among("hash", given["hash"]), quantity() > 0)["hash"]
+    given = given.filter(is_direct | among("hash", facts["approvals"]["hash"]), ~among("hash", moved))
+    worth = pl.when(col("kind") != "approve_all").then(usd_value(col("token"), col("amount"), chain).fill_null(0))
+    given = given.with_columns(asset="token", usd=worth.clip(upper_bound=_ANY_HOLDING_USD), amount=None)
+    created = facts["transactions"].select(*place, to_address="created_address").drop_nulls("to_address")
+    parts = (calls.remove(among("hash", given["hash"])), given, created)
+    return pl.concat(conform(rows.with_columns(is_call=True), MOVES) for rows in parts).drop_nulls("block_time")
 
 
 def _paid_calls(facts: Facts) -> pl.Series:

@@ -12,7 +12,8 @@ import polars as pl
 from phish_assets.chain.chains import MAINNET, Chain
 from phish_assets.chain.effects import effects_of
 from phish_assets.chain.facts import TIME
-from phish_assets.chain.moves import moves_in
+from phish_assets.chain.grants import grants
+from phish_assets.chain.moves import MOVES, moves_in
 from phish_assets.chain.token_facts import Facts
 from phish_assets.detectors.standings import Standings
 
@@ -79,6 +80,10 @@ class Unit:
         return effects_of(self.facts, self.chain)
 
     @cached_property
+    def grants(self) -> pl.DataFrame:
+        return grants(self.facts)
+
+    @cached_property
     def moves(self) -> pl.DataFrame:
         return moves_in(self.effects, self.facts)
 
@@ -92,6 +97,7 @@ class Window:
     last: datetime
     earlier: pl.DataFrame  # this detector's evidence from the month before `first`
     chain: Chain = MAINNET
+    calls: pl.LazyFrame = field(default_factory=lambda: MOVES.to_frame().lazy())  # of the same blocks as `moves`
 
 
 @dataclass(frozen=True)

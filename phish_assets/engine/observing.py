@@ -37,7 +37,8 @@ def observe_window(
     moves: pl.LazyFrame, first: datetime, last: datetime, earlier: pl.DataFrame, chain: Chain
 ) -> pl.DataFrame:
     """Return the evidence that rests on neighbouring blocks. `earlier` is such evidence from before `first`."""
-    window = Window(moves, first, last, earlier, chain)
+    is_move = col("is_call").is_null()
+    window = Window(moves.filter(is_move), first, last, earlier, chain, calls=moves.filter(~is_move))
     found = (
         _run(detector, detector.observe_window, replace(window, earlier=evidence_for(detector, earlier)))
         for detector in detectors().values()

@@ -13,14 +13,14 @@ from polars import col
 
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import TIME, conform
-from phish_assets.chain.grants import grants
+from phish_assets.chain.moves import calls_in
 from phish_assets.chain.token_facts import Facts
 from phish_assets.detectors.detector import Unit
 from phish_assets.engine.observing import OBSERVED, longest_lookback, observe, observe_window
 from phish_assets.frames import among
 from phish_assets.store.window import RecentMoves
 
-MOVES_AT_ONCE = 3_000_000  # a little over a mainnet day: the window is read once for each such batch
+MOVES_AT_ONCE = 4_000_000  # a little over a mainnet day: the window is read once for each such batch
 REACH = timedelta(days=30)  # how far evidence may rest on earlier evidence
 # Evidence from blocks. `windowed` marks the rows that rest on neighbouring blocks too.
 SCREENED = pl.Schema({**OBSERVED, "block_number": pl.Int64(), "windowed": pl.Boolean()})
@@ -50,7 +50,8 @@ def observe_blocks(facts: Facts, chain: Chain) -> Piece:
     )
     blocks = places.group_by("block_number").agg(col("block_time").min(), col("transactions").sum())
     evidence = _placed(observe(unit), places.lazy(), windowed=False)
-    return Piece(evidence, unit.moves.with_columns(_BLOCK), conform(blocks, BLOCKS), grants(facts))
+    moves = pl.concat([unit.moves, calls_in(facts, unit.grants, unit.effects, chain)])
+    return Piece(evidence, moves.with_columns(_BLOCK), conform(blocks, BLOCKS), unit.grants)
 
 
 def _nothing_kept(first: datetime, last: datetime) -> pl.DataFrame:

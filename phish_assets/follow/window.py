@@ -6,6 +6,7 @@ from functools import partial
 
 import polars as pl
 
+from phish_assets.chain.facts import conform
 from phish_assets.chain.moves import MOVES
 from phish_assets.engine.evidence_store import kept_windowed, recent_moves
 from phish_assets.engine.screening import REACH, Screen
@@ -20,7 +21,7 @@ class HeadMoves(RecentMoves):
     _head: list[pl.DataFrame] = field(default_factory=list)
 
     def add(self, moves: pl.DataFrame, scan: str) -> None:
-        self._head[:] = [pl.concat([*self._head, moves.select(*MOVES)], rechunk=True)]
+        self._head[:] = [pl.concat([*self._head, conform(moves, MOVES)], rechunk=True)]
 
     def drop_blocks(self, numbers: pl.Series, first: datetime, last: datetime) -> None:
         self._head[:] = [moves.remove(pl.col("block_number").is_in(numbers.implode())) for moves in self._head]

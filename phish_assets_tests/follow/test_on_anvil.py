@@ -7,8 +7,10 @@ from phish_assets.crawl.scan import scan
 from phish_assets.defs.live import screening
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.home import Home
+from phish_assets_tests.chain.encoding import address
 from phish_assets_tests.crawl.steps import watch
 from phish_assets_tests.crawl.test_real_node import AFFILIATE, LOOKALIKE, VICTIM, chain, rob  # noqa: F401
+from phish_assets_tests.detectors.scenes import USDT, approve
 from phish_assets_tests.follow.test_following import findings, follow
 
 
@@ -32,3 +34,21 @@ def test_a_drain_is_told_on_landed_evidence_and_a_reorg_takes_back_only_its_own(
     assert findings(home) == findings(scanned)
     standing = {address for type, address in told if type == "finding"} - {LOOKALIKE}
     assert standing == {address for address, *_ in findings(scanned)}
+
+
+@pytest.mark.slow
+def test_a_drainer_is_told_from_its_approvals_and_a_router_is_not(home, chain):  # noqa: F811
+    drainer, router = address("drainer"), address("router")
+    chain.call("anvil_setCode", USDT, "0x600160005500")  # any call of it succeeds
+    events = []
+    for number in range(5):
+        assert events == []
+        chain.send(address(f"victim {number}"), USDT, approve(drainer))
+        chain.send(address(f"user {number}"), USDT, approve(router))
+        chain.send(address(f"user {number}"), router, b"swap")
+        if number >= 2:  # the first approvals have landed by the time of the last
+            events = follow(home, chain, int(chain.call("eth_blockNumber"), 16), first_block=1)
+    assert [(event["type"], event["address"]) for event in events] == [("finding", drainer)]
+    chain.finalize()
+    follow(home, chain, int(chain.call("eth_blockNumber"), 16), first_block=1)
+    assert [accused for accused, *_ in findings(home)] == [drainer]

@@ -10,9 +10,10 @@ from phish_assets.chain.tokens import DUST_USD
 from phish_assets.detectors.approval_theft.handovers import judged_handovers
 from phish_assets.detectors.approval_theft.pulls import PULL_SIGNS, is_permit
 from phish_assets.detectors.approval_theft.reputation import reputations
-from phish_assets.detectors.approval_theft.sentences import of_handover, of_outflow, of_pull, of_sale
+from phish_assets.detectors.approval_theft.sentences import of_approval, of_handover, of_outflow, of_pull, of_sale
 from phish_assets.detectors.approval_theft.signs import SCORES, first_sign, for_each_role
 from phish_assets.detectors.approval_theft.thefts import thefts
+from phish_assets.detectors.approval_theft.unused import judged_approvals
 from phish_assets.detectors.finding import STEPS
 from phish_assets.detectors.signs import is_vanity
 from phish_assets.detectors.standings import Standings
@@ -20,7 +21,7 @@ from phish_assets.frames import among
 
 RECEIVER_DISCOUNT = 0.1
 
-_BACKGROUND = ["approval_given", "fair_return", "gas_top_up", "own_history"]  # all that most histories show
+_BACKGROUND = ["approval_given", "fair_return", "gas_top_up", "own_history", "long_history"]  # of most histories
 _way = col("way")
 
 
@@ -31,13 +32,16 @@ def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
     held = evidence.filter(sign="own_history")
     # A held account is being assessed, and its own label must not answer for it.
     listed = standings.listed.filter(~standings.listed.is_in(held["address"].implode()))
-    takers = evidence.filter(among("sign", [*PULL_SIGNS, "outflow", "batch_given"])).select("address", "contract")
+    takers = evidence.filter(among("sign", [*PULL_SIGNS, "outflow", "batch_given", "many_unused"]))
+    takers = takers.select("address", "contract")
     known = reputations(evidence.filter(among("address", pl.concat(takers.get_columns()).unique())))
     trusted = pl.concat([known.filter("established")["address"], standings.services])
     pulled = _pull_steps(thefts(evidence, known, held["address"], listed, standings.services), held, trusted)
     suspects = pl.concat([listed, pulled["address"]])
+    reputable = standings.rows.filter(col("name").is_not_null() | (col("known_label") == "normal"))["address"]
     steps = [
         pulled,
+        judged_approvals(evidence, pl.concat([trusted, reputable])).with_columns(shows=of_approval),
         _outflow_steps(evidence.filter(sign="outflow"), suspects, trusted),
         judged_handovers(evidence, suspects, trusted).with_columns(shows=of_handover),
         evidence.filter(sign="unbought_sales").with_columns(shows=of_sale),

@@ -7,7 +7,6 @@ from polars import col
 
 from phish_assets.chain.effects import BY_OWNER
 from phish_assets.chain.facts import TIME, conform
-from phish_assets.chain.grants import grants
 from phish_assets.chain.protocols import SHARED_CONTRACTS
 from phish_assets.chain.tokens import DUST_USD, major_tokens
 from phish_assets.detectors.approval_theft.pulls import PULL_SIGNS
@@ -37,7 +36,7 @@ _REGULAR_DAYS = 3
 
 def observe_dealings(unit: Unit) -> Iterator[pl.DataFrame]:
     """Yield who approved whom, and whose own call of a contract gave it a token and got something back."""
-    given = grants(unit.facts).filter(col("amount") != "0", ~among("spender", SHARED_CONTRACTS))
+    given = unit.grants.filter(col("amount") != "0", ~among("spender", SHARED_CONTRACTS))
     if given.height:
         calls = unit.facts["calls"].filter(among("hash", given["hash"])).select("hash", "from_address", "to_address")
         given = given.join(calls, on="hash", how="left")

@@ -83,6 +83,8 @@ of_handover = (
     .otherwise(pl.format("received {}what a wallet's module took from it", _portion))
 )
 
+of_approval = pl.lit("was approved, as a new account, by many unrelated owners who did not go on to use it")
+
 of_sale = (
     pl.when("nft")
     .then(

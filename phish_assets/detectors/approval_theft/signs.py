@@ -10,6 +10,9 @@ OBSERVATIONS = [
     Sign("plain_pull", "A pull by a young account, for which the owner got no fair return.", brief=True),
     Sign("routine_pull", "Such a pull by an account that has sent thousands of transactions.", minor=True),
     Sign("approval_given", "An owner approved the address.", minor=True),
+    Sign("many_unused", "Many independent owners had approved the address, and few had used it.", brief=True),
+    Sign("approval_used", "An owner went on to use such an approval.", minor=True),
+    Sign("long_history", "The account's own history shows that it is not new."),
     Sign("fair_return", "A user gave the address a token, and got something back.", minor=True),
     Sign("gas_top_up", "The address paid for an owner's gas before a pull.", minor=True),
     Sign("own_history", "The history of a party to a pull is held."),
@@ -35,6 +38,7 @@ ACCUSATIONS = [
     Sign("new_puller", "An account with few transactions pulled something of value.", 0.7),
     Sign("unbought_sales", "An account sold tokens or NFTs that it never bought.", 0.7),
     Sign("drained_by_signature", "An owner's asset left through Permit2 or a marketplace, unpaid.", 0.6),
+    Sign("unused_approvals", "Many independent owners approved a new account, and did not go on to use it.", 0.6),
 ]
 UNEXPLAINED = Sign("unexplained", "An outflow that may be a theft or its owner's wish.")
 SIGNS = [*OBSERVATIONS, *ACCUSATIONS, UNEXPLAINED]

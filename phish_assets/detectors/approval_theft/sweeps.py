@@ -20,8 +20,8 @@ _LAST_PAYMENTS = 3  # that are looked at, since a poisoner's dust often follows 
 is_gas_money = col("asset").is_null() & col("usd").is_between(*GAS_MONEY_USD)
 
 
-def observe_top_ups(window: Window) -> pl.DataFrame:
-    """Return who paid gas money to an owner in the hour before a pull from it."""
+def observe_top_ups(window: Window) -> Iterator[pl.DataFrame]:
+    """Yield who paid gas money to an owner in the hour before a pull from it."""
     within = col("block_time").is_between(window.first - LOOKBACK, window.last)
     # Routers and pools are paid all day, but by calls, and they get something back.
     moves = window.moves.filter(within, ~col("traded")).select(
@@ -31,7 +31,7 @@ def observe_top_ups(window: Window) -> pl.DataFrame:
     pulls = unsigned.filter(col("block_time") >= window.first).collect()
     owners = pulls.lazy().select(to_address="from_address").unique()
     paid = moves.filter(is_gas_money).join(owners, on="to_address", how="semi").collect()
-    return _top_ups(pulls, paid, LOOKBACK)
+    yield _top_ups(pulls, paid, LOOKBACK)
 
 
 def observe_held_top_ups(unit: Unit) -> Iterator[pl.DataFrame]:

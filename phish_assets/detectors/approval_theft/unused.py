@@ -1,0 +1,187 @@
+"""A drainer before its first pull: owners who have nothing in common approve it, and none goes on to use it.
+
+A router's users trade within minutes, and an exchange pays the gas of the deposit addresses that approve it.
+"""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+import polars as pl
+from polars import col
+
+from phish_assets.detectors.approval_theft.pulls import BUSY_NONCE
+from phish_assets.detectors.approval_theft.sweeps import GAS_MONEY_USD, LOOKBACK, SWEEPER_SHARE, is_gas_money
+from phish_assets.detectors.approval_theft.thefts import MANY_OWNERS, NEW_NONCE, SUBSTANTIAL_USD
+from phish_assets.detectors.detector import Unit, Window
+from phish_assets.frames import among
+
+SPAN = timedelta(hours=6)  # within which the approvals must come
+USED_WITHIN = timedelta(minutes=5)
+NEW_FOR = timedelta(days=7)  # from the first approval that a spender is seen to get
+USERS_SHARE = 0.25  # of its approvers; fewer may be victims who went about their day, or the drainer's own keys
+_LAST_APPROVALS = 20  # that are weighed, so that a popular router costs no more than its approvals
+
+_time = col("block_time")
+_may_count = col("usd").fill_null(SUBSTANTIAL_USD) >= SUBSTANTIAL_USD  # a major token, or a whole collection
+
+
+def observe_unused(window: Window) -> Iterator[pl.DataFrame]:
+    """Yield each approval with which a `count` of unused ones stands, and the later uses of such spenders."""
+    within = _time.is_between(window.first - SPAN - LOOKBACK, window.last)
+    calls, moves = window.calls.filter(within), window.moves.filter(within, ~col("asked_only"))
+    marked = window.earlier.filter(_time >= window.first - SPAN, sign="many_unused").select("address", "block_time")
+    given = calls.drop_nulls("spender").filter(_time >= window.first - SPAN)
+    given = given.select(
+        "hash", "block_number", "block_time", "nonce", "asset", "usd", owner="from_address", address="spender"
+    )
+    given = given.unique().collect()
+    is_active = (col("owner").filter(_may_count).n_unique() >= MANY_OWNERS) & (_time.max() >= window.first)
+    given = given.filter(is_active.over("address") | among("address", marked["address"]))
+    if given.is_empty():
+        return
+    given = _with_uses(given.sort("block_time", "block_number", "hash", "asset", "usd"), calls, moves)
+    if (crowded := _crowded(given, calls, moves)).height:
+        crowded = crowded.filter(_time >= window.first)
+        yield crowded.select("hash", "block_time", "address", "count", sign=pl.lit("many_unused"))
+        marked = pl.concat([marked, crowded.select(marked.columns)])
+    uses = given.filter(col("used_at") >= window.first)
+    uses = uses.select("address", hash="used_in", block_time="used_at", counterparty="owner")
+    uses = _with_last(uses, marked.with_columns(marked_at="block_time"), "address", SPAN)
+    yield uses.drop_nulls("marked_at").with_columns(sign=pl.lit("approval_used"))
+
+
+def _with_last(rows: pl.DataFrame, events: pl.DataFrame, by: str | list[str], within: timedelta) -> pl.DataFrame:
+    """Add the columns of the last event that came up to so long before each row."""
+    rows, events = rows.sort("block_time", maintain_order=True), events.sort("block_time", pl.exclude("block_time"))
+    return rows.join_asof(events, on="block_time", by=by, tolerance=within, check_sortedness=False)
+
+
+def _with_uses(given: pl.DataFrame, calls: pl.LazyFrame, moves: pl.LazyFrame) -> pl.DataFrame:
+    """Add when each owner first called its spender, traded, or was swept by an account as busy as an exchange.
+
+    Any call right after the approval counts, since many routers have a contract of their own that is approved.
+    """
+    by_owner, place = among("from_address", given["owner"].unique()), {"used_at": _time, "used_in": col("hash")}
+    own = calls.filter(by_owner, col("asset").is_null()).select(owner="from_address", address="to_address", **place)
+    own = own.collect()
+    left = moves.filter(by_owner, col("asset").is_not_null(), col("amount") != "0")
+    left = left.select("asset", "traded", "signed", owner="from_address", **place).collect()
+    pulled = left.remove("signed")["used_in"]
+    swept = calls.filter(col("nonce") >= BUSY_NONCE, among("hash", pulled)).select("hash").collect()["hash"]
+    left = left.filter(col("traded") | among("used_in", swept))
+    given = given.with_row_index()
+    firsts = (
+        given.join_asof(
+            uses.select(*by, *place).sort(*place),
+            left_on="block_time",
+            right_on="used_at",
+            by=by,
+            strategy="forward",
+            tolerance=within,
+            check_sortedness=False,
+        )
+        for uses, by, within in (
+            (own, ["owner"], USED_WITHIN),
+            (own, ["owner", "address"], SPAN),
+            (left, ["owner", "asset"], SPAN),
+        )
+    )
+    return pl.concat(firsts).sort("index", *place, nulls_last=True).filter(col("index").is_first_distinct())
+
+
+def _crowded(given: pl.DataFrame, calls: pl.LazyFrame, moves: pl.LazyFrame) -> pl.DataFrame:
+    """Return the approvals at whose time enough independent owners had put something at risk, and few had used it."""
+    waiting = _may_count & (col("used_at") > _time).fill_null(True)
+    given = given.filter(col("owner").filter(waiting).n_unique().over("address") >= MANY_OWNERS)
+    if given.is_empty():
+        return given
+    given = _with_funders(_with_spenders_past(given, calls, moves), moves)
+    # Keys that one account funded are one owner, and so are new keys that approve in one block.
+    batch = pl.when(nonce=0).then(col("block_number").cast(pl.String))
+    given = given.with_columns(holder=pl.coalesce("funder", batch, "owner").hash(), owner=col("owner").hash())
+    given = given.with_columns(place=pl.int_range(pl.len()).over("address"))
+    weighed = given.filter(col("spender_nonce").fill_null(0) < NEW_NONCE, _may_count).select(
+        "address",
+        "is_contract",
+        "is_wallet",
+        last="hash",
+        now="block_time",
+        place=pl.int_ranges(col("place") - _LAST_APPROVALS + 1, col("place") + 1),
+    )
+    earlier = given.select("address", "place", "block_time", "owner", "holder", "usd", "used_at", "deposit")
+    pairs = weighed.explode("place").join(earlier, on=["address", "place"]).filter(_time > col("now") - SPAN)
+    is_user = (col("used_at") <= col("now")).fill_null(False) | col("deposit")
+    # A marketplace's sellers approve their NFTs and then only sign, and a contract's users need time to call it.
+    at_risk = _may_count & (col("usd").is_not_null() | col("is_wallet") & ~col("is_contract"))
+    is_due = ~col("is_contract") | (_time <= col("now") - USED_WITHIN)
+    counts = pairs.group_by("address", hash="last", block_time="now").agg(
+        count=col("holder").filter(at_risk & is_due & ~is_user).n_unique(),
+        owners=col("owner").n_unique(),
+        exposed=col("owner").filter(at_risk).n_unique(),
+        users=col("owner").filter(is_user).n_unique(),
+    )
+    return counts.filter(
+        col("count") >= MANY_OWNERS,
+        col("exposed") >= SWEEPER_SHARE * col("owners"),
+        col("users") < USERS_SHARE * col("owners"),
+    )
+
+
+def _with_spenders_past(given: pl.DataFrame, calls: pl.LazyFrame, moves: pl.LazyFrame) -> pl.DataFrame:
+    """Add the `spender_nonce`, and whether it `is_contract` or `is_wallet`, as far as the hours before show."""
+    spenders = given["address"].unique()
+    sent = calls.filter(among("from_address", spenders))
+    called = calls.filter(among("to_address", spenders))
+    fuelled = moves.filter(among("to_address", spenders), is_gas_money, ~col("traded"))
+    for events in pl.collect_all(
+        [
+            sent.select("block_time", address="from_address", spender_nonce="nonce"),
+            called.select("block_time", address="to_address", is_contract=True),
+            fuelled.select("block_time", address="to_address", is_wallet=True),
+        ]
+    ):
+        given = _with_last(given, events, "address", SPAN)
+    has_sent = col("spender_nonce").is_not_null()
+    return given.with_columns(
+        is_contract=col("is_contract").is_not_null() & ~has_sent, is_wallet=col("is_wallet").is_not_null() | has_sent
+    )
+
+
+def _with_funders(given: pl.DataFrame, moves: pl.LazyFrame) -> pl.DataFrame:
+    """Add each owner's `funder` of gas money, and whether it is a `deposit` address, which its spender paid."""
+    paid = moves.filter(col("asset").is_null(), col("usd") >= GAS_MONEY_USD[0], among("to_address", given["owner"]))
+    paid = paid.select("block_time", owner="to_address", funder="from_address", is_gas=is_gas_money).collect()
+    by_spender = paid.select("block_time", "owner", address="funder", deposit=True)
+    given = _with_last(given, paid.filter("is_gas").drop("is_gas"), "owner", LOOKBACK)
+    return _with_last(given, by_spender, ["owner", "address"], LOOKBACK).with_columns(col("deposit").fill_null(False))
+
+
+def observe_long_histories(unit: Unit) -> Iterator[pl.DataFrame]:
+    """Yield the held accounts that are not new, from the transaction that made them so."""
+    sent = unit.facts["transactions"].filter(among("from_address", unit.accounts))
+    lives = sent.group_by(address="from_address").agg(_time.bottom_k(NEW_NONCE).max(), count=pl.len())
+    yield lives.filter(col("count") >= NEW_NONCE).select(
+        "address", "block_time", sign=pl.lit("long_history"), account="address"
+    )
+
+
+def judged_approvals(evidence: pl.DataFrame, trusted: pl.Series) -> pl.DataFrame:
+    """Return the approvals to each spender that many approved and few used, unless it has a past."""
+    marked = evidence.filter(sign="many_unused").remove(among("address", trusted))
+    since = marked.group_by("address").agg(since=_time.min() - SPAN, until=_time.max())
+    rows, sign = evidence.join(since, on="address"), col("sign")
+    is_approval = sign == "approval_given"
+    has_past = (
+        (is_approval & (_time < col("since") - NEW_FOR))
+        | ((sign == "long_history") & (_time < col("until")))
+        | ((sign == "routine_pull") & (col("role") != "receiver"))
+    )
+    owner, is_use = col("counterparty"), sign.is_in(["approval_used", "fair_return"])
+    owners = owner.filter(is_approval & _time.is_between("since", "until")).n_unique()
+    is_honest = has_past.any() | (owner.filter(is_use).n_unique() >= USERS_SHARE * owners)
+    unused = rows.filter(
+        is_approval, _time >= col("since"), ~is_honest.over("address"), ~is_use.any().over("address", owner)
+    )
+    return unused.with_columns(
+        sign=pl.lit("unused_approvals"), role=pl.lit("spender"), victim=owner, counterparty="address"
+    )
