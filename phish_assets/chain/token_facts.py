@@ -180,7 +180,9 @@ KINDS["call_actions"] = Kind(
     parties=["caller", "contract", "owner", "receiver"],
     group=["hash"],
     key=[_HASH, pl.col("position")],
-    poorness=[_LESS_CALL_DATA],
+    # A later release may decode another action at the same position, so an action is taken whole, from the newest.
+    poorness=[_LESS_CALL_DATA, -pl.col("crawl_date").cast(pl.Int32)],
+    picks={name: pl.col(name).first() for name in ("token", "owner", "receiver", "amount", "token_id")},
 )
 
 CREATIONS = pl.Schema({**_IN_A_TRANSACTION, "address": _TEXT, "creator": _TEXT})
