@@ -75,7 +75,7 @@ def pay(receiver, amount):
 
 
 def test_a_drainers_split_names_everyone_but_the_victim():
-    facts = one_call(CONTRACT, multicall(USDT, permit(VICTIM, CONTRACT), *SPLIT), nonce=50_000)
+    facts = one_call(CONTRACT, multicall(USDT, permit(VICTIM, CONTRACT), *SPLIT), nonce=50_000, logs=split())
     findings = found(KIND, facts)
     assert dict(findings["address", "role"].rows()) == GANG
     assert findings["victims"].to_list() == [[VICTIM]] * 4
@@ -327,9 +327,10 @@ def test_a_safe_that_approved_a_drainer_is_a_victim_but_its_own_payouts_are_no_l
     }
 
 
-def test_an_export_that_only_names_the_approval_shows_nfts_leaving_at_once():
+@pytest.mark.parametrize("owned", [(4, 9), (4, 9, 11)])
+def test_an_export_that_only_names_the_approval_shows_nfts_leaving_at_once(owned):
     scene = Scene()
-    scene.send(BYSTANDER, TOKEN, logs=[nft(BYSTANDER, VICTIM, id) for id in (4, 9)])
+    scene.send(BYSTANDER, TOKEN, logs=[nft(BYSTANDER, VICTIM, id) for id in owned])
     scene.send(VICTIM, TOKEN, method="Set Approval For All")
     for id in (4, 9):
         scene.send(THIEF, TOKEN, logs=[nft(VICTIM, OPERATOR, id)])
@@ -357,6 +358,60 @@ def test_only_internal_transactions_tell_a_sale_from_an_order_at_no_price(price,
             [{"kind": "internal_transfers", "address": VICTIM, "complete": True}], FACT_COVERAGE
         )
     assert losses(facts) == ({(sign, THIEF, 1)} if sign else set())
+
+
+def shares(*percents, token=USDT):
+    return [moved(token, VICTIM, one, LOOT * percent // 100) for one, percent in zip(OWNERS, percents, strict=False)]
+
+
+@pytest.mark.parametrize(
+    ("loot", "approved", "in_history", "in_blocks"),
+    [
+        (shares(10, 70, 20), PERMIT2, {"drainer_split"}, {"drainer_split"}),
+        (shares(3, 41, 37, 19), CONTRACT, {"drained_after_approval"}, set()),
+        ([TAKEN, moved(USDT, VICTIM, AFFILIATE, 1)], PERMIT2, {"drained_by_signature"}, set()),
+        ([*split(), moved(JUNK, OPERATOR, VICTIM, ETHER)], CONTRACT, {"drainer_split"}, {"drainer_split"}),
+        (
+            [*split(), *(moved(TOKEN, pool, VICTIM, ETHER) for pool in (OPERATOR, AFFILIATE))],
+            CONTRACT,
+            {"unexplained"},
+            set(),
+        ),
+        ([*split(percent=10), nft(AFFILIATE, VICTIM, 3)], CONTRACT, {"unexplained"}, set()),
+        ([*split(percent=10), nft(AFFILIATE, VICTIM, 3)], CONDUIT, set(), set()),
+        (split(first=USDT, percent=10), None, {"unexplained"}, set()),
+    ],
+    ids=["three", "four, unevenly", "dust aside", "junk back", "two pools", "a purchase", "a bid", "a tax"],
+)
+def test_shares_are_told_from_prices_fees_and_taxes(loot, approved, in_history, in_blocks):
+    scene = drained(*loot, approved=approved)
+    signs = [{sign for sign, *_ in losses(facts)} for facts in (scene.history_of(VICTIM), scene.blocks())]
+    assert signs == [in_history, in_blocks]
+
+
+def test_an_event_that_the_drainer_forges_in_its_victims_call_erases_no_theft():
+    scene = drained(TAKEN)
+    scene.send(VICTIM, CONTRACT, b"refund", logs=[moved(JUNK, VICTIM, BYSTANDER, ETHER)])
+    assert losses(scene.history_of(VICTIM)) == {("drained_after_approval", OPERATOR, LOOT)}
+
+
+@pytest.mark.parametrize(("spent", "sign"), [(ETHER // 50, "drained_by_signature"), (2 * ETHER, "unexplained")])
+def test_coin_from_nowhere_shows_that_a_sale_through_permit2_may_have_been_paid(spent, sign):
+    scene = drained(TAKEN, approved=PERMIT2)
+    scene.send(VICTIM, BYSTANDER, wei=spent)
+    assert losses(scene.history_of(VICTIM)) == {(sign, OPERATOR, LOOT)}
+
+
+@pytest.mark.parametrize("owners", [1, 3])
+@pytest.mark.parametrize("token", [USDT, JUNK], ids=["a call without logs", "a token of its own"])
+def test_what_a_forger_can_feign_raises_no_alert_on_a_receiver(token, owners):
+    scene = Scene()
+    for owner in OWNERS[:owners]:
+        scene.send(owner, token, approve(CONTRACT))
+        asked = multicall(token, pull(owner, OPERATOR, LOOT // 5), pull(owner, AFFILIATE, LOOT * 4 // 5))
+        scene.send(THIEF, CONTRACT, asked, logs=split(token, owner) if token == JUNK else [])
+    suspects = {THIEF, CONTRACT} if owners == 1 else set(GANG)
+    assert set(find(scene.blocks()).suspects) == suspects
 
 
 @pytest.mark.parametrize(("owners", "sign"), [(1, "unexplained"), (3, "many_batches")])

@@ -12,7 +12,7 @@ from phish_assets.detectors.approval_theft.pulls import PULL_SIGNS, is_permit
 from phish_assets.detectors.approval_theft.reputation import reputations
 from phish_assets.detectors.approval_theft.sentences import of_approval, of_handover, of_outflow, of_pull, of_sale
 from phish_assets.detectors.approval_theft.signs import SCORES, first_sign, for_each_role
-from phish_assets.detectors.approval_theft.thefts import thefts
+from phish_assets.detectors.approval_theft.thefts import MANY_APPROVING, thefts
 from phish_assets.detectors.approval_theft.unused import judged_approvals
 from phish_assets.detectors.finding import STEPS
 from phish_assets.detectors.signs import is_vanity
@@ -37,7 +37,7 @@ def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
     known = reputations(evidence.filter(among("address", pl.concat(takers.get_columns()).unique())))
     trusted = pl.concat([known.filter("established")["address"], standings.services])
     pulled = _pull_steps(thefts(evidence, known, held["address"], listed, standings.services), held, trusted)
-    suspects = pl.concat([listed, pulled["address"]])
+    suspects = pl.concat([listed, pulled.remove(sign="named_receiver")["address"]])
     reputable = standings.rows.filter(col("name").is_not_null() | (col("known_label") == "normal"))["address"]
     steps = [
         pulled,
@@ -74,13 +74,21 @@ def _pull_steps(stolen: pl.DataFrame, held: pl.DataFrame, trusted: pl.Series) ->
     arrived = valuable & (col("happened") | ~col("nested") | ~is_held)
     from_real_owner = col("approved_at").is_not_null() & (col("percent").is_not_null() | (col("sign") == "many_owners"))
     shared = unpriced & ~is_held & from_real_owner
-    receivers = got.filter(took_part | arrived | shared).with_columns(score=(col("score") - RECEIVER_DISCOUNT).round(2))
+    # A call that no log confirms, or a token of one's own, costs only gas. So alone they raise no alert.
+    owners = col("victim").filter(col("approved_at").is_not_null(), ~col("topped_up")).n_unique().over(receiver)
+    is_shown = took_part | (valuable & (col("happened") | ~col("nested")))
+    is_sure = (is_shown | col("by_known_drainer") | (owners >= MANY_APPROVING)).fill_null(False)
+    receivers = got.filter(took_part | arrived | shared).with_columns(is_sure=is_sure)
+    receivers = receivers.filter(col("is_sure") | ~among(receiver, trusted)).with_columns(
+        sign=pl.when("is_sure").then("sign").otherwise(pl.lit("named_receiver")),
+        score=pl.when("is_sure").then((col("score") - RECEIVER_DISCOUNT).round(2)),
+    )
     roles = [
         for_each_role(stolen, caller="caller"),
         for_each_role(contracts, contract="contract"),
         for_each_role(receivers, receiver="counterparty"),
     ]
-    return pl.concat(roles).with_columns(shows=of_pull)
+    return pl.concat(roles, how="diagonal").with_columns(shows=of_pull)
 
 
 def _outflow_steps(outflows: pl.DataFrame, suspects: pl.Series, trusted: pl.Series) -> pl.DataFrame:

@@ -17,13 +17,13 @@ from phish_assets.detectors.approval_theft.handovers import TAKEN_WITHIN
 from phish_assets.detectors.approval_theft.pulls import is_split
 from phish_assets.detectors.approval_theft.signs import first_sign
 from phish_assets.detectors.approval_theft.sweeps import GAS_MONEY_USD
-from phish_assets.detectors.approval_theft.takings import takes_something, takings
+from phish_assets.detectors.approval_theft.takings import FAIR_SHARE, takes_something, takings
 from phish_assets.detectors.detector import Unit
 from phish_assets.frames import among
 
 AT_ONCE = timedelta(hours=1)
 AT_ONCE_UNNAMED = timedelta(minutes=10)  # an export without call data does not say who was approved
-MOST_RECEIVERS = 2  # of a drain; an order on an exchange is filled by many takers
+MOST_RECEIVERS = 2  # of a slow drain; an order on an exchange is filled by many takers
 MOST_DRAINS = 3  # of an account that never acts; a contract's assets always leave in other people's transactions
 _APPROVING_METHODS = r"(?i)^(set ?approval ?for ?all|approve|increase ?(allowance|approval))\b"
 _HOLDING = ["victim", "asset"]
@@ -52,7 +52,7 @@ def observe_outflows(unit: Unit) -> Iterator[pl.DataFrame]:
     if found.is_empty():
         return
     found = _with_spenders(found, given, effects, facts).join(_emptied(effects), on=["hash", *_HOLDING], how="left")
-    found = _without_deposit_sweeps(found, own, given, effects)
+    found = _with_unseen_income(_without_deposit_sweeps(found, own, given, effects), effects, facts)
     may_be_bid = col("by_market") & (col("asset") == (wrapped_coin(unit.chain) or ""))
     yield _told(_with_past(found, own, effects, facts).with_columns(may_be_bid=may_be_bid))
 
@@ -112,6 +112,8 @@ def _with_spenders(found: pl.DataFrame, given: pl.DataFrame, effects: pl.DataFra
     standing = given.with_columns(revoked=revoked).filter(col("amount") != "0")
     # Users trade through the protocols that they approve. A message or a dust payment is no such use.
     used = effects.filter(col("from_address") == col("sender"), col("asset").is_not_null(), quantity() > 0)
+    # Nor is an event of a token that was never approved, which a drainer's contract can emit when it is called.
+    used = used.filter(col("usd").is_not_null() | _is_pair("sender", "asset", given.select(_HOLDING)))
     is_shared = among("spender", SHARED_CONTRACTS)
     classes = {
         "spender": ~is_shared & ~_is_pair("victim", "spender", used.select("sender", "contract").unique()),
@@ -136,6 +138,21 @@ def _emptied(effects: pl.DataFrame) -> pl.DataFrame:
     changes = pl.concat(sides).group_by(*_HOLDING, "hash").agg(col("block_time").min(), col("change").sum())
     left = col("change").cum_sum().over(_HOLDING, order_by=["block_time", -col("change"), "hash"])
     return changes.select(*_HOLDING, "hash", emptied=left <= -0.01 * col("change"))
+
+
+def _with_unseen_income(found: pl.DataFrame, effects: pl.DataFrame, facts: Facts) -> pl.DataFrame:
+    """Add whether the owner `was_paid` unseen: it went on to spend coin that nothing in its whole history brought."""
+    coin = effects.filter("happened", col("asset").is_null())
+    sides = coin.with_columns(-col("usd"), victim="to_address"), coin.with_columns(victim="from_address")
+    whole = facts["coverage"].filter("complete")["address"]
+    spent = pl.concat(sides).filter(among("victim", whole)).group_by("victim", "block_time").agg(col("usd").sum())
+    lacking = col("usd").cum_sum().cum_max().clip(lower_bound=0).over("victim")
+    spent = spent.sort("block_time").select("victim", "block_time", lacking=lacking)
+    found = found.sort("block_time").join_asof(spent, on="block_time", by="victim", check_sortedness=False)
+    in_the_end = spent.group_by("victim").agg(lacked=col("lacking").max())
+    price = (FAIR_SHARE * col("usd").sum().over("hash", "victim")).clip(lower_bound=GAS_MONEY_USD[1])
+    was_paid = ~col("payouts_held") & (col("lacked") - col("lacking").fill_null(0) >= price)
+    return found.join(in_the_end, on="victim", how="left").with_columns(was_paid=was_paid.fill_null(False))
 
 
 def _without_deposit_sweeps(
@@ -191,9 +208,12 @@ def _told(found: pl.DataFrame) -> pl.DataFrame:
         col("spender").is_not_null() & (col("granted").n_unique().over(*_HOLDING, "spender") > MOST_DRAINS)
     )
     waited, approval = col("block_time") - col("granted"), [*_HOLDING, "granted"]
-    few = col("counterparty").n_unique().over("victim", pl.coalesce("spender", "asset")) <= MOST_RECEIVERS
+    taker = ["victim", pl.coalesce("spender", "asset")]
+    in_one_go = (col("block_time").max() - col("block_time").min() <= AT_ONCE_UNNAMED) & col("gift").is_null().all()
+    few = ((col("counterparty").n_unique() <= MOST_RECEIVERS) | in_one_go).over(taker)
     # What comes back from the taker may be a trade's proceeds. From elsewhere, it is likelier a thief's decoy.
-    from_taker = pl.any_horizontal(col("giver") == col(taker) for taker in ("counterparty", "spender"))
+    from_taker = pl.any_horizontal(col("giver") == col(party) for party in ("counterparty", "spender"))
+    from_taker = from_taker.any().over("hash", "victim")
     # So is what a spender hands over as it takes all for itself at once, unless it is a vault with shares of its own.
     grabs = col("spender").eq_missing(col("counterparty")) & col("emptied") & (waited <= AT_ONCE)
     traded = col("wanted") | (from_taker & ~(grabs & (col("gift") != col("spender"))))
@@ -203,13 +223,17 @@ def _told(found: pl.DataFrame) -> pl.DataFrame:
     by_stranger = few & ~traded.fill_null(False) & ~col("underpaid")
     is_approved = col("granted").is_not_null() | col("by_permit2")
     may_be_drained = col("spender").is_not_null() | (~col("may_be_bid") & (is_approved | col("usd").is_not_null()))
+    # A marketplace's buyer rarely takes several NFTs within minutes of their listing.
+    cleared_out = col("emptied").any().over(approval) | (
+        col("nft") & (col("payouts_held") | (pl.len().over(*approval, "counterparty") > 1))
+    )
     way = first_sign(
         payee=col("payee").any().over("victim", "counterparty"),
-        split=is_split & may_be_drained,
+        split=is_split & may_be_drained & (is_approved | col("percent").ne_missing(50)),  # halves are a payout's too
         takeover=col("controller").is_not_null() & col("emptied") & bare,
         approval=by_stranger & col("spender").is_not_null() & ((waited <= AT_ONCE) | wholly),
-        unnamed_approval=by_stranger & (waited <= AT_ONCE_UNNAMED) & col("emptied").any().over(approval),
-        permit=col("by_permit2") & col("emptied") & bare & ~col("by_market"),
+        unnamed_approval=by_stranger & (waited <= AT_ONCE_UNNAMED) & cleared_out,
+        permit=col("by_permit2") & col("emptied") & bare & ~col("by_market") & ~col("was_paid"),
         order=col("by_market") & col("nft") & col("payouts_held") & bare,
     )
     doubt = first_sign(

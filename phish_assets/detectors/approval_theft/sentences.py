@@ -29,6 +29,10 @@ _destination = (
 of_pull = (
     pl.when(_role == "contract")
     .then(pl.format("is the contract through which {} took other people's {}", "caller", _goods))
+    .when(sign="named_receiver")
+    .then(
+        pl.format("is named to receive {}the {} that {} took, which a stranger could feign", _portion, _goods, "caller")
+    )
     .when(_role == "receiver")
     .then(pl.format("received {}the {} that {} took from other people", _portion, _goods, "caller"))
     .when(is_permit)
@@ -49,6 +53,7 @@ _WOULD_SETTLE = {
     "internal_transfers": "An export of internal transactions would show whether it was paid for, and the "
     "transaction's call data whether the owner signed for this receiver",
 }
+_UNLESS_SOLD = "and got nothing back, unless an export of internal transactions shows a price"
 _consent = pl.coalesce(
     pl.when(_way == "takeover").then(pl.format("had just given {} control of its wallet", "contract")),
     _way.replace_strict(_CONSENTS, default=None, return_dtype=pl.String),
@@ -60,6 +65,8 @@ _settles = col("doubt").replace_strict(_WOULD_SETTLE, default=_call_data, return
 of_outflow = (
     pl.when(sign="unexplained")
     .then(pl.format("received {} in a transaction that their owner is not known to have sent. {}", _goods, _settles))
+    .when(sign="drained_by_signature", doubt="internal_transfers")
+    .then(pl.format("received {}{} pulled from an owner who {}, {}", _portion, _goods, _consent, pl.lit(_UNLESS_SOLD)))
     .when(_role == "receiver")
     .then(pl.format("received {}{} pulled from an owner who {} and got nothing back", _portion, _goods, _consent))
     .when(_way == "takeover")

@@ -23,7 +23,7 @@ OBSERVATIONS = [
 ]
 # The strongest comes first.
 ACCUSATIONS = [
-    Sign("drainer_split", "An owner's token went to two receivers in round shares, for nothing.", 0.97),
+    Sign("drainer_split", "An owner's token went to two or three receivers in round shares, for nothing.", 0.97),
     Sign("pull_with_listed", "A listed address took part in a pull.", 0.95),
     Sign("vanity_puller", "The caller or receiver of a pull begins and ends with four zeros.", 0.93),
     Sign("free_order", "A marketplace order paid its signer next to nothing.", 0.9),
@@ -39,6 +39,7 @@ ACCUSATIONS = [
     Sign("unbought_sales", "An account sold tokens or NFTs that it never bought.", 0.7),
     Sign("drained_by_signature", "An owner's asset left through Permit2 or a marketplace, unpaid.", 0.6),
     Sign("unused_approvals", "Many independent owners approved a new account, and did not go on to use it.", 0.6),
+    Sign("named_receiver", "A theft names it as a receiver, in a way that a stranger could feign.", 0.6, minor=True),
 ]
 UNEXPLAINED = Sign("unexplained", "An outflow that may be a theft or its owner's wish.")
 SIGNS = [*OBSERVATIONS, *ACCUSATIONS, UNEXPLAINED]

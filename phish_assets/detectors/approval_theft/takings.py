@@ -13,6 +13,7 @@ SMALLEST_CUT = 0.1  # of a drainer's split; a relayer's fee or a token's tax is 
 # Of what left. Our prices are rough, so a fair trade can look as poor as the first, and rarely as the second.
 FAIR_SHARE, PITTANCE_SHARE = 1 / 3, 0.1
 _CRUMB_SHARE, _CRUMB_UNITS, _CRUMB_USD = 0.005, 1000, 0.1
+_MOST_PARTNERS = 3  # in a split: the kit's operator, its affiliate, and whoever brought the victim
 _OWNER = ["hash", "victim"]
 
 # Minting, burning and moving nothing take nothing. The last is address poisoning.
@@ -30,12 +31,16 @@ def takings(moves: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
     """
     effects = effects.filter(among("hash", moves["hash"]), col("happened").ne_missing(False))
     taken = _past_conduits(moves.rename({"from_address": "victim", "to_address": "counterparty"}), effects)
+    # What a token keeps of its own transfer is a tax, and no receiver's share.
+    is_tax = (col("counterparty") == col("asset")) & (col("counterparty").n_unique().over(*_OWNER, "asset") > 1)
+    taken = taken.remove(is_tax)
     lost = col("usd").sum().over(_OWNER)
     repaid = col("got_usd") >= pl.when(lost > 0).then(FAIR_SHARE * lost).otherwise(DUST_USD)
     # A few cents may be a cheap NFT's price, but are none for a token of known worth.
     underpaid = col("got_usd") >= pl.when(lost > 0).then(PITTANCE_SHARE * lost).otherwise(_CRUMB_USD)
     judged = taken.join(_returns(taken, effects), on=_OWNER, how="left")
-    return _with_shares(judged.with_columns(repaid=repaid.fill_null(False), underpaid=underpaid.fill_null(False)))
+    judged = judged.with_columns(repaid=repaid.fill_null(False), underpaid=underpaid.fill_null(False))
+    return _with_shares(judged).drop("givers", "sellers")
 
 
 def _past_conduits(taken: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
@@ -63,6 +68,8 @@ def _returns(taken: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
             got_usd=col("usd").sum(),
             gift=col("asset").filter(is_of_unknown_worth).first(),
             giver=giver.filter(is_of_unknown_worth).first(),
+            givers=giver.filter(is_of_unknown_worth).unique(),
+            sellers=giver.filter(is_of_unknown_worth, "nft").unique(),
         )
     )
 
@@ -75,9 +82,14 @@ def _with_shares(taken: pl.DataFrame) -> pl.DataFrame:
     receivers = col("counterparty").filter(share > _CRUMB_SHARE).n_unique().over(holding)
     is_round = ((share * 200).round() - share * 200).abs() < 0.02  # to half a percent
     is_cut = share.round(3).is_between(SMALLEST_CUT, 1 - SMALLEST_CUT)
+    is_shared_out = ((is_round & is_cut) | (share <= _CRUMB_SHARE)).all().over(holding)
+    # An NFT's price is shared with its creator and its market, and a swap may be routed through several pools.
+    sold, swapped = (col(side).list.contains(col("counterparty")).fill_null(False) for side in ("sellers", "givers"))
+    is_price = sold.any().over(holding) | swapped.all().over(holding)
+    is_split = receivers.is_between(2, _MOST_PARTNERS) & is_shared_out & is_cut & ~is_price
+    is_fee = (share.round(3) < SMALLEST_CUT) & pl.coalesce(col("usd") >= _CRUMB_USD, _is_more_than_crumbs)
     return shared.with_columns(
-        percent=pl.when(receivers == 2, is_round, is_cut).then((share * 200).round() / 2),
-        with_fee=(share.round(3).min().over(holding) < SMALLEST_CUT).fill_null(False),
+        percent=pl.when(is_split).then((share * 200).round() / 2), with_fee=is_fee.any().over(holding)
     ).drop("share")
 
 

@@ -48,6 +48,7 @@ def thefts(
         permit_or_nft_pull=_permit_or_nft_pull(),
         new_puller=_new_puller(),
     )
+    pulls = pulls.with_columns(by_known_drainer=among("caller", listed) | by_vanity)
     return pulls.with_columns(sign=sign).drop_nulls("sign").remove(among("counterparty", SHARED_CONTRACTS))
 
 
