@@ -52,6 +52,6 @@ def curves(phishing: ArrayLike, models: Mapping[str, ArrayLike]) -> bytes:
         right.plot(*precision_recall_curve(phishing, scores)[1::-1], label=label, **style)
     left.set(xlabel="share of normal accounts flagged", ylabel="recall", title="ROC")
     left.legend(frameon=False, loc="lower right", fontsize="small")
-    right.set(xlabel="recall", ylabel="precision", title="Precision and recall")
+    right.set(xlabel="recall", ylabel="precision", title="Precision and recall", ylim=(0, 1.03))
     right.legend(frameon=False, loc="lower left", fontsize="small")
     return png(figure)

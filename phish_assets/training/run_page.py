@@ -11,7 +11,7 @@ PAGE = "summary.html"
 _STYLE = """
 body { font: 14px/1.4 system-ui, sans-serif; margin: 8px; color: #222; background: white }
 table { border-collapse: collapse; margin-bottom: 1em }
-th, td { padding: 3px 14px 3px 0; border-bottom: 1px solid #ddd; text-align: left; vertical-align: top }
+th, td { padding: 3px 14px 3px 0; border-bottom: 1px solid #ddd; text-align: left; white-space: nowrap }
 img { max-width: 100% }
 """
 

@@ -3,6 +3,7 @@ import pytest
 
 from phish_assets.detectors.registry import signs
 from phish_assets.engine.calibration import bundled_figures, figures_of, save_verdicts
+from phish_assets.engine.choosing import chosen_model
 from phish_assets.engine.policy import Policy, load_policy
 from phish_assets.errors import PhishError
 from phish_assets.settings import configured_home
@@ -62,6 +63,14 @@ def test_few_verdicts_move_a_score_little_and_many_decide_it():
         figures = figures_of(sign)
         assert figures.precision - 0.2 <= figures.after(0, 1) < figures.precision
         assert figures.after(300, 700) == pytest.approx(0.3, abs=0.015)
+
+
+def test_the_false_alarm_budget_moves_the_bundled_threshold(monkeypatch):
+    def threshold(budget):
+        monkeypatch.setenv("PHISH_FALSE_ALARM_BUDGET", budget)
+        return chosen_model(configured_home()).threshold
+
+    assert threshold("0.002") > threshold("0.01") > threshold("0.05")
 
 
 def test_the_bundled_figures_are_of_signs_that_exist():
