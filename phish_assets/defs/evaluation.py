@@ -3,7 +3,6 @@
 from datetime import date
 
 import dagster as dg
-import polars as pl
 from pydantic import Field
 
 from phish_assets.defs.partitions import crawl_date
@@ -37,8 +36,8 @@ def evaluate(
 ) -> None:
     """Whether each model would have found Ethereum phishing accounts newer than all that it learnt from. Each is
     refitted on the earlier ones, and must keep to the false-alarm budget on every group of normal accounts."""
-    from phish_assets.engine.answers import assess_store
     from phish_assets.engine.choosing import chosen_model
+    from phish_assets.investigation.measuring import rule_kinds
     from phish_assets.training.audits import run_audits
     from phish_assets.training.forward import forward_split, forward_test
 
@@ -56,9 +55,8 @@ def evaluate(
         )
         audited = run_audits(dataset, [name for name in names if RECIPES[name].new().scores_new_accounts])
         context.log.info(f"{PROGRESS}running the other detectors")
-        scores = assess_store(store.home, crawl_date(context), None, chosen_model(store.home)).scores
         # The champion learnt from these accounts, so only the forward test can speak for it.
-        kinds = count_flags(scores).remove(pl.col("kind").is_in(["payment_scam", "any"]))
+        kinds = rule_kinds(store.home, crawl_date(context), chosen_model(store.home))
         write_tables(folder, kinds=kinds, forward=forward, groups=groups, audits=audited)
         whole = forward.filter(history="whole").select("model", "recall_at_1pct").iter_rows()
         measured = {f"{model}.recall_at_1pct": recall for model, recall in whole}
@@ -76,20 +74,3 @@ def evaluate(
 
 
 evaluation = on_demand_job("evaluation", evaluate, " ".join(str(evaluate.__doc__).split()))
-
-
-def count_flags(scores: pl.DataFrame) -> pl.DataFrame:
-    """Return a row for each kind among the scores, and for `any`. Every account counts, however short its history."""
-    kinds = pl.col("kinds")
-    flags = {kind: kinds.list.contains(kind) for kind in scores["kinds"].explode().drop_nulls().unique().sort()}
-    phishing, normal = (pl.col("known_label").eq_missing(label) for label in ("phishing", "normal"))
-    return pl.concat(
-        scores.select(
-            kind=pl.lit(kind),
-            phishing_flagged=(flagged & phishing).sum(),
-            recall=flagged.filter(phishing).mean(),
-            normal_flagged=(flagged & normal).sum(),
-            false_alarm_rate=flagged.filter(normal).mean(),
-        )
-        for kind, flagged in (flags | {"any": kinds.list.len() > 0}).items()
-    )

@@ -80,6 +80,28 @@ def night_scorecard(home: Home, day: date) -> Scorecard:
     return scorecard(rows, flags, _labels(home, day, night_model(home, day)), changes)
 
 
+def rule_kinds(home: Home, day: date, model: Model) -> pl.DataFrame:
+    """Return what each kind but the model's flags when it sees no label. Recall is against the labels of that kind."""
+    standings, labels = load_standings(home, day), measuring_labels(home, day)
+    blind = standings.without_labels(labelled_addresses(standings))
+    found = judge(store_evidence(home, day, model)[0], blind, load_policy(home, day).with_shadows()).findings
+    phishing, normal = col("label") == "phishing", (col("label") == "normal") & col("held")
+
+    def row(kind: str) -> pl.DataFrame:
+        flagged = among("address", found.filter(kind=kind)["address"])
+        recall = flagged.filter(phishing & col("kinds").list.contains(kind)).mean()
+        return labels.select(
+            kind=pl.lit(kind),
+            phishing_flagged=(flagged & phishing).sum(),
+            recall=recall,
+            normal_flagged=(flagged & normal).sum(),
+            false_alarm_rate=flagged.filter(normal).mean(),
+            remark=pl.when(recall.is_null()).then(pl.lit("no labels")),
+        )
+
+    return pl.concat(row(kind) for kind in sorted(detectors()) if kind != MODELLED)
+
+
 def _labels(home: Home, day: date, model: Model) -> pl.DataFrame:
     """Return the measuring labels. `taught` names the payment model's kind if the champion learnt from the label."""
     labels, taught = measuring_labels(home, day), pl.lit(False)

@@ -9,7 +9,7 @@ from phish_assets.clock import today
 from phish_assets.detectors import registry
 from phish_assets.detectors.detector import Detector, Sign
 from phish_assets.engine.answers import assess_store
-from phish_assets.investigation.measuring import measure_flags, night_scorecard
+from phish_assets.investigation.measuring import measure_flags, night_scorecard, rule_kinds
 from phish_assets.models.package import export_champion
 from phish_assets.store.landing import land
 from phish_assets.store.load import load
@@ -71,6 +71,7 @@ def test_each_sign_is_measured_without_its_own_labels(world):
     assert card.rows.filter(kind="any")["recall"].item() == 3 / 4
     alarms = card.false_alarms.filter(sign="paid")
     assert alarms["population", "accounts", "flagged", "rate"].rows() == [("users", 2, 1, 0.5)]
+    assert rule_kinds(world, DAY1, MODEL).filter(kind="toy").row(0) == ("toy", 2, 1 / 3, 1, 0.5, None)
 
 
 def test_a_shadow_is_measured_and_a_change_lists_its_flags_with_their_labels(world):
