@@ -8,12 +8,13 @@ from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Compute, MLflow, Store
 from phish_assets.defs.shared import RETRIES, Result, nightly_asset, preview, result
 from phish_assets.detectors.registry import BUILT_IN
+from phish_assets.store.landing import landed
 from phish_assets.store.warehouse import replace_date
 
-EVIDENCE_FROM = ["champion", "behaviour_features", "centred_dataset", "screened_blocks", "labeled_accounts", *MERGED]
+_INPUTS = ["champion", "behaviour_features", "centred_dataset", "screened_blocks", "labeled_accounts", *MERGED]
 
 
-@nightly_asset("detection", {"polars", "duckdb"}, deps=EVIDENCE_FROM, made_by=BUILT_IN)
+@nightly_asset("detection", {"polars", "duckdb"}, deps=_INPUTS, made_by=BUILT_IN)
 def detector_flags(context: dg.AssetExecutionContext, store: Store, compute: Compute) -> Result:
     """The Ethereum addresses that each sign flags, in shadow too, and whether it would without their own label. How
     many of them the analysts confirmed moves the sign's score tonight."""
@@ -22,7 +23,11 @@ def detector_flags(context: dg.AssetExecutionContext, store: Store, compute: Com
     with compute.over_shards() as each:
         flags, verdicts = measure_flags(store.home, crawl_date(context), each)
     reviewed = pl.DataFrame([(sign, *counts) for sign, counts in verdicts.items()], _VERDICTS, orient="row")
-    return result(store, (flags, reviewed), {"dagster/row_count": flags.height, "reviewed": preview(reviewed, 100)})
+    # This step also keeps the evidence that `findings` judges, which may grow while the flags stay the same.
+    batches = [batch.id for batch in landed(store.home, crawl_date(context))]
+    return result(
+        store, (flags, reviewed, batches), {"dagster/row_count": flags.height, "reviewed": preview(reviewed, 100)}
+    )
 
 
 _VERDICTS = {"sign": pl.String, "confirmed": pl.Int64, "dismissed": pl.Int64}

@@ -8,7 +8,6 @@ import polars as pl
 from phish_assets import plots
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Compute, Store
-from phish_assets.defs.scorecard import EVIDENCE_FROM
 from phish_assets.defs.shared import Result, check_specs, nightly_asset, picture, result, table_metadata
 from phish_assets.detectors.registry import BUILT_IN
 from phish_assets.store.warehouse import query, replace_date
@@ -35,7 +34,7 @@ def night_assessment(context: dg.AssetExecutionContext, store: Store, compute: C
 @nightly_asset(
     "detection",
     {"polars", "duckdb"},
-    deps=[*EVIDENCE_FROM, "detector_flags"],
+    deps=["champion", "labeled_accounts", "detector_flags"],
     made_by=BUILT_IN,
     check_specs=check_specs("findings", {"detectors_ran": "Every plugin's detector loaded and gave an answer."}),
 )

@@ -65,12 +65,16 @@ def test_the_schedule_scores_tonight_and_the_sensors_do_the_rest(ui):
 
 
 def test_dagster_shows_the_asset_graph(page, ui):
-    page.set_viewport_size({"width": 3400, "height": 6000})  # Dagster draws only the assets that are in view
     page.goto(f"{ui[2]}/asset-groups")
-    page.get_by_text("embeddings").first.wait_for()
-    page.keyboard.press("Alt+e")  # expands every group
-    for asset in ("transactions", "atgraph_model", "t2a2vec_model", "scores"):
-        expect(page.get_by_text(asset, exact=True).first).to_be_attached()
+    expect(page.get_by_role("button", name="Materialize all")).to_be_enabled()
+    # Dagster draws only the assets that are in view, so each is looked for beside a neighbour.
+    for asset, neighbour in {
+        "account_histories": "transactions",
+        "atgraph_dataset": "atgraph_model",
+        "alerts": "scores",
+    }.items():
+        page.goto(f"{ui[2]}/assets/{asset}?view=lineage")
+        expect(page.get_by_text(neighbour, exact=True).first).to_be_attached()
 
 
 def test_a_click_materializes_a_partition(page, ui):
