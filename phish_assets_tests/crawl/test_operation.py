@@ -47,7 +47,7 @@ def test_the_example_names_every_setting_and_turns_nothing_on():
     }
     assert not LiveSettings(_env_file=EXAMPLE).any_source
     Path(".env").write_text(re.sub(r"^# (?=PHISH_|  +[\w-]+=)", "", EXAMPLE.read_text(), flags=re.MULTILINE))
-    assert len(LiveSettings().lists) == 5 and Settings().keep_dates == 7
+    assert len(LiveSettings().lists) == 6 and Settings().keep_dates == 7
 
 
 def test_the_budget_is_shared_between_processes_and_starts_again_each_day(tmp_path):
@@ -149,7 +149,7 @@ def test_only_todays_partition_of_a_real_home_contacts_anyone(home, explorer, co
 
 @pytest.mark.slow
 def test_a_detector_that_fails_on_a_block_fails_a_check_and_the_night_goes_on(home, explorer, node, monkeypatch):
-    monkeypatch.setattr("phish_assets.engine.screening.digest.digest", lambda facts, context: 1 / 0)
+    monkeypatch.setattr("phish_assets.engine.screening.observe_blocks", lambda facts, chain: 1 / 0)
     watch(home, 1)
     failed = failed_checks(materialize(home, today(), LIVE_ASSETS))
     assert "division by zero" in failed["scan_current"] and explorer.asked == addresses(1)

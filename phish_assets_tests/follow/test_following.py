@@ -125,6 +125,7 @@ def test_a_watched_accounts_approval_to_a_listed_spender_is_an_attack(home, chai
     assert (event["victims"], event["transactions"]) == ([address(1)], hashes[:1])
 
 
+@pytest.mark.slow
 def test_the_night_takes_over_what_is_final_and_fetches_no_block_twice(home, chain, node, tmp_path, configure):
     configure(candidate_min_senders=2)
     final, recent = Poisoning(chain, "ann", 101), Poisoning(chain, "bob", 110)
