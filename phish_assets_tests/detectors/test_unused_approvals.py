@@ -81,6 +81,10 @@ HONEST = {
     "an exchange": {"before": lambda scene, owner: scene.send(THIEF, owner, wei=ETHER)},
     "a gas station, or a framer's keys": {"before": lambda scene, owner: scene.send(BYSTANDER, owner, wei=GAS)},
     "a busy sweeper": {"last": lambda scene, _: scene.send(THIEF, USDT, pull(OWNERS[0], OPERATOR, LOOT), nonce=90_000)},
+    "a protocol that others use": {
+        "first": lambda scene: [scene.send(address(f"user {number}"), THIEF, b"borrow") for number in range(5)],
+        "apart": 600,
+    },
     "an old wallet": {"first": lambda scene: scene.send(THIEF, CONTRACT, b"swap", nonce=300)},
     "an old spender": {
         "first": lambda scene: [scene.send(OPERATOR, *USE[0]), scene.send(OPERATOR, TOKEN, after=timedelta(days=9))]
@@ -100,6 +104,13 @@ def test_unused_approvals_name_a_drainer_before_its_first_pull(case):
 @pytest.mark.parametrize("case", HONEST)
 def test_approvals_with_an_honest_reason_accuse_nobody(case):
     assert roles(KIND, approvals(**HONEST[case]).blocks()) == {}
+
+
+def test_new_keys_that_approve_in_batches_are_deposit_addresses():
+    scene = Scene()
+    for number in range(15):
+        scene.send(address(f"deposit {number}"), USDT, approve(THIEF), block_number=number // 3)
+    assert roles(KIND, scene.blocks()) == {}
 
 
 def test_approvals_frame_no_service_and_no_account_with_a_long_history():

@@ -36,11 +36,11 @@ def observe_window(window: Window) -> pl.DataFrame:
 
 
 def _gathered(seen: Seen, *observers: Callable[[Seen], Iterable[pl.DataFrame]]) -> pl.DataFrame:
-    found = (conform(rows, DETECTOR.schema) for observer in observers for rows in observer(seen) if rows.height)
+    found = [conform(rows, DETECTOR.schema) for observer in observers for rows in observer(seen) if rows.height]
     return pl.concat([DETECTOR.schema.to_frame(), *found])
 
 
-DETECTOR = Detector(
+DETECTOR: Detector = Detector(
     "approval_theft",
     SIGNS,
     judge,

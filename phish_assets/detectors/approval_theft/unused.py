@@ -10,7 +10,13 @@ import polars as pl
 from polars import col
 
 from phish_assets.detectors.approval_theft.pulls import BUSY_NONCE
-from phish_assets.detectors.approval_theft.sweeps import GAS_MONEY_USD, LOOKBACK, SWEEPER_SHARE, is_gas_money
+from phish_assets.detectors.approval_theft.sweeps import (
+    GAS_MONEY_USD,
+    LEAST_DEPOSITS,
+    LOOKBACK,
+    SWEEPER_SHARE,
+    is_gas_money,
+)
 from phish_assets.detectors.approval_theft.thefts import MANY_OWNERS, NEW_NONCE, SUBSTANTIAL_USD
 from phish_assets.detectors.detector import Unit, Window
 from phish_assets.frames import among
@@ -30,11 +36,9 @@ def observe_unused(window: Window) -> Iterator[pl.DataFrame]:
     within = _time.is_between(window.first - SPAN - LOOKBACK, window.last)
     calls, moves = window.calls.filter(within), window.moves.filter(within, ~col("asked_only"))
     marked = window.earlier.filter(_time >= window.first - SPAN, sign="many_unused").select("address", "block_time")
-    given = calls.drop_nulls("spender").filter(_time >= window.first - SPAN)
-    given = given.select(
-        "hash", "block_number", "block_time", "nonce", "asset", "usd", owner="from_address", address="spender"
-    )
-    given = given.unique().collect()
+    approvals = calls.drop_nulls("spender").filter(_time >= window.first - SPAN)
+    kept = ("hash", "block_number", "block_time", "nonce", "asset", "usd")
+    given = approvals.select(*kept, owner="from_address", address="spender").unique().collect()
     is_active = (col("owner").filter(_may_count).n_unique() >= MANY_OWNERS) & (_time.max() >= window.first)
     given = given.filter(is_active.over("address") | among("address", marked["address"]))
     if given.is_empty():
@@ -62,10 +66,10 @@ def _with_uses(given: pl.DataFrame, calls: pl.LazyFrame, moves: pl.LazyFrame) ->
     Any call right after the approval counts, since many routers have a contract of their own that is approved.
     """
     by_owner, place = among("from_address", given["owner"].unique()), {"used_at": _time, "used_in": col("hash")}
-    own = calls.filter(by_owner, col("asset").is_null()).select(owner="from_address", address="to_address", **place)
-    own = own.collect()
-    left = moves.filter(by_owner, col("asset").is_not_null(), col("amount") != "0")
-    left = left.select("asset", "traded", "signed", owner="from_address", **place).collect()
+    called = calls.filter(by_owner, col("asset").is_null())
+    own = called.select(owner="from_address", address="to_address", **place).collect()
+    tokens = moves.filter(by_owner, col("asset").is_not_null(), col("amount") != "0")
+    left = tokens.select("asset", "traded", "signed", owner="from_address", **place).collect()
     pulled = left.remove("signed")["used_in"]
     swept = calls.filter(col("nonce") >= BUSY_NONCE, among("hash", pulled)).select("hash").collect()["hash"]
     left = left.filter(col("traded") | among("used_in", swept))
@@ -98,9 +102,13 @@ def _crowded(given: pl.DataFrame, calls: pl.LazyFrame, moves: pl.LazyFrame) -> p
     given = _with_funders(_with_spenders_past(given, calls, moves), moves)
     # Keys that one account funded are one owner, and so are new keys that approve in one block.
     batch = pl.when(nonce=0).then(col("block_number").cast(pl.String))
+    in_bulk = batch.is_not_null() & (col("owner").n_unique().over("address", batch) >= LEAST_DEPOSITS)
+    given = given.with_columns(deposit=col("deposit") | in_bulk)
     given = given.with_columns(holder=pl.coalesce("funder", batch, "owner").hash(), owner=col("owner").hash())
     given = given.with_columns(place=pl.int_range(pl.len()).over("address"))
-    weighed = given.filter(col("spender_nonce").fill_null(0) < NEW_NONCE, _may_count).select(
+    weighed = given.filter(
+        col("spender_nonce").fill_null(0) < NEW_NONCE, col("is_popular").is_null(), _may_count
+    ).select(
         "address",
         "is_contract",
         "is_wallet",
@@ -128,15 +136,20 @@ def _crowded(given: pl.DataFrame, calls: pl.LazyFrame, moves: pl.LazyFrame) -> p
 
 
 def _with_spenders_past(given: pl.DataFrame, calls: pl.LazyFrame, moves: pl.LazyFrame) -> pl.DataFrame:
-    """Add the `spender_nonce`, and whether it `is_contract` or `is_wallet`, as far as the hours before show."""
+    """Add the `spender_nonce`, and whether it `is_contract`, `is_popular` or `is_wallet`, as the hours before show."""
     spenders = given["address"].unique()
     sent = calls.filter(among("from_address", spenders))
     called = calls.filter(among("to_address", spenders))
+    last_callers = pl.concat_list(col("from_address").shift(back).over("to_address") for back in range(MANY_OWNERS))
+    in_an_hour = _time - _time.shift(MANY_OWNERS - 1).over("to_address") <= LOOKBACK
+    popular = called.unique(["hash", "block_time"]).sort("block_time", "from_address")
+    popular = popular.filter(in_an_hour, last_callers.list.n_unique() == MANY_OWNERS)
     fuelled = moves.filter(among("to_address", spenders), is_gas_money, ~col("traded"))
     for events in pl.collect_all(
         [
             sent.select("block_time", address="from_address", spender_nonce="nonce"),
             called.select("block_time", address="to_address", is_contract=True),
+            popular.select("block_time", address="to_address", is_popular=True),
             fuelled.select("block_time", address="to_address", is_wallet=True),
         ]
     ):
@@ -149,8 +162,8 @@ def _with_spenders_past(given: pl.DataFrame, calls: pl.LazyFrame, moves: pl.Lazy
 
 def _with_funders(given: pl.DataFrame, moves: pl.LazyFrame) -> pl.DataFrame:
     """Add each owner's `funder` of gas money, and whether it is a `deposit` address, which its spender paid."""
-    paid = moves.filter(col("asset").is_null(), col("usd") >= GAS_MONEY_USD[0], among("to_address", given["owner"]))
-    paid = paid.select("block_time", owner="to_address", funder="from_address", is_gas=is_gas_money).collect()
+    coin = moves.filter(col("asset").is_null(), col("usd") >= GAS_MONEY_USD[0], among("to_address", given["owner"]))
+    paid = coin.select("block_time", owner="to_address", funder="from_address", is_gas=is_gas_money).collect()
     by_spender = paid.select("block_time", "owner", address="funder", deposit=True)
     given = _with_last(given, paid.filter("is_gas").drop("is_gas"), "owner", LOOKBACK)
     return _with_last(given, by_spender, ["owner", "address"], LOOKBACK).with_columns(col("deposit").fill_null(False))
