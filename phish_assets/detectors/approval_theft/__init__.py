@@ -18,7 +18,7 @@ from phish_assets.detectors.approval_theft.sweeps import LOOKBACK, observe_held_
 from phish_assets.detectors.approval_theft.unused import SPAN, observe_long_histories, observe_unused
 from phish_assets.detectors.detector import Detector, Unit, Window
 
-Seen = TypeVar("Seen", Unit, Window)
+Seen = TypeVar("Seen")
 
 
 def observe(unit: Unit) -> pl.DataFrame:
@@ -40,7 +40,7 @@ def _gathered(seen: Seen, *observers: Callable[[Seen], Iterable[pl.DataFrame]]) 
     return pl.concat([DETECTOR.schema.to_frame(), *found])
 
 
-DETECTOR: Detector = Detector(
+DETECTOR = Detector(
     "approval_theft",
     SIGNS,
     judge,
