@@ -85,6 +85,13 @@ def payments_to_suspects(facts: Facts, accounts: pl.Series, told: pl.DataFrame, 
     return conform(steps, STEPS).join(told.drop_nulls(["amount", "score"]), on=["hash", "victim"], how="anti")
 
 
+def described_tokens(facts: Facts) -> pl.DataFrame:
+    """Return the facts' TOKENS, in which a collection of NFTs has no decimals: its items are counted whole."""
+    collections = facts["token_transfers"].drop_nulls("token_id").select("token", is_nft=True).unique()
+    tokens = facts["tokens"].join(collections, on="token", how="full", coalesce=True)
+    return tokens.with_columns(decimals=pl.when("is_nft").then(0).otherwise("decimals")).drop("is_nft")
+
+
 def amounts_in_words(rows: pl.DataFrame, tokens: pl.DataFrame, chain: Chain, asset: str = "asset") -> pl.Series:
     """Return each row's `amount` of its asset as an analyst reads it. `tokens` has what sources said of them."""
     described = tokens.unique("token", keep="first")

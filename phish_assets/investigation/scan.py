@@ -27,6 +27,7 @@ from phish_assets.investigation.losses import (
     UNEXPLAINED,
     allowances,
     amounts_in_words,
+    described_tokens,
     distinct_losses,
     payments_to_suspects,
     total_losses,
@@ -128,14 +129,14 @@ def scan_exports(reading: Reading, home: Home) -> Scan:
     standings = standings.with_findings(findings.remove("minor"))
     suffered = judgement.counted.filter(among("victim", accounts), ~among("victim", standings.services))
     suffered = pl.concat([suffered, payments_to_suspects(facts, accounts, suffered, standings)], how="diagonal")
-    approvals = open_approvals(facts, accounts.to_list(), home.chain)
+    approvals, tokens = open_approvals(facts, accounts.to_list(), home.chain), described_tokens(facts)
     flagged = among("spender", standings.suspicions(approvals["spender"]).drop_nulls("suspicion")["address"])
-    approvals = approvals.with_columns(allows=allowances(approvals, facts["tokens"], home.chain), flagged=flagged)
+    approvals = approvals.with_columns(allows=allowances(approvals, tokens, home.chain), flagged=flagged)
     return Scan(
         _shown_by(findings, evidence, accounts),
         suffered,
         approvals.sort("flagged", descending=True, maintain_order=True),
-        facts["tokens"],
+        tokens,
         accounts.to_list(),
         [*blind_spots({kind for kind, rows in facts.items() if rows.height}, home.chain), *_failures(judgement)],
         standings,

@@ -289,3 +289,8 @@ def test_a_real_export_read_in_parts_gets_the_same_answers(real_data, monkeypatc
     in_parts = phish_assets.score(frames)
     assert whole["kinds"].explode().drop_nulls().n_unique() >= 3
     assert in_parts.sort("address").equals(whole.sort("address"))
+
+
+def test_a_new_wallet_that_one_payer_funds_is_no_scam():
+    rows = [tx(8, 7, 1, 0), tx(8, 7, 2, 60), tx(7, 9, 1, 600), tx(7, 10, 1.99, 700)]
+    assert phish_assets.score(transactions(rows), address(7))["verdict"].item() == "too_little_history"
