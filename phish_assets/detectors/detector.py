@@ -106,6 +106,9 @@ class Detector:
 
     An observer returns the columns of EVIDENCE and of `details` that it knows. `judge` is given each distinct row
     once, in no order. It returns `finding.STEPS`, in which `sign` is required and `score` defaults to the sign's.
+
+    Of kept blocks it gets all rows about an `address` or none. With a victim's row whose details name an address, it
+    also gets those about each such address and about the `counterparty`.
     """
 
     kind: str

@@ -12,11 +12,12 @@ from phish_assets.detectors.detector import Unit
 from phish_assets.detectors.standings import Standings
 from phish_assets.engine import units
 from phish_assets.engine.assessment import Assessment
-from phish_assets.engine.evidence_store import MOST_MINOR, kept_evidence
+from phish_assets.engine.evidence_store import MOST_MINOR
 from phish_assets.engine.judging import Judgement, judge
 from phish_assets.engine.observing import OBSERVED, observe
 from phish_assets.engine.policy import Policy, load_policy
 from phish_assets.engine.predicting import predict, with_unheld
+from phish_assets.engine.recall import kept_evidence
 from phish_assets.engine.screening import screened
 from phish_assets.engine.stored import observe_store
 from phish_assets.errors import PhishError
@@ -77,14 +78,14 @@ def judge_with_home(
 ) -> Judgement:
     """Judge further evidence together with the home's. It comes from the facts that are `replacing` stored ones."""
     evidence = evidence.select(*OBSERVED)
-    asked = pl.concat([pl.Series("address", asked, pl.String), evidence["address"].drop_nulls().unique()])
+    asked = pl.Series("address", asked, pl.String)
     if home.warehouse.exists():
         stored = observe_store(home, today(), model(home) if callable(model) else model).evidence
         if replacing and stored.height:
             in_files = pl.col("account").is_null() & among("hash", units.hashes_in(replacing))
             stored = stored.remove(among("account", units.held_accounts(replacing)) | in_files)
         evidence = pl.concat([evidence, stored])
-    return judge(_with_kept(home, today(), evidence, asked), standings, load_policy(home))
+    return judge(_with_kept(home, today(), evidence, asked, standings=standings), standings, load_policy(home))
 
 
 def observe_facts(facts: Facts, model: Model | None, chain: Chain) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -109,6 +110,7 @@ def find(facts: Facts, standings: Standings | None = None, model: Model | None =
     return judge(observe_facts(facts, model, standings.chain)[0], standings, Policy())
 
 
-def _with_kept(home: Home, day: date, evidence: pl.DataFrame, asked: pl.Series, newest: int = 0) -> pl.DataFrame:
-    involved = pl.concat([asked, evidence["address"].drop_nulls()]).unique()
-    return pl.concat([evidence, kept_evidence(home, day, involved, newest)], how="diagonal")
+def _with_kept(
+    home: Home, day: date, evidence: pl.DataFrame, asked: pl.Series, newest: int = 0, standings: Standings | None = None
+) -> pl.DataFrame:
+    return pl.concat([evidence, kept_evidence(home, day, asked, newest, evidence, standings)], how="diagonal")

@@ -1,10 +1,9 @@
 """The evidence from screened blocks. The blocks are not stored, so it cannot be derived again, and lands."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date, datetime
-from functools import lru_cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -14,8 +13,8 @@ from phish_assets.chain.facts import conform
 from phish_assets.clock import now, today
 from phish_assets.detectors.registry import signs
 from phish_assets.engine.judging import judge
-from phish_assets.engine.observing import OBSERVED
 from phish_assets.engine.policy import load_policy
+from phish_assets.engine.recall import kept_evidence
 from phish_assets.engine.screening import BLOCKS, SCREENED, Piece, Screen
 from phish_assets.frames import among
 from phish_assets.store.conflicts import refuse_other_blocks, require_chain
@@ -24,13 +23,12 @@ from phish_assets.store.landing import Batch, land
 from phish_assets.store.locks import locked
 from phish_assets.store.recording import catch_up
 from phish_assets.store.standings import load_standings
-from phish_assets.store.warehouse import named_query, query, reading, revision
+from phish_assets.store.warehouse import query
 from phish_assets.store.window import RecentMoves
 
 SOURCE = "screening"
 # Of the addresses with only minor evidence that nobody asked about, a night lists the newest. Mainnet has far more.
 MOST_MINOR = 10_000
-_KEPT = pl.Schema({**OBSERVED, "dormant": pl.Boolean()})
 
 
 def keep(
@@ -64,7 +62,8 @@ def keep_and_rank(home: Home, day: date, pieces: Iterable[Piece], ranges: Iterab
     """Keep the pieces, and return the accused that are worth a full look, the most suspect first."""
     screen = keep(home, day, pieces, ranges)
     accused = screen.evidence.remove(among("sign", _minor_signs()))["address"]
-    findings = judge(kept_evidence(home, day, []), load_standings(home, day), load_policy(home, day)).findings
+    standings = load_standings(home, day)
+    findings = judge(kept_evidence(home, day, [], standings=standings), standings, load_policy(home, day)).findings
     ranked = findings.remove("minor").filter(among("address", accused))
     return (
         ranked.sort(-col("score"), -col("victims").list.len().cast(int), "address")["address"]
@@ -87,42 +86,6 @@ def forget(home: Home, withdrawn: Batch) -> None:
         if len(times):
             screen.revise(times[0], times[-1])
         _land(home, today(), screen, {}, {})
-
-
-def kept_evidence(home: Home, day: date, addresses: Sequence[str] | pl.Series, newest: int = 0) -> pl.DataFrame:
-    """Return the OBSERVED evidence from blocks that findings rest on, and whether each row is `dormant`.
-
-    Minor and dormant evidence comes only for the addresses, those who wronged them, those with other evidence, and the
-    `newest` so many. The chain's head counts from today on.
-    """
-    landed = landed_evidence(home, day, addresses, newest)
-    return pl.concat([landed, head_evidence(home)]) if day >= today() else landed
-
-
-def landed_evidence(home: Home, day: date, addresses: Sequence[str] | pl.Series, newest: int = 0) -> pl.DataFrame:
-    """Return what `kept_evidence` does, without the chain's head."""
-    if not home.warehouse.exists() or not _has_screened(home, revision(home)):
-        return _KEPT.to_frame()
-    with reading(home) as connection:
-        connection.register("asked", pl.Series("address", addresses, pl.String).to_frame().to_arrow())
-        return conform(query(home, named_query("kept_evidence"), day=day, newest=newest), _KEPT)
-
-
-@lru_cache(maxsize=4)
-def _has_screened(home: Home, at_revision: object) -> bool:
-    return bool(query(home, "SELECT EXISTS (FROM screened_facts)").item())
-
-
-def head_evidence(home: Home) -> pl.DataFrame:
-    """Return the evidence that the follower has found and not yet landed. It does not open the store."""
-    if not head_file(home).exists():
-        return _KEPT.to_frame()
-    return pl.read_parquet(head_file(home).read_bytes()).select(*OBSERVED, dormant=False)
-
-
-def head_file(home: Home) -> Path:
-    """Return where the follower keeps the SCREENED evidence of the blocks that have not landed yet."""
-    return home.root / "head" / "evidence.parquet"
 
 
 def kept_windowed(home: Home, first: datetime, last: datetime) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from phish_assets.crawl.discovery import Leads, remove_folder
-from phish_assets.engine.evidence_store import head_file
+from phish_assets.engine.recall import head_file
 from phish_assets.engine.screening import Piece
 from phish_assets.files import atomic_file, publish_folder, scratch_folder
 from phish_assets.store.home import Home

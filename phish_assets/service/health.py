@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import date, datetime, timedelta
 
 from phish_assets.clock import now
-from phish_assets.engine.evidence_store import head_file
+from phish_assets.engine.recall import head_file
 from phish_assets.investigation.check.knowledge import Memory
 from phish_assets.service.models import Health
 from phish_assets.service.settings import ServiceSettings

@@ -6,9 +6,10 @@ from phish_assets.chain.token_facts import Facts
 from phish_assets.crawl.night import crawl
 from phish_assets.crawl.scan import Screening, scan
 from phish_assets.crawl.watchlist import set_watched
-from phish_assets.engine.evidence_store import MOST_MINOR, kept_evidence
+from phish_assets.engine.evidence_store import MOST_MINOR
 from phish_assets.engine.judging import judge
 from phish_assets.engine.policy import Policy
+from phish_assets.engine.recall import kept_evidence
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets.store.landing import land, landed
 from phish_assets.store.load import load

@@ -11,8 +11,8 @@ from phish_assets.chain.facts import LABELS as LISTS
 from phish_assets.chain.facts import conform
 from phish_assets.clock import now, today
 from phish_assets.detectors.detector import Unit
-from phish_assets.engine.evidence_store import head_file
 from phish_assets.engine.observing import observe
+from phish_assets.engine.recall import head_file
 from phish_assets.engine.screening import SCREENED
 from phish_assets.investigation.check.checking import check_requests
 from phish_assets.investigation.check.facts import facts_of

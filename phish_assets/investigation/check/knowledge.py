@@ -20,10 +20,10 @@ from phish_assets.clock import today
 from phish_assets.detectors.dismissals import reopened_by
 from phish_assets.detectors.finding import NO_FINDINGS
 from phish_assets.detectors.standings import Standings
-from phish_assets.engine.evidence_store import head_evidence, head_file, landed_evidence
 from phish_assets.engine.judging import judge
 from phish_assets.engine.observing import OBSERVED
 from phish_assets.engine.policy import Policy, load_policy
+from phish_assets.engine.recall import head_evidence, head_file, kept_evidence, landed_evidence
 from phish_assets.engine.reputation import established_spenders
 from phish_assets.engine.stored import Observations, latest_observations
 from phish_assets.investigation.check.request import Decision
@@ -96,7 +96,7 @@ class Knowledge:
 
 def load_knowledge(home: Home, addresses: Sequence[str], stored: pl.DataFrame | None = None) -> Knowledge:
     """Return all that the home knows of these addresses. `stored` is the evidence in the histories that it holds."""
-    evidence = [landed_evidence(home, today(), addresses), head_evidence(home), stored]
+    evidence = [kept_evidence(home, today(), addresses, beside=stored, everyone=False), stored]
     knowledge = Knowledge.of(load_standings(home), load_policy(home), _joined(evidence))
     return replace(knowledge, established=established_spenders(home))
 
@@ -139,7 +139,7 @@ class Memory:
 
     def _read_store(self, home: Home) -> None:
         seen = (revision(home), today())
-        self._standings, self._landed = load_standings(home), landed_evidence(home, today(), [], MOST_BAITED)
+        self._standings, self._landed = load_standings(home), landed_evidence(home, today(), MOST_BAITED)
         self._established, self._store_seen = established_spenders(home), seen
 
     @contextmanager
