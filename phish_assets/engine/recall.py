@@ -1,7 +1,7 @@
 """Reads the evidence from blocks that a question needs. Most of it is about routers and exchanges, and stays unread."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import lru_cache
@@ -26,7 +26,7 @@ from phish_assets.store.warehouse import named_query, query, reading, revision
 Addresses = Sequence[str] | pl.Series
 
 RECALLED = pl.Schema({**OBSERVED, "dormant": pl.Boolean()})
-_AN_ADDRESS = r"0x[0-9a-f]{40}\b"
+AN_ADDRESS = r"0x[0-9a-f]{40}\b"
 _MOST_SUMMARIES = 4  # files, each for one date and state of the store
 _NOBODY = pl.Series("address", [], pl.String)
 _LOADED = "SELECT batch FROM loaded_facts WHERE part IN ('screened', 'evidence', 'brief_evidence') ORDER BY ALL"
@@ -85,9 +85,27 @@ def head_file(home: Home) -> Path:
 
 def tied_by(evidence: pl.DataFrame) -> pl.Series:
     """Return the addresses that are judged together: all parties to a victim's row whose details name one of them."""
-    rows = evidence.filter(col("victim").is_not_null(), col("details").str.contains(_AN_ADDRESS))
-    named = rows["details"].str.extract_all(_AN_ADDRESS).explode()
+    rows = evidence.filter(col("victim").is_not_null(), col("details").str.contains(AN_ADDRESS))
+    named = rows["details"].str.extract_all(AN_ADDRESS).explode()
     return pl.concat([rows["address"], rows["counterparty"], named]).drop_nulls().unique()
+
+
+def evidence_around(evidence: pl.DataFrame, addresses: pl.Series) -> tuple[pl.DataFrame, pl.Series]:
+    """Return the part of some evidence by which these addresses are judged, and all whom it is about in full."""
+    rows, whole = _with_tied(addresses, lambda wanted: evidence.filter(among("address", wanted)))
+    explains = col("victim").is_null() & col("details").str.contains(AN_ADDRESS)
+    near = evidence.filter(among("hash", rows.drop_nulls("victim")["hash"]), ~among("address", whole)).filter(explains)
+    return pl.concat([rows, near, evidence.filter(col("address").is_null())]), whole
+
+
+def _with_tied(addresses: pl.Series, about: Callable[[pl.Series], pl.DataFrame]) -> tuple[pl.DataFrame, pl.Series]:
+    """Return the rows `about` the addresses and about whoever is tied to them at any remove, and who that is."""
+    read = addresses.drop_nulls().unique()
+    parts = [about(read)]
+    while len(wanted := (tied := tied_by(parts[-1])).filter(~tied.is_in(read.implode()))):
+        parts.append(about(wanted))
+        read = pl.concat([read, wanted])
+    return pl.concat(parts), read
 
 
 def _around(
@@ -107,16 +125,14 @@ def _around(
             for name, values in tables.items():
                 connection.register(name, values.drop_nulls().unique().to_frame("value").to_arrow())
 
+        def about(wanted: pl.Series) -> pl.DataFrame:
+            register(wanted=wanted)
+            return conform(query(home, named_query("kept_evidence"), day=day), RECALLED)
+
         connection.register("head", head.with_columns(minor=among("sign", minor)).to_arrow())
         register(asked=asked, listed=listed, background=_background_signs())
         involved = query(home, named_query("involved_addresses"), day=day, newest=newest)["address"]
-        parts, wanted, read = [], pl.concat([suspects, asked, involved]).drop_nulls().unique(), _NOBODY
-        while len(wanted):
-            register(wanted=wanted)
-            parts.append(conform(query(home, named_query("kept_evidence"), day=day), RECALLED))
-            read, tied = pl.concat([read, wanted]), tied_by(parts[-1])
-            wanted = tied.filter(~tied.is_in(read.implode()))
-        rows = pl.concat([RECALLED.to_frame(), *parts])
+        rows, read = _with_tied(pl.concat([suspects, asked, involved]), about)
         register(wanted=read, transactions_read=rows.drop_nulls("victim")["hash"])
         return pl.concat([rows, conform(query(home, named_query("kept_context"), day=day), RECALLED)])
 

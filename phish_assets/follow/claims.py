@@ -10,8 +10,11 @@ from phish_assets.detectors.standings import Standings
 from phish_assets.engine.judging import Judgement, judge
 from phish_assets.engine.observing import OBSERVED
 from phish_assets.engine.policy import load_policy
+from phish_assets.engine.recall import evidence_around
+from phish_assets.engine.screening import SCREENED
 from phish_assets.follow.background import Background, mentioned
 from phish_assets.frames import among
+from phish_assets.store.home import Home
 from phish_assets.store.standings import load_standings
 
 FINDING, ATTACK, WITHDRAWN = "finding", "attack", "withdrawn"
@@ -33,37 +36,66 @@ CLAIMS = pl.Schema(
 _PLACE = col("block_number", "block_time")
 
 
-def claims_on(head: pl.DataFrame, approvals: pl.DataFrame, told: pl.DataFrame, background: Background) -> pl.DataFrame:
-    """Return the CLAIMS that hold: those on the head's evidence, and those among the `told` ones."""
-    watched, accused = watched_addresses(background.home), _accused(told)
-    background.recall(mentioned(head) | {*told["address"], *approvals["spender"]}, accused)
-    claims = _judged(head, approvals, watched, told, background)
-    # Nobody is accused on a sample.
-    if background.recall(set(), _accused(claims)):
-        claims = _judged(head, approvals, watched, told, background)
-    return claims
+class Claimant:
+    """Keeps the claims up to date. It judges only what new evidence touches, unless the lists or the store change."""
+
+    def __init__(self, home: Home) -> None:
+        self._home, self._background = home, Background(home)
+        self._head, self._claims = SCREENED.to_frame(), CLAIMS.to_frame()
+        self._basis: object = None
+
+    def claims_on(self, head: pl.DataFrame, approvals: pl.DataFrame, told: pl.DataFrame) -> pl.DataFrame:
+        """Return the CLAIMS that hold: those on the head's evidence, and those among the `told` ones."""
+        standings, policy, watched = load_standings(self._home), load_policy(self._home), watched_addresses(self._home)
+        basis = standings, policy, watched, self._background.renew()
+        ties = standings.ties.filter(among("address", approvals["spender"]))
+        touched, claims = {*approvals["spender"], *ties["peer"]}, self._claims
+        if basis == self._basis:
+            touched |= mentioned(_changed(self._head, head))
+        else:
+            touched, claims = touched | mentioned(head) | {*told["address"]}, claims.clear()
+        victims = watched | {*told.filter(type=ATTACK)["victims"].list.first()}
+        is_wanted = (col("type") == FINDING) | among(col("victims").list.first(), watched)
+        is_news = col("block_number").is_not_null() & is_wanted | among("key", told["key"])
+
+        def judged() -> pl.DataFrame:
+            held = pl.concat([head.select(*OBSERVED), self._background.evidence], how="diagonal")
+            evidence, whole = evidence_around(held, pl.Series(list(touched), dtype=pl.String))
+            found = _claims(judge(evidence, standings, policy), standings, head, approvals, victims)
+            is_renewed = among("address", whole)
+            return pl.concat([claims.remove(is_renewed), found.filter(is_renewed)]).filter(is_news)
+
+        self._background.recall(touched, _accused(told))
+        renewed = judged()
+        # Nobody is accused on a sample.
+        if self._background.recall(set(), _accused(renewed)):
+            renewed = judged()
+        self._head, self._claims, self._basis = head, renewed.rechunk(), basis
+        return self._claims
+
+
+def _changed(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
+    """Return the rows that came or went, with the others of their transactions."""
+    both = pl.concat([before.select(*SCREENED), after.select(*SCREENED)])
+    old, new = (digests := both.hash_rows())[: before.height], digests[before.height :]
+    differs = pl.concat([~old.is_in(new.implode()), ~new.is_in(old.implode())])
+    return both.filter(pl.lit(differs) | among("hash", both.filter(differs)["hash"]))
 
 
 def _accused(claims: pl.DataFrame) -> set[str]:
     return set(claims.remove("minor")["address"])
 
 
-def _judged(
-    head: pl.DataFrame, approvals: pl.DataFrame, watched: set[str], told: pl.DataFrame, background: Background
+def _claims(
+    judgement: Judgement, standings: Standings, head: pl.DataFrame, approvals: pl.DataFrame, victims: set[str]
 ) -> pl.DataFrame:
-    evidence = pl.concat([head.select(*OBSERVED), background.evidence], how="diagonal")
-    standings = load_standings(background.home)
-    judgement = judge(evidence, standings, load_policy(background.home))
     standings = reopened_by(standings, judgement.findings)
-    victims = watched | {*told.filter(type=ATTACK)["victims"].list.first()}
     found = [
         _findings(judgement, head),
         _attacks(judgement, head, victims),
         _approvals(judgement, standings, approvals),
     ]
-    claims = pl.concat(conform(rows, CLAIMS) for rows in found).remove(among("address", standings.cleared))
-    is_wanted = (col("type") == FINDING) | among(col("victims").list.first(), watched)
-    return claims.filter(col("block_number").is_not_null() & is_wanted | among("key", told["key"]))
+    return pl.concat(conform(rows, CLAIMS) for rows in found).remove(among("address", standings.cleared))
 
 
 def _findings(judgement: Judgement, head: pl.DataFrame) -> pl.DataFrame:

@@ -16,8 +16,7 @@ from phish_assets.crawl.discovery import lead_finder
 from phish_assets.crawl.watchlist import watched_addresses
 from phish_assets.engine.screening import Piece, observe_blocks
 from phish_assets.follow import head
-from phish_assets.follow.background import Background
-from phish_assets.follow.claims import claims_on
+from phish_assets.follow.claims import Claimant
 from phish_assets.follow.handover import hand_over, on_the_chain
 from phish_assets.follow.window import head_screen
 from phish_assets.frames import among
@@ -43,7 +42,7 @@ class Tip:
         assert context.node
         self.node, self._context, self._home, self._tell = context.node, context, context.home, tell
         self.best_method = self._warned = best_method(self.node, context.settings.scan_method)
-        self.is_current, self._background = False, Background(context.home)
+        self.is_current, self._claimant = False, Claimant(context.home)
         context.bind_store()
         head.runs_folder(self._home).mkdir(parents=True, exist_ok=True)
         hand_over(context)
@@ -82,7 +81,7 @@ class Tip:
         return bool(numbers) or self.is_current != was_current
 
     def claims(self, told: pl.DataFrame) -> pl.DataFrame:
-        return claims_on(self._screening.evidence, self._approvals, told, self._background)
+        return self._claimant.claims_on(self._screening.evidence, self._approvals, told)
 
     def _first_unscanned(self, block: int | None, finalized: int) -> int:
         """Return the first block from this one on that no scan has read, or by default the one after the last scan."""
