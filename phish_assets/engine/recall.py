@@ -131,8 +131,8 @@ def _around(
 
         connection.register("head", head.with_columns(minor=among("sign", minor)).to_arrow())
         register(asked=asked, listed=listed, background=_background_signs())
-        involved = query(home, named_query("involved_addresses"), day=day, newest=newest)["address"]
-        rows, read = _with_tied(pl.concat([suspects, asked, involved]), about)
+        involved = query(home, named_query("involved_addresses"), day=day, newest=newest, by_lists=len(listed) > 0)
+        rows, read = _with_tied(pl.concat([suspects, asked, involved["address"]]), about)
         register(wanted=read, transactions_read=rows.drop_nulls("victim")["hash"])
         return pl.concat([rows, conform(query(home, named_query("kept_context"), day=day), RECALLED)])
 
