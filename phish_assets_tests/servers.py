@@ -46,7 +46,11 @@ def running(command, urls, **environment):
     finally:
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGTERM)
-        process.wait(60)
+        with suppress(subprocess.TimeoutExpired):  # Dagster waits for the runs that it started
+            process.wait(10)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
 
 
 @contextmanager

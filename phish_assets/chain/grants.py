@@ -94,7 +94,7 @@ def open_approvals(facts: Facts, owners: Sequence[str] | None = None, chain: Cha
     slot = pl.struct("owner", "token", "kind", pl.coalesce("token_id", "spender"))
     newest = given.filter(slot.is_last_distinct(), col("amount") != "0", col("spender") != ZERO_ADDRESS)
     if newest.is_empty():
-        return newest
+        return GRANTS.to_frame()
     times = pl.concat(rows["block_time"] for rows in facts.values() if "block_time" in rows.columns)
     newest = newest.remove(col("expires") < pl.lit(times.max(), TIME))
     return conform(_unspent(_believed(newest, facts, chain).with_row_index(), facts).reverse(), GRANTS)

@@ -104,7 +104,8 @@ def _adopt(tracker: Tracker, model: Model) -> Champion:
     is_bundled = model.version.startswith("bundled")
     origin = "ships with phish_assets" if is_bundled else "was restored from the home's `champion` folder"
     description = f"{model.version} {origin}. {RECIPES[model.name].description}"
-    with tracker.run("bundled" if is_bundled else "restored", {}, description) as run_id:
+    name = "bundled" if is_bundled else "restored"
+    with tracker.exclusive(name), tracker.run(name, {}, description) as run_id:
         mlflow.log_params({"recipe": model.name, **model.detector.settings})
         mlflow.log_metrics({"threshold": model.threshold}, model_id=tracker.log_model(model))
     return promote(tracker, tracker.client.get_run(run_id), {"bundled": "true"} if is_bundled else {}, description)

@@ -12,6 +12,7 @@ from dagster._core.test_utils import create_run_for_test
 from mlflow.models import get_model_info
 
 import phish_assets
+from phish_assets.chain.token_facts import KINDS
 from phish_assets.cli import pipeline
 from phish_assets.cli.materialize import STORE_ASSETS, dagster_instance, materialize
 from phish_assets.definitions import defs
@@ -28,6 +29,7 @@ from phish_assets.models.registry import RECIPES
 from phish_assets.store.derived_files import (
     dataset_digest,
 )
+from phish_assets.store.facts import read_facts
 from phish_assets.store.histories import read_transactions
 from phish_assets.store.home import Home
 from phish_assets.store.landing import land, withdraw
@@ -117,7 +119,7 @@ def test_one_run_a_night_compares_all_with_the_champion_and_a_backfill_is_not_th
     run = runs[str(DAY2)]
     for asset in ("model_comparison", "champion"):
         assert metadata(outcome, asset)["mlflow"] == tracker.url(run.info.run_id, "summary.html")
-        assert "**t2a2vec**, never eligible. It can score only" in metadata(outcome, asset)["why"]
+        assert "**t2a2vec**, never eligible. It learns an account's era" in metadata(outcome, asset)["why"]
     assert {f"{name}.auprc" for name in [*RECIPES, "champion"]} <= run.data.metrics.keys()
     files = {file.path for file in tracker.client.list_artifacts(run.info.run_id)}
     assert files == {"curves.png", "verdicts.csv", "summary.html"}
@@ -241,10 +243,13 @@ def test_the_asset_the_cli_python_and_the_served_model_agree(nights, tmp_path):
     scored = {name: scores.select(columns).sort("address") for name, scores in others.items()}
     assert scored["store"].equals(stored)
     assert scored["python"].equals(scored["file"]) and scored["served"].equals(scored["file"])
-    # Only the store also knows tokens, calls and lists, and so the other kinds of phishing.
+    # Only the store also knows tokens, calls and lists, and so the other kinds and the payments in tokens.
     stored, alone = stored.filter(pl.col("transactions") > 0), scored["file"]
     assert alone["address", "transactions", "model"].equals(stored["address", "transactions", "model"])
     plain = (stored["kinds"].list.concat(alone["kinds"])).list.set_difference(["payment_scam"]).list.len() == 0
+    others_only = read_facts(home, DAY3, kinds=["token_transfers", "internal_transfers", "approvals", "call_actions"])
+    parties = pl.concat(rows[party] for kind, rows in others_only.items() for party in KINDS[kind].parties)
+    plain &= ~stored["address"].is_in(parties.drop_nulls().implode())
     assert alone.filter(plain)["verdict"].n_unique() == 3 and alone.filter(plain).equals(stored.filter(plain))
 
 

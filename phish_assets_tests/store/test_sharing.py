@@ -102,6 +102,7 @@ def test_a_read_only_home_can_be_read_whatever_its_format(home, monkeypatch, new
     scripts = {number: path for number, path in warehouse.migrations().items() if number <= newest_migration}
     with monkeypatch.context() as older:
         older.setattr(warehouse, "migrations", lambda: scripts)
+        older.setattr(warehouse, "_newer_records", lambda home, connection: {})  # an old format has no copy of them
         land(home, "export", DAY1, facts)
         load(home, DAY1)
     with read_only(home.root):

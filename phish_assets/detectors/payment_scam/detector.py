@@ -34,7 +34,7 @@ def observe_accounts(unit: Unit) -> pl.DataFrame:
 
 
 def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
-    """Return a step for each row of evidence, unless its address is a known service."""
+    """Return a step for each row of evidence. The model may flag a known service, which the queue then keeps apart."""
     origin = (
         pl.when(col("senders") >= MIN_SENDERS)
         .then(pl.format("{} senders had paid it", "senders"))
@@ -51,7 +51,7 @@ def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
     # An exchange pays for its customers, and a fellow of the scam loses nothing to it.
     no_victims = pl.concat([standings.services, standings.blocked, evidence["address"]])
     has_victim = ~among("victim", no_victims).fill_null(False)
-    steps = evidence.remove(among("address", standings.services)).with_columns(shows=shows)
+    steps = evidence.remove(among("address", standings.services), sign=LAUNDERING.name).with_columns(shows=shows)
     # Payments in tokens are counted as a reason of their own, beside the model's.
     steps = steps.with_columns(summary=pl.when(col("asset").is_null() | ~has_victim).then("summary"))
     return steps.with_columns(pl.when(has_victim).then(col("victim", "amount", "shows")))
