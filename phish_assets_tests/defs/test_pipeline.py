@@ -96,6 +96,7 @@ def test_no_alert_waits_for_a_step_of_training():
     assert not any("dagster/priority" in node.definition.tags for node in job.nodes)
 
 
+@pytest.mark.slow
 def test_a_model_does_not_build_an_input_that_is_missing(home):
     land(home, "export", DAY1, simulated_facts(accounts_per_day=1, backlog_days=20))
     with pytest.raises(PhishError, match=r"t2a2vec_model failed: The \w+_walk_embedding of 2026-03-01 are missing"):
@@ -249,8 +250,13 @@ def test_the_asset_the_cli_python_and_the_served_model_agree(nights, tmp_path):
     plain = (stored["kinds"].list.concat(alone["kinds"])).list.set_difference(["payment_scam"]).list.len() == 0
     others_only = read_facts(home, DAY3, kinds=["token_transfers", "internal_transfers", "approvals", "call_actions"])
     parties = pl.concat(rows[party] for kind, rows in others_only.items() for party in KINDS[kind].parties)
-    plain &= ~stored["address"].is_in(parties.drop_nulls().implode())
-    assert alone.filter(plain)["verdict"].n_unique() == 3 and alone.filter(plain).equals(stored.filter(plain))
+    with_tokens = rows.join(others_only["token_transfers"], on="hash", how="semi")["account"]
+    plain &= ~stored["address"].is_in(pl.concat([parties, with_tokens]).drop_nulls().implode())
+    assert alone.filter(plain)["verdict"].n_unique() == 3
+    assert alone.filter(plain).drop("score").to_dicts() == stored.filter(plain).drop("score").to_dicts()
+    # The home's labels move the scale of scores, so those are equal where the files are scored in that home.
+    at_home = pl.DataFrame(phish_rows("score", "--transactions", tmp_path / "rows.parquet", PHISH_HOME=str(home.root)))
+    assert at_home.sort("address").filter(plain)["score"].to_list() == stored.filter(plain)["score"].to_list()
 
 
 @pytest.mark.slow
@@ -286,6 +292,7 @@ def test_new_rows_are_scored_with_the_last_models_and_old_models_are_pruned(home
     assert metadata(materialize(home, DAY2), "t2a2vec_model")["status"] == "trained"
 
 
+@pytest.mark.slow
 def test_a_store_past_the_training_limit_is_sampled_and_says_so(home, monkeypatch):
     monkeypatch.setenv("PHISH_TRAINING_ROWS", "1000")
     land(home, "export", DAY1, simulated_facts())
@@ -301,6 +308,7 @@ def test_too_little_data_is_said_plainly_and_accounts_are_still_scored(home):
     assert query(home, "SELECT count(*) FROM scores").item() == query(home, "SELECT count(*) FROM coverage").item() > 0
 
 
+@pytest.mark.slow
 def test_a_feature_that_is_not_finite_blocks_the_models(home, monkeypatch):
     land(home, "export", DAY1, simulated_facts(accounts_per_day=1, backlog_days=20))
     sound = papers.account_features

@@ -80,7 +80,10 @@ def found(home, day=NIGHT, addresses=None):
     return dict(kept_findings(home, day, addresses).select("address", "urgent").rows())
 
 
-@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 2, 0), (2, 0, 1, 0, 2)])
+@pytest.mark.parametrize(
+    "order",
+    [(0, 1, 2), (2, 1, 0), *(pytest.param(order, marks=pytest.mark.slow) for order in [(1, 2, 0), (2, 0, 1, 0, 2)])],
+)
 def test_payment_bait_and_loss_may_lie_in_different_pieces_and_come_in_any_order(home, order):
     pieces = [piece(pays(1, REAL)), piece(dusts(DAY)), piece(pays(4 * DAY, FAKE, 7 * THOUSAND))]
     suspects = [

@@ -55,6 +55,7 @@ def assert_as_rebuilt(home, day, map=map):
     return snapshot
 
 
+@pytest.mark.slow
 def test_each_night_equals_a_full_rebuild_in_any_order_and_after_a_withdrawal(home):
     batches = [crawl(home, day) for day in (DAY1, DAY2, DAY3)]
     first, *later = (assert_as_rebuilt(home, day) for day in (DAY2, DAY3, DAY1))

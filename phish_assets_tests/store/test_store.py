@@ -73,6 +73,7 @@ def test_repeats_without_a_hash_pair_one_to_one_with_hashed_rows(home):
     assert query(home, "SELECT count(*), count(hash) FROM transactions").rows() == [(3, 2)]
 
 
+@pytest.mark.slow
 def test_any_order_of_loading_gives_the_same_tables(tmp_path):
     batches = [
         (DAY1, [tx(1, 2, 1, 0, hash=None, value_exact=False)] * 2 + [tx(3, 1, 2, 5, hash=None)]),
