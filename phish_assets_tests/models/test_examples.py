@@ -33,7 +33,7 @@ def test_both_classes_come_again_young_and_normal_accounts_also_later_and_smalle
 
 def test_the_bundled_threshold_counts_every_account_and_ignores_those_that_cannot_be_flagged():
     numbers = range(1, 301)
-    rows = [tx(999, account, 1, second) for account in numbers for second in range(3 if account <= 10 else 2)]
+    rows = [tx(999 + n, account, 1, n) for account in numbers for n in range(3 if account <= 10 else 2)]
     accounts = labelled(dataset(numbers, rows), ["normal"] * 300)
     # 0.7% of 300 is two accounts: the tenth and the ninth.
     assert bundled_threshold(accounts, np.arange(300), np.arange(1, 301) / 1000) == 0.008
