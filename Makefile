@@ -35,6 +35,7 @@ benchmarks: install
 	$(BIN)/python benchmarks/scoring_speed.py "$(DATA)"
 	$(BIN)/python benchmarks/import_speed.py
 	$(BIN)/python benchmarks/hub.py
+	$(BIN)/python benchmarks/one_answer.py "$(DATA)"
 	$(BIN)/python benchmarks/cluster.py "$(DATA)/crawl-2022"
 	$(BIN)/python benchmarks/screening_speed.py "$(DATA)" 10
 	$(BIN)/python benchmarks/desk_speed.py "$(DATA)/crawl-2022" --night
