@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from phish_assets.chain.chains import MAINNET
 from phish_assets.investigation.check.node import Node
+from phish_assets.service.histories import read_rows
 from phish_assets.sources.live.settings import LiveSettings
 from phish_assets_tests.chain.encoding import address, call
 from phish_assets_tests.crawl.anvil import Anvil
@@ -70,6 +72,12 @@ def test_drains_are_stopped_and_their_honest_twins_pass(anvil):
     with closing(Node(LiveSettings(rpc_url=anvil.url), deadline_seconds=30)) as node:
         found = answers(*requests, node=node)
         assert found == [answers(request, node=node)[0] for request in requests]
+        friend = address("friend")
+        paid = {"hash": f"0x{1:064x}", "timeStamp": 1_700_000_000, "from": USER, "to": friend, "value_wei": ETHER}
+        payments = [transaction(payee, wei=ETHER) for payee in (friend[:7] + STRANGER[7:-5] + friend[-5:], friend)]
+        mistaken, intended = answers(*payments, node=node, history=read_rows([paid], USER, MAINNET))
+    assert (mistaken["rules"], intended["decision"]) == (["address_poisoning"], "allow")
+    assert mistaken["decision"] != "allow"
     assert [(one["decision"], next(iter(one["rules"]), None)) for one in found] == [row[:2] for row in expected]
     assert "you send 5,000 USDT" in found[2]["effects"]
     assert f"you send 900 USDT to {pool}" in found[5]["effects"] and "you receive 900,000,000" in found[5]["effects"]
