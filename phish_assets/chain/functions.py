@@ -14,9 +14,9 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from phish_assets.chain.arguments import Action, Words
+from phish_assets.chain.words import MAX_UINT256
 
 Decoder = Callable[[Words], Iterable[Action]]
-_UNLIMITED = 2**256 - 1
 WRAPS_A_CALL = {"4f1ef286"}  # upgradeToAndCall
 _ERC20_ITEM = 1  # in OpenSea's lists of items
 
@@ -38,7 +38,7 @@ def _approve_all(words: Words) -> Iterator[Action]:
 
 
 def _dai_permit(words: Words) -> Iterator[Action]:
-    yield Action("permit", words.address(1), words.flag(4) * _UNLIMITED, words.address(0))
+    yield Action("permit", words.address(1), words.flag(4) * MAX_UINT256, words.address(0))
 
 
 def _unwrap(words: Words) -> Iterator[Action]:

@@ -1,11 +1,50 @@
 """Contracts that wallets' users deal with every day, by name. Being absent here says nothing against a contract."""
 
+from phish_assets.chain.tokens import PERMIT2
+
 MULTICALL3 = "0xca11bde05977b3631167028862be2a173976ca11"  # it calls anything for anyone
 BLUR_POOL = "0x0000000000a39bb272e79075ade125fd351887ac"  # a token that stands for the coin, one to one
 
-# They hand something back in the transaction in which they take something.
-_EXCHANGES = {
-    "Permit2": ["0x000000000022d473030f116ddee9f6b43ac78ba3"],
+# An approval to these is spent by whoever holds a signature or, for Multicall3, by anyone.
+_OPEN_TO_ALL = {"Permit2": [PERMIT2], "Multicall3": [MULTICALL3]}
+
+# Marketplaces and exchanges through which others fill the orders that an owner signed.
+_ORDER_BOOKS = {
+    "OpenSea": ["0x1e0049783f008a0085193e00003d00cd54003c71", "0xe5c783ee536cf5e63e792988335c4255169be4e1"],
+    "Seaport": [
+        "0x00000000006c3852cbef3e08e8df289169ede581",
+        "0x00000000000001ad428e4906ae43d8f9852d0dd6",
+        "0x00000000000000adc04c56bf30ac9d3c0aaf14dc",
+        "0x0000000000000068f116a894984e2db1123eb395",
+    ],
+    "Blur": [
+        "0x000000000000ad05ccc4f10045630fb830b95127",
+        "0xb2ecfe4e4d61f8790bbb9de2d1259b9e2410cea5",
+        "0x00000000000111abe46ff893f3b2fdf1f759a8a8",
+        "0x2f18f339620a63e43f0839eeb18d7de1e1be4dfb",
+    ],
+    "LooksRare": [
+        "0x59728544b08ab483533076417fbbb2fd0b17ce3a",
+        "0xf42aa99f011a1fa7cda90e5e98b277e306bca83e",
+        "0xfed24ec7e22f573c2e08aef55aa6797ca2b3a051",
+    ],
+    "X2Y2": ["0xf849de01b080adc3a814fabe1e2087475cf2e354"],
+    "Rarible": ["0x4fee7b061c97c9c496b01dbce9cdb10c02f0a0be", "0xb8e4526e0da700e9ef1f879af713d691f81507d8"],
+    "Element": ["0x20f780a973856b93f63670377900c1d2a50a77c4"],
+    "Tokenlon": ["0x8a42d311d282bfcaa5133b2de0a8bcdbecea3073"],
+    "0x": ["0xdef1c0ded9bec7f1a1670819833240f027b25eff", "0x95e6f48254609a6ee006f7d493c8e5fb97094cef"],
+    "CoW Protocol": ["0x9008d19f58aabd9ed0d60971565aa8510560ab41", "0xc92e8bdf79f0507f65a392b0ab4667716bfe0110"],
+    "UniswapX": ["0x6000da47483062a0d734ba3dc7576ce6a0b645c4", "0x00000011f84b9aa48e5f8aa8b9897600006289be"],
+    "1inch": [
+        "0x11111112542d85b3ef69ae05771c2dccff4faa26",
+        "0x1111111254fb6c44bac0bed2854e76f90643097d",
+        "0x1111111254eeb25477b68fb85ed929f73a960582",
+        "0x111111125421ca6dc452d289314280a0f8842a65",
+    ],
+}
+
+# They move only their caller's assets.
+_ROUTERS = {
     "Uniswap": [
         "0x7a250d5630b4cf539739df2c5dacb4c659f2488d",
         "0xe592427a0aece92de3edee1f18e0157c05861564",
@@ -14,15 +53,7 @@ _EXCHANGES = {
         "0x3fc91a3afd70395cd496c647d5a6cc9d4b2b7fad",
         "0x66a9893cc07d91d95644aedd05d03f95e1dba8af",
     ],
-    "UniswapX": ["0x6000da47483062a0d734ba3dc7576ce6a0b645c4", "0x00000011f84b9aa48e5f8aa8b9897600006289be"],
-    "1inch": [
-        "0x11111112542d85b3ef69ae05771c2dccff4faa26",
-        "0x1111111254fb6c44bac0bed2854e76f90643097d",
-        "0x1111111254eeb25477b68fb85ed929f73a960582",
-        "0x111111125421ca6dc452d289314280a0f8842a65",
-    ],
-    "0x": ["0xdef1c0ded9bec7f1a1670819833240f027b25eff", "0x0000000000001ff3684f28c67538d4d072c22734"],
-    "CoW Protocol": ["0x9008d19f58aabd9ed0d60971565aa8510560ab41", "0xc92e8bdf79f0507f65a392b0ab4667716bfe0110"],
+    "0x": ["0x0000000000001ff3684f28c67538d4d072c22734"],
     "ParaSwap": [
         "0x216b4b4ba9f3e719726886d34a177484278bfcae",
         "0xdef171fe48cf0115b1d80b88dc8eab59176fee57",
@@ -38,19 +69,7 @@ _EXCHANGES = {
     "SushiSwap": ["0xd9e1ce17f2641f24ae83637ab66a2cca9c378b9f"],
     "PancakeSwap": ["0x13f4ea83d0bd40e75c8222255bc855a974568dd4"],
     "Maestro": ["0x80a64c6d7f12c47b7c66c5b4e20e72bc1fcd5d9e"],
-    "OpenSea": ["0x1e0049783f008a0085193e00003d00cd54003c71"],
-    "Seaport": [
-        "0x00000000006c3852cbef3e08e8df289169ede581",
-        "0x00000000000001ad428e4906ae43d8f9852d0dd6",
-        "0x00000000000000adc04c56bf30ac9d3c0aaf14dc",
-        "0x0000000000000068f116a894984e2db1123eb395",
-    ],
-    "Blur": [
-        "0x000000000000ad05ccc4f10045630fb830b95127",
-        "0x00000000000111abe46ff893f3b2fdf1f759a8a8",
-        "0x2f18f339620a63e43f0839eeb18d7de1e1be4dfb",
-    ],
-    "Element": ["0x20f780a973856b93f63670377900c1d2a50a77c4"],
+    "OpenSea's bulk transfers": ["0x0000000000c2d145a2526bd8c716263bfebe1a72"],
 }
 
 # Bridges, lenders, staking pools and the like, which may take a deposit and hand over no token for it.
@@ -85,8 +104,25 @@ _DEPOSITORIES = {
     "Polygon's bridge": ["0xa0c68c638235ee32657e8f720a23cec1bfc77c77", "0x40ec5b33f54e0e8a33a975908c5ba1c14e5bbbdf"],
 }
 
-CONTRACT_NAMES = {address: name for name, addresses in (_EXCHANGES | _DEPOSITORIES).items() for address in addresses}
-DEPOSITORIES = frozenset(address for addresses in _DEPOSITORIES.values() for address in addresses)
+
+def _by_address(contracts: dict[str, list[str]]) -> dict[str, str]:
+    return {address: name for name, addresses in contracts.items() for address in addresses}
+
+
+OPEN_TO_ALL, ORDER_BOOKS, DEPOSITORIES = map(_by_address, (_OPEN_TO_ALL, _ORDER_BOOKS, _DEPOSITORIES))
+# The name of each by its address. Anyone may use them, so what one user does says nothing of them.
+SHARED_CONTRACTS = OPEN_TO_ALL | ORDER_BOOKS | _by_address(_ROUTERS) | DEPOSITORIES
+
+# The code to which wallets delegate their users' accounts (EIP-7702).
+WALLET_DELEGATES = (
+    "0x63c0c19a282a1b52b07dd5a65b58948a07dae32b",  # MetaMask
+    "0x5a7fc11397e9a8ad41bf10bf13f22b0a63f96f6d",  # Ambire
+    "0x000000009b1d0af20d8c6d0a44e162d11f9b8f00",  # Uniswap's Calibur
+    "0xe6cae83bde06e4c305530e199d7217f42808555b",  # Simple7702Account
+    "0x69007702764179f14f51cdce752f4f775d74e139",  # Alchemy
+    "0x7702cb554e6bfb442cb743a7df23154544a7176c",  # Coinbase
+    "0xd6cedde84be40893d153be9d467cd6ad37875b28",  # ZeroDev's Kernel
+)
 
 # The libraries whose code a Safe runs as its own in order to send a batch.
 SAFE_MULTI_SENDS = (

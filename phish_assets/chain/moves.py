@@ -8,7 +8,7 @@ from polars import col
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.effects import BY_OWNER, UNKNOWN_TOKEN, effects_of, quantity
 from phish_assets.chain.facts import TIME, conform
-from phish_assets.chain.protocols import SHARED_CONTRACTS
+from phish_assets.chain.known_contracts import SHARED_CONTRACTS
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import PERMIT2, usd_value
 from phish_assets.frames import among

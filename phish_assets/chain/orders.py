@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from phish_assets.chain.arguments import Action, Words
-from phish_assets.chain.tokens import WRAPPED_COINS
+from phish_assets.chain.tokens import NOMINAL_UNITS, WRAPPED_COINS
 
-_NOMINAL_UNITS, _NOMINAL_WEI = 1000, 10**10  # the price of an order that must have one
+_NOMINAL_WEI = 10**10  # the price of an order that must have one
 _LEAST_SHARE = 0.01  # of a price, for its seller
 _COIN, _ERC20 = 0, 1  # Seaport's types of item; the higher ones are NFTs
 _BASIC_ORDER_WORDS, _FIRST_BID_ROUTE = 18, 4
@@ -36,7 +36,7 @@ def _given_away(signer: str, taker: str, offered: list[_Item], asked: list[_Item
     in_wei = all(item.type == _COIN or item.token in WRAPPED_COINS.values() for item in price)
     # A signer who is not paid at all may have named another wallet of its own.
     own_share = sum(item.amount for item in price if item.recipient == signer)
-    if paid <= (_NOMINAL_WEI if in_wei else _NOMINAL_UNITS) or 0 < own_share <= _LEAST_SHARE * paid:
+    if paid <= (_NOMINAL_WEI if in_wei else NOMINAL_UNITS) or 0 < own_share <= _LEAST_SHARE * paid:
         receiver = passed_on[0].recipient if passed_on else taker
         for item in offered:
             yield Action(

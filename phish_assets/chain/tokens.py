@@ -3,6 +3,7 @@
 A token is its contract's address. Being absent here does not make a token counterfeit.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -26,7 +27,13 @@ WRAPPED_COINS = {
     42161: "0x82af49447d8a07e3bd95bd0d56f35241523fbab1",
 }
 UNLIMITED = 2**159  # an allowance this large is Permit2's or ERC-20's maximum, less what was spent
+MOST_DECIMALS = 77  # that a uint256 has room for
+NOMINAL_UNITS = 1000  # base units: a token's crumbs, or the price of an order that must have one
+TEST_PAYMENT_USD = 0.01  # people do test an address with a few cents
 DUST_USD = 10  # the bound of Tsuchiya et al. (USENIX Security 2025)
+SUBSTANTIAL_USD = 100  # more than a stranger gives away to deceive
+# Of what left. Our prices are rough, so a fair trade can look as poor as the first, and rarely as the second.
+FAIR_SHARE, PITTANCE_SHARE = 1 / 3, 0.1
 _LONGEST_SYMBOL = 24
 
 
@@ -144,7 +151,18 @@ def usd_value(asset: pl.Expr, amount: pl.Expr, chain: Chain) -> pl.Expr:
     It is null for all but the coin and the major tokens.
     """
     sizes = asset.fill_null("").replace_strict(_substantial_base_units(chain), default=None, return_dtype=pl.Float64)
-    return 100 * (amount.cast(pl.Float64) / sizes)
+    return SUBSTANTIAL_USD * (amount.cast(pl.Float64) / sizes)
+
+
+def coin_usd(chain: Chain, wei: str = "value_wei") -> pl.Expr:
+    """Return very roughly how many US dollars a column's amount of the chain's coin is worth."""
+    return SUBSTANTIAL_USD * (pl.col(wei).cast(pl.Float64) / _substantial_base_units(chain)[""])
+
+
+def base_unit_usd(asset: str | None, chain: Chain) -> float | None:
+    """Return the `usd_value` of one base unit of an asset."""
+    size = _substantial_base_units(chain).get(asset or "")
+    return SUBSTANTIAL_USD / size if size else None
 
 
 @cache
@@ -174,7 +192,7 @@ def show_amount(
         amount, decimals = whole + fraction, len(fraction)
     if int(amount) >= UNLIMITED:
         return f"an unlimited amount of {name}"
-    if decimals is None or not 0 <= decimals <= 77:
+    if decimals is None or not 0 <= decimals <= MOST_DECIMALS:
         return f"{int(amount):,} base unit{'' if int(amount) == 1 else 's'} of {name}"
     whole, _, fraction = whole_units(amount, decimals).partition(".")
     # Cut, never rounded up, to four digits after the point or after the fraction's leading zeros.
@@ -200,13 +218,16 @@ def show_symbol(text: str) -> str:
 
 
 _DRAWN_LIKE_S = str.maketrans("$5", "ss")
+_PUNCTUATION = re.compile(r"[^\w+]|_")  # is there to be overlooked, but honest tokens add a plus, as in ETH+
 
 
 def imitated_symbol(token: str, symbol: str | None, chain: Chain) -> str | None:
     """Return the coin's or major token's symbol that another token's symbol reads as, or None."""
     if not symbol or token in major_tokens(chain):
         return None
-    # Honest tokens add a plus, as in ETH+. Other punctuation is there to be overlooked.
-    reading = "".join(one for one in as_read(symbol).translate(_DRAWN_LIKE_S) if one.isalnum() or one == "+")
-    symbols = (chain.coin, *(known.symbol for known in major_tokens(chain).values()))
-    return next((real for real in symbols if real.lower() == reading), None)
+    return _symbols_as_read(chain).get(_PUNCTUATION.sub("", as_read(symbol).translate(_DRAWN_LIKE_S)))
+
+
+@cache
+def _symbols_as_read(chain: Chain) -> dict[str, str]:
+    return {known.symbol.lower(): known.symbol for known in (*major_tokens(chain).values(), coin_of(chain))}

@@ -3,7 +3,7 @@
 import polars as pl
 
 DIGITS = 64
-MAX_UINT256 = str(2**256 - 1)
+MAX_UINT256 = 2**256 - 1
 ADDRESS_PADDING = "0" * 24
 
 

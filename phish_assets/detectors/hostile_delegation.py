@@ -8,6 +8,7 @@ import polars as pl
 from polars import col
 
 from phish_assets.chain.facts import ZERO_ADDRESS
+from phish_assets.chain.known_contracts import MULTICALL3, WALLET_DELEGATES
 from phish_assets.detectors.detector import Detector, Sign, Unit
 from phish_assets.detectors.standings import Standings
 from phish_assets.frames import among
@@ -17,17 +18,6 @@ KIND = "hostile_delegation"
 # The nonce from which an account counts as someone's wallet. An exchange's deposit addresses mostly stay below it.
 IN_USE = 5
 FEWEST_IN_BULK = 3
-# Wallets' own delegates. A thief may choose one too, and that says nothing of its other users.
-WALLET_DELEGATES = (
-    "0x63c0c19a282a1b52b07dd5a65b58948a07dae32b",  # MetaMask
-    "0x5a7fc11397e9a8ad41bf10bf13f22b0a63f96f6d",  # Ambire
-    "0x000000009b1d0af20d8c6d0a44e162d11f9b8f00",  # Uniswap's Calibur
-    "0xe6cae83bde06e4c305530e199d7217f42808555b",  # Simple7702Account
-    "0x69007702764179f14f51cdce752f4f775d74e139",  # Alchemy
-    "0x7702cb554e6bfb442cb743a7df23154544a7176c",  # Coinbase
-    "0xd6cedde84be40893d153be9d467cd6ad37875b28",  # ZeroDev's Kernel
-    "0xca11bde05977b3631167028862be2a173976ca11",  # Multicall3, which is nobody's
-)
 
 SIGNS = [
     Sign("delegate_listed", "An account was delegated to code on a phishing list", 0.95),
@@ -44,7 +34,8 @@ _SHOWS = {
     "delegate_raced": "was installed by a stranger who raced for the account, as sweepers do once a key has leaked",
     "sweep_unclear": "may be the delegate that passed on a payment the moment that it reached the account",
 }
-_is_unknown_code = ~among("delegate", [ZERO_ADDRESS, *WALLET_DELEGATES])
+# A thief may choose a wallet's own delegate too, and that says nothing of its other users.
+_is_unknown_code = ~among("delegate", [ZERO_ADDRESS, MULTICALL3, *WALLET_DELEGATES])
 
 
 def observe(unit: Unit) -> pl.DataFrame:

@@ -11,8 +11,9 @@ from polars import col
 
 from phish_assets.chain.effects import gas_for_code
 from phish_assets.chain.facts import ZERO_ADDRESS
-from phish_assets.chain.protocols import SHARED_CONTRACTS, selectors
-from phish_assets.chain.tokens import usd_value
+from phish_assets.chain.known_contracts import SHARED_CONTRACTS
+from phish_assets.chain.protocols import selectors
+from phish_assets.chain.tokens import coin_usd
 from phish_assets.detectors.detector import Detector, Sign, Unit
 from phish_assets.detectors.signs import is_vanity
 from phish_assets.detectors.standings import Standings
@@ -134,7 +135,7 @@ def observe_accounts(unit: Unit) -> pl.DataFrame:
     )
     suspects = pl.concat([lured["address"], paid.filter(_is_named)["address"]])
     payers = (
-        transactions.filter(among("to_address", suspects), _coin_usd("value_wei", unit) >= MIN_PAYMENT_USD)
+        transactions.filter(among("to_address", suspects), coin_usd(unit.chain) >= MIN_PAYMENT_USD)
         .group_by(account="to_address")
         .agg(payers=col("from_address").n_unique())
     )
@@ -152,7 +153,7 @@ def _paid_calls(unit: Unit, wanted: pl.Expr) -> pl.DataFrame:
         victim="from_address",
         counterparty="to_address",
         amount=col("value_wei").cast(pl.String),
-        usd=_coin_usd("value_wei", unit),
+        usd=coin_usd(unit.chain),
         function=pl.coalesce("name", "selector"),
         inert=(gas_for_code() < NO_STORAGE).fill_null(False),
         codeless=(col("gas_used") <= 21_000 + CALL_DATA_FLOOR * _bytes).fill_null(False),
@@ -164,10 +165,6 @@ def _paid_calls(unit: Unit, wanted: pl.Expr) -> pl.DataFrame:
     returns = unit.moves.filter(among("hash", paid["hash"]), ~col("asked_only")).group_by("hash", victim="to_address")
     described = described.join(returns.agg(returned=col("usd").sum()), on=["hash", "victim"], how="left")
     return described.filter(2 * col("returned").fill_null(0) < col("usd"))
-
-
-def _coin_usd(wei: str, known: Unit | Standings) -> pl.Expr:
-    return usd_value(pl.lit(None, pl.String), col(wei), known.chain)
 
 
 def _with_first_sign(paid: pl.DataFrame, **signs: pl.Expr) -> pl.DataFrame:
@@ -195,7 +192,7 @@ def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
     payers, all_payers = col("victim").filter(counts_as_lure).n_unique().over("address"), col("all_payers").fill_null(0)
     are_a_share = (payers >= MIN_PAYERS) & (10 * payers >= all_payers)
     are_typical = (payers >= MANY_PAYERS) | are_a_share | (all_payers <= MIN_PAYERS)
-    are_costly = _coin_usd("amount", standings).filter(counts_as_lure).sum().over("address") >= MIN_TAKINGS_USD
+    are_costly = coin_usd(standings.chain, "amount").filter(counts_as_lure).sum().over("address") >= MIN_TAKINGS_USD
     is_kit_contract = is_kit & ~col("codeless")
     contract_took_balance = (counts_as_lure & _is_balance & ~col("codeless")).any().over("address")
     accuses = is_listed | is_kit_contract | are_typical & (are_costly | contract_took_balance)

@@ -9,7 +9,8 @@ from phish_assets.chain.chains import Chain
 from phish_assets.chain.effects import UNKNOWN_TOKEN, Consent, effects_of, quantity
 from phish_assets.chain.facts import ZERO_ADDRESS, conform
 from phish_assets.chain.grants import grants
-from phish_assets.chain.protocols import SHARED_CONTRACTS, selectors
+from phish_assets.chain.known_contracts import SHARED_CONTRACTS
+from phish_assets.chain.protocols import selectors
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import DUST_USD, major_tokens, usd_value
 from phish_assets.frames import among

@@ -11,14 +11,13 @@ from phish_assets.chain.chains import Chain
 from phish_assets.chain.effects import BY_OWNER, effects_of, quantity
 from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
-from phish_assets.chain.tokens import show_amount, show_asset, usd_value
+from phish_assets.chain.tokens import TEST_PAYMENT_USD, show_amount, show_asset, usd_value
 from phish_assets.detectors.finding import STEPS
 from phish_assets.detectors.standings import Standings
 from phish_assets.frames import among
 
 UNEXPLAINED = "unexplained"  # the kind of an outflow that may be a theft or the owner's wish
 PAID_SUSPECT = "payment_scam"  # the kind of a willing payment to a suspect
-LEAST_PAYMENT_USD = 0.01  # people do test an address with a few cents
 
 _ONE_LOSS = ["block_time", "hash", "victim", "counterparty", "asset", "amount"]
 _EXACT = Context(prec=160)
@@ -69,7 +68,7 @@ def payments_to_suspects(facts: Facts, accounts: pl.Series, told: pl.DataFrame, 
         among("from_address", accounts), col("happened").ne_missing(False)
     )
     is_real = pl.coalesce(
-        col("usd") >= LEAST_PAYMENT_USD, among("consent", BY_OWNER) & col("credible").ne_missing(False)
+        col("usd") >= TEST_PAYMENT_USD, among("consent", BY_OWNER) & col("credible").ne_missing(False)
     )
     paid = moves.filter(is_real, quantity() > 0)
     suspects = standings.suspicions(pl.concat([paid["to_address"], accounts])).drop_nulls("suspicion")

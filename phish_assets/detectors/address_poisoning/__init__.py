@@ -8,13 +8,19 @@ from polars import col
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import conform
 from phish_assets.chain.moves import address_id, address_ids
-from phish_assets.chain.tokens import DUST_USD, major_tokens, show_amount, usd_value
+from phish_assets.chain.tokens import (
+    DUST_USD,
+    SUBSTANTIAL_USD,
+    TEST_PAYMENT_USD,
+    coin_usd,
+    major_tokens,
+    show_amount,
+    usd_value,
+)
 from phish_assets.detectors.address_poisoning.likeness import has_lookalikes, likeness_in_words
 from phish_assets.detectors.address_poisoning.plants import (
     IN_USE,
     LOOKBACK,
-    MIN_INCOME_USD,
-    MIN_PAYMENT_USD,
     PLANTS,
     plants_in_blocks,
     plants_in_histories,
@@ -96,7 +102,7 @@ def _in_use(unit: Unit) -> pl.DataFrame:
     sent = (
         unit.facts["transactions"].lazy().filter(among("from_address", unit.accounts), col("failed").ne_missing(True))
     )
-    spent = sent.filter(usd_value(pl.lit(None, pl.String), col("value_wei"), unit.chain) >= DUST_USD)
+    spent = sent.filter(coin_usd(unit.chain) >= DUST_USD)
     third = col("block_time").unique().sort().slice(IN_USE - 1, 1).first()
     since = spent.group_by(account="from_address").agg(third).drop_nulls().collect()
     return conform(since.with_columns(sign=pl.lit("account_in_use")), _COLUMNS)
@@ -133,14 +139,14 @@ def _payments(moves: pl.LazyFrame, plants: pl.DataFrame, within: timedelta | Non
         return _COLUMNS.to_frame()
     usd, signed, bait = col("usd"), col("signed"), col("bait")
     to_lookalike = among(address_id(col("to_head"), col("to_tail")), address_ids(plants["address"].unique()))
-    paid = moves.filter(to_lookalike, (usd >= MIN_PAYMENT_USD) | usd.is_null() & signed.fill_null(True))
+    paid = moves.filter(to_lookalike, (usd >= TEST_PAYMENT_USD) | usd.is_null() & signed.fill_null(True))
     paid = paid.rename({"from_address": "victim", "to_address": "address"})
     planted = plants.lazy().drop("hash", "asset").rename({"block_time": "planted"})
     since_bait, in_imitated_asset = col("block_time") - col("planted"), col("asset") == col("imitated_asset")
     # A token of no known worth, in a transaction of an unknown sender, is real only if it is the one that was imitated.
     is_real = usd.is_not_null() | signed | in_imitated_asset
     income = col("income_usd")
-    is_in_proportion = (income >= MIN_INCOME_USD) & (usd <= MOST_TIMES_INCOME * income).fill_null(True)
+    is_in_proportion = (income >= SUBSTANTIAL_USD) & (usd <= MOST_TIMES_INCOME * income).fill_null(True)
     fits_income = is_in_proportion | usd.is_null() & in_imitated_asset
     may_be_a_trade = col("traded") & ~among(bait, ["zero", "counterfeit"])
     is_clear = (income.is_null() | fits_income).fill_null(False) & ~may_be_a_trade.fill_null(False)
@@ -171,7 +177,7 @@ def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
     was_in_use = (col("in_use") < col("block_time").min().over("address")).fill_null(False)
     was_paid = (col("sign") == PAID).any().over(_PAIR)
     dwarfs_income = ((col("sign") == UNCLEAR) & ~_is_dust(standings.chain)).any().over(_PAIR)
-    may_be_staged = col("income_usd").is_not_null() & ((col("income_usd") < MIN_INCOME_USD) | dwarfs_income)
+    may_be_staged = col("income_usd").is_not_null() & ((col("income_usd") < SUBSTANTIAL_USD) | dwarfs_income)
     in_doubt = was_in_use | may_be_staged & ~was_paid
     steps = (
         steps.join(in_use, on="address", how="left")

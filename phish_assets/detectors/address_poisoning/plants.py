@@ -12,7 +12,7 @@ from polars import col
 
 from phish_assets.chain.facts import TIME, conform
 from phish_assets.chain.moves import address_id, address_ids
-from phish_assets.chain.tokens import DUST_USD
+from phish_assets.chain.tokens import DUST_USD, SUBSTANTIAL_USD, TEST_PAYMENT_USD
 from phish_assets.detectors.address_poisoning import likeness
 from phish_assets.detectors.address_poisoning.likeness import FEWEST_MATCHING, LAST_DIGITS
 from phish_assets.frames import among
@@ -20,8 +20,6 @@ from phish_assets.frames import among
 WINDOW = timedelta(days=2)  # from the real payment to the bait, for an account whose own history is not held
 LOOKBACK = WINDOW + timedelta(hours=1)  # what must be at hand before a bait: counterparties are counted by the hour
 
-MIN_PAYMENT_USD = 0.01  # people do test an address with a few cents
-MIN_INCOME_USD = 100  # anyone can become an account's counterparty by paying it less
 # How often chance may give so close a likeness, by bait. Honest histories hold many strangers' payments and airdrops,
 # but few transfers of nothing or of a copied amount. Where no bait is seen, the likeness alone must do.
 MOST_CHANCE = {"payment": 1e-6, "dust": 2e-5, "token": 2e-5, "zero": 1e-4, "counterfeit": 1e-4, "unseen": 1e-6}
@@ -82,8 +80,9 @@ def _contacts(moves: pl.LazyFrame, own_history: bool) -> pl.LazyFrame:
 
     forgeable = (unvalued | (usd == 0)) & ~signed.fill_null(False)
     may_be_lost = ((usd >= DUST_USD) | unvalued & signed) & ~col("traded") & own_history
-    sent = seen_from("from", "to", (usd >= MIN_PAYMENT_USD) | unvalued & signed, forgeable | may_be_lost)
-    received = seen_from("to", "from", usd >= MIN_INCOME_USD, ~col("solicited").fill_null(False))
+    sent = seen_from("from", "to", (usd >= TEST_PAYMENT_USD) | unvalued & signed, forgeable | may_be_lost)
+    # Anyone can become an account's counterparty by paying it a little.
+    received = seen_from("to", "from", usd >= SUBSTANTIAL_USD, ~col("solicited").fill_null(False))
     endings = 16**LAST_DIGITS
     return pl.concat([sent, received]).with_columns(
         other=address_id(col("head"), col("tail")), ending=(col("account") // endings) * endings + col("tail") % endings
@@ -187,7 +186,7 @@ def _with_candidate_count(suspects: pl.DataFrame, reals: pl.DataFrame, own_histo
 
 def _with_use(suspects: pl.DataFrame, reals: pl.DataFrame) -> pl.DataFrame:
     """Add whether the baiting address was `in_use`: it had just had several substantial dealings."""
-    dealings = reals.filter(col("usd") >= MIN_INCOME_USD, among("account", suspects["other"]))
+    dealings = reals.filter(col("usd") >= SUBSTANTIAL_USD, among("account", suspects["other"]))
     dealings = dealings.unique(["account", "other", "block_time"]).sort("block_time")
     spans = dealings.select(
         "block_time", other="account", used_since=col("block_time").shift(IN_USE - 1).over("account")

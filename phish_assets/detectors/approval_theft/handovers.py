@@ -6,7 +6,7 @@ from datetime import timedelta
 import polars as pl
 from polars import col
 
-from phish_assets.chain.protocols import SHARED_CONTRACTS
+from phish_assets.chain.known_contracts import SHARED_CONTRACTS
 from phish_assets.chain.tokens import DUST_USD
 from phish_assets.chain.wallets import SAFE_CALLS, WALLET_CALLS
 from phish_assets.detectors.approval_theft.signs import first_sign

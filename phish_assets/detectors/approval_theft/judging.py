@@ -5,7 +5,7 @@ from polars import col
 
 from phish_assets.chain.effects import UNKNOWN_TOKEN
 from phish_assets.chain.facts import conform
-from phish_assets.chain.protocols import SHARED_CONTRACTS
+from phish_assets.chain.known_contracts import SHARED_CONTRACTS
 from phish_assets.chain.tokens import DUST_USD
 from phish_assets.detectors.approval_theft.handovers import judged_handovers
 from phish_assets.detectors.approval_theft.pulls import PULL_SIGNS, is_permit

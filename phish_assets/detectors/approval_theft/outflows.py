@@ -10,14 +10,14 @@ from polars import col
 from phish_assets.chain.effects import BY_OWNER, quantity
 from phish_assets.chain.facts import conform
 from phish_assets.chain.grants import GRANTS, grants
-from phish_assets.chain.protocols import OPEN_TO_ALL, ORDER_BOOKS, SHARED_CONTRACTS
+from phish_assets.chain.known_contracts import OPEN_TO_ALL, ORDER_BOOKS, SHARED_CONTRACTS
 from phish_assets.chain.token_facts import Facts
-from phish_assets.chain.tokens import DUST_USD, wrapped_coin
+from phish_assets.chain.tokens import DUST_USD, FAIR_SHARE, wrapped_coin
 from phish_assets.detectors.approval_theft.handovers import TAKEN_WITHIN
 from phish_assets.detectors.approval_theft.pulls import is_split
 from phish_assets.detectors.approval_theft.signs import first_sign
 from phish_assets.detectors.approval_theft.sweeps import GAS_MONEY_USD
-from phish_assets.detectors.approval_theft.takings import FAIR_SHARE, takes_something, takings
+from phish_assets.detectors.approval_theft.takings import takes_something, takings
 from phish_assets.detectors.detector import Unit
 from phish_assets.frames import among
 

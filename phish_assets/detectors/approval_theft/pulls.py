@@ -6,7 +6,8 @@ import polars as pl
 from polars import col
 
 from phish_assets.chain.effects import CODE_RAN, Consent, gas_for_code, quantity
-from phish_assets.chain.protocols import HONEST_WRAPPERS, SHARED_CONTRACTS
+from phish_assets.chain.known_contracts import SHARED_CONTRACTS
+from phish_assets.chain.protocols import HONEST_WRAPPERS
 from phish_assets.chain.tokens import DUST_USD
 from phish_assets.chain.wallets import WALLET_CALLS
 from phish_assets.detectors.approval_theft.signs import first_sign, for_each_role

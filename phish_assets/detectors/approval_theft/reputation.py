@@ -7,10 +7,9 @@ from polars import col
 
 from phish_assets.chain.effects import BY_OWNER
 from phish_assets.chain.facts import TIME, conform
-from phish_assets.chain.protocols import SHARED_CONTRACTS
-from phish_assets.chain.tokens import DUST_USD, major_tokens
+from phish_assets.chain.known_contracts import SHARED_CONTRACTS
+from phish_assets.chain.tokens import DUST_USD, FAIR_SHARE, major_tokens
 from phish_assets.detectors.approval_theft.pulls import PULL_SIGNS
-from phish_assets.detectors.approval_theft.takings import FAIR_SHARE
 from phish_assets.detectors.detector import EVIDENCE, Unit
 from phish_assets.frames import among
 

@@ -14,7 +14,7 @@ from phish_assets.chain.effects import may_be_nft
 from phish_assets.chain.facts import ZERO_ADDRESS
 from phish_assets.chain.protocols import BUYS_NO_NFT, FREE_MINTS, FUNDS_BIDS
 from phish_assets.chain.token_facts import Facts
-from phish_assets.chain.tokens import DUST_USD, usd_value, wrapped_coin
+from phish_assets.chain.tokens import DUST_USD, coin_usd, wrapped_coin
 from phish_assets.detectors.detector import Unit
 from phish_assets.frames import among
 
@@ -97,22 +97,18 @@ def _bidders(handled: pl.DataFrame, approvals: pl.DataFrame, facts: Facts, chain
     sellers, wrapper = handled["caller"].unique(), wrapped_coin(chain) or ""
     deposits = facts["calls"].filter(among("selector", FUNDS_BIDS), among("from_address", sellers))["hash"]
     funded = facts["transactions"].filter(among("from_address", sellers), col("failed").ne_missing(True))
-    funded = funded.filter(among("hash", deposits) | (col("to_address") == wrapper), _paid_usd(chain) >= DUST_USD)
+    funded = funded.filter(among("hash", deposits) | (col("to_address") == wrapper), coin_usd(chain) >= DUST_USD)
     first_sale = handled.group_by("caller").agg(first_sale=col("block_time").min())
     allowed = approvals.filter(token=wrapper).join(first_sale, "caller")
     allowed = allowed.filter(col("block_time") + BID_FILLED_AFTER <= col("first_sale"))
     return pl.concat([funded["from_address"], allowed["caller"]])
 
 
-def _paid_usd(chain: Chain) -> pl.Expr:
-    return usd_value(pl.lit(None, pl.String), col("value_wei"), chain)
-
-
 def _nfts(handled: pl.DataFrame, facts: Facts, chain: Chain) -> pl.DataFrame:
     """NFTs were offered on a marketplace or passed on, and hardly any was bought or minted."""
     sellers = handled["caller"].unique()
     calls = facts["calls"].filter(among("from_address", sellers), col("failed").ne_missing(True))
-    usd = _paid_usd(chain)
+    usd = coin_usd(chain)
     may_buy = ((usd >= DUST_USD) & ~among("selector", BUYS_NO_NFT)) | among("selector", FREE_MINTS)
     unread = facts["transactions"].filter(among("from_address", sellers), usd >= DUST_USD)
     unread = unread.filter(col("kind").ne_missing("transfer"), ~among("hash", facts["calls"]["hash"]))  # no call data

@@ -5,21 +5,19 @@ from polars import col
 
 from phish_assets.chain.effects import net_changes, quantity
 from phish_assets.chain.facts import ZERO_ADDRESS
-from phish_assets.chain.tokens import DUST_USD
+from phish_assets.chain.tokens import DUST_USD, FAIR_SHARE, NOMINAL_UNITS, PITTANCE_SHARE
 from phish_assets.frames import among
 
 NOBODY = [ZERO_ADDRESS, "0x" + "0" * 36 + "dead"]
 SMALLEST_CUT = 0.1  # of a drainer's split; a relayer's fee or a token's tax is less
-# Of what left. Our prices are rough, so a fair trade can look as poor as the first, and rarely as the second.
-FAIR_SHARE, PITTANCE_SHARE = 1 / 3, 0.1
-_CRUMB_SHARE, _CRUMB_UNITS, _CRUMB_USD = 0.005, 1000, 0.1
+_CRUMB_SHARE, _CRUMB_USD = 0.005, 0.1
 _MOST_PARTNERS = 3  # in a split: the kit's operator, its affiliate, and whoever brought the victim
 _OWNER = ["hash", "victim"]
 
 # Minting, burning and moving nothing take nothing. The last is address poisoning.
 takes_something = ~among("from_address", NOBODY) & ~among("to_address", NOBODY) & (quantity() > 0) & ~col("wrapping")
 # Anyone can hand over a counterfeit, or a few base units of a token made for the purpose.
-_is_more_than_crumbs = col("nft") | (quantity() > _CRUMB_UNITS) | col("amount").str.contains(".", literal=True)
+_is_more_than_crumbs = col("nft") | (quantity() > NOMINAL_UNITS) | col("amount").str.contains(".", literal=True)
 is_of_unknown_worth = col("usd").is_null() & col("credible").ne_missing(False) & _is_more_than_crumbs & (quantity() > 0)
 
 

@@ -3,15 +3,14 @@
 import polars as pl
 from polars import col
 
-from phish_assets.chain.protocols import SHARED_CONTRACTS
-from phish_assets.chain.tokens import PERMIT2
+from phish_assets.chain.known_contracts import SHARED_CONTRACTS
+from phish_assets.chain.tokens import PERMIT2, SUBSTANTIAL_USD
 from phish_assets.detectors.approval_theft.pulls import PULL_SIGNS, by_vanity, is_busy, is_permit, is_split
 from phish_assets.detectors.approval_theft.signs import first_sign
 from phish_assets.detectors.approval_theft.sweeps import SWEEPER_SHARE, with_sweeps
 from phish_assets.frames import among
 
 NEW_NONCE = 50
-SUBSTANTIAL_USD = 100
 # How many owners make a drainer: in a caller's whole history, where blocks show their approvals, and otherwise.
 MANY_IN_HISTORY, MANY_APPROVING, MANY_OWNERS = 2, 3, 5
 

@@ -9,6 +9,7 @@ from datetime import timedelta
 import polars as pl
 from polars import col
 
+from phish_assets.chain.tokens import SUBSTANTIAL_USD
 from phish_assets.detectors.approval_theft.pulls import BUSY_NONCE
 from phish_assets.detectors.approval_theft.sweeps import (
     GAS_MONEY_USD,
@@ -17,7 +18,7 @@ from phish_assets.detectors.approval_theft.sweeps import (
     SWEEPER_SHARE,
     is_gas_money,
 )
-from phish_assets.detectors.approval_theft.thefts import MANY_OWNERS, NEW_NONCE, SUBSTANTIAL_USD
+from phish_assets.detectors.approval_theft.thefts import MANY_OWNERS, NEW_NONCE
 from phish_assets.detectors.detector import Unit, Window
 from phish_assets.frames import among
 

@@ -4,7 +4,7 @@ import polars as pl
 from polars import col
 
 from phish_assets.chain.protocols import MIXER_DEPOSITS
-from phish_assets.chain.tokens import usd_value
+from phish_assets.chain.tokens import coin_usd
 from phish_assets.detectors.detector import EVIDENCE, Sign, Unit
 from phish_assets.features.money import DUST
 from phish_assets.frames import among
@@ -21,7 +21,7 @@ def mixer_deposits(unit: Unit) -> pl.DataFrame:
     facts, sender, receiver = unit.facts, col("from_address"), col("to_address")
     if not facts["calls"]["selector"].is_in(MIXER_DEPOSITS).any():
         return EVIDENCE.to_frame()
-    usd = usd_value(pl.lit(None, pl.String), col("value_wei"), unit.chain)
+    usd = coin_usd(unit.chain)
     is_payment = (col("value_wei").cast(pl.Float64) >= DUST * 1e18) & col("failed").ne_missing(True)
     whole_histories = facts["coverage"].filter("complete")["address"]
     deposits = facts["calls"].filter(among("selector", MIXER_DEPOSITS), is_payment, among(sender, whole_histories))

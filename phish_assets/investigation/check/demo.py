@@ -3,10 +3,10 @@
 import polars as pl
 
 from phish_assets.chain.tokens import PERMIT2, major_tokens
+from phish_assets.chain.words import MAX_UINT256
 from phish_assets.detectors import approval_theft
 from phish_assets.investigation.check.checking import ANSWERS, check_requests
 from phish_assets.investigation.check.knowledge import Memory
-from phish_assets.investigation.check.request import MAX_UINT256
 from phish_assets.store.home import Home
 
 _USER = "0x" + "12" * 20

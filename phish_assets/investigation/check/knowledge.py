@@ -13,8 +13,7 @@ import polars as pl
 from polars import col
 
 from phish_assets.chain.chains import Chain
-from phish_assets.chain.known_contracts import CONTRACT_NAMES
-from phish_assets.chain.protocols import SHARED_CONTRACTS
+from phish_assets.chain.known_contracts import SHARED_CONTRACTS
 from phish_assets.chain.tokens import major_tokens
 from phish_assets.clock import today
 from phish_assets.detectors.dismissals import reopened_by
@@ -37,7 +36,6 @@ from phish_assets.store.warehouse import revision
 MOST_BAITED = 100_000  # addresses with only minor evidence, such as look-alikes that nobody has paid: the newest
 RENEWAL_SECONDS = 0.25
 _RENEWAL_SHARE = 0.1  # of the time, at most, so that renewing leaves the processor to the checks
-_SHARED = frozenset(SHARED_CONTRACTS)
 
 
 class Verdict(NamedTuple):
@@ -83,7 +81,7 @@ class Knowledge:
         return verdict
 
     def is_major(self, address: str | None) -> bool:
-        return address in CONTRACT_NAMES or address in _SHARED or address in major_tokens(self.chain)
+        return address in SHARED_CONTRACTS or address in major_tokens(self.chain)
 
     def is_trusted(self, address: str | None) -> bool:
         """Return whether this is a major protocol, a known service, or cleared by an analyst."""

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 UNKNOWN_SIGNER = "0x5e1dc0a7b3f49d26e8a1c57f0b9364d2a7e81c3f"  # stands in for a sender that the request leaves out
-MAX_UINT256 = 2**256 - 1
 MOST_WEI = 10**38 - 1  # what a fact can hold, and more than any chain has
 
 Decision = Literal["block", "review", "allow"]

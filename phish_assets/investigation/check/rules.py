@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
-
-import polars as pl
 
 from phish_assets.chain.chains import Chain
-from phish_assets.chain.known_contracts import DEPOSITORIES, MULTICALL3
-from phish_assets.chain.tokens import DUST_USD, major_tokens, usd_value
-from phish_assets.detectors.hostile_delegation import WALLET_DELEGATES
+from phish_assets.chain.known_contracts import DEPOSITORIES, MULTICALL3, WALLET_DELEGATES
+from phish_assets.chain.tokens import (
+    DUST_USD,
+    NOMINAL_UNITS,
+    PITTANCE_SHARE,
+    base_unit_usd,
+    known_asset,
+    major_tokens,
+)
 from phish_assets.investigation.check.knowledge import Knowledge
 from phish_assets.investigation.check.request import Change, Concern, Decision, Order, Request
 from phish_assets.investigation.check.wording import asset, assets, party, sentence
@@ -17,9 +20,7 @@ from phish_assets.investigation.check.wording import asset, assets, party, sente
 OPEN_ENDED_USD = 1_000_000
 OPEN_ENDED_UNITS = 10**33  # of a token of unknown worth: with 18 decimals, more than nearly any token's supply
 SMALL_PERMIT_USD = 1_000
-NOMINAL_UNITS = 1_000  # the price of an order that must have one
 LEAST_PRICE_USD = 0.5
-LEAST_RETURN = 0.1  # of what is given. Our prices are orders of magnitude, so nothing finer can be told.
 SWEPT_ASSETS = 3
 
 
@@ -37,19 +38,13 @@ def concerns_of(request: Request, knowledge: Knowledge) -> Iterator[Concern]:
     yield from _drain(request, knowledge)
 
 
-@cache
-def _unit_prices(chain: Chain) -> dict[str | None, float]:
-    known = pl.DataFrame({"asset": [None, *major_tokens(chain)]}, {"asset": pl.String})
-    return dict(known.with_columns(usd=usd_value(pl.col("asset"), pl.lit(1), chain)).iter_rows())
-
-
 def worth(changes: Iterable[Change], chain: Chain) -> float:
     """Return very roughly how many US dollars the coin and the major tokens among these are worth."""
-    return sum(_unit_prices(chain).get(change.asset, 0) * (change.amount or 0) for change in changes)
+    return sum((base_unit_usd(change.asset, chain) or 0) * (change.amount or 0) for change in changes)
 
 
 def is_priced(change: Change, chain: Chain) -> bool:
-    return change.asset in _unit_prices(chain)
+    return known_asset(change.asset, chain) is not None
 
 
 def is_revocation(request: Request, chain: Chain) -> bool:
@@ -132,7 +127,7 @@ def _grant(grant: Change, request: Request, knowledge: Knowledge) -> Iterator[Co
 
 def _control(change: Change, request: Request, knowledge: Knowledge) -> Iterator[Concern]:
     controller = change.counterparty
-    if controller not in (*WALLET_DELEGATES, request.signer) or controller == MULTICALL3:
+    if controller not in (*WALLET_DELEGATES, request.signer):
         verdict = knowledge.verdicts.get(controller or "")
         if not verdict or knowledge.is_major(controller):  # a token or a router would ruin an account too
             yield Concern("takeover", "review", f"{sentence(change, knowledge.chain)}, and can take all that it holds")
@@ -163,7 +158,7 @@ def _is_fair(given: list[Change], received: list[Change], chain: Chain) -> bool:
     if any(not is_priced(item, chain) and (item.nft or (item.amount or 0) > NOMINAL_UNITS) for item in received):
         return True
     unpriced = not all(is_priced(item, chain) for item in given)
-    return worth(received, chain) >= max(LEAST_RETURN * worth(given, chain), LEAST_PRICE_USD * unpriced) > 0
+    return worth(received, chain) >= max(PITTANCE_SHARE * worth(given, chain), LEAST_PRICE_USD * unpriced) > 0
 
 
 def _order(order: Order, request: Request, chain: Chain) -> Iterator[Concern]:

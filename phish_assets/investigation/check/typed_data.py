@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from phish_assets.chain.facts import ZERO_ADDRESS
+from phish_assets.chain.words import MAX_UINT256
 from phish_assets.investigation.check.orders import read_orders, read_witness
-from phish_assets.investigation.check.request import MAX_UINT256, Call, Change, Concern, Request, Unreadable
+from phish_assets.investigation.check.request import Call, Change, Concern, Request, Unreadable
 from phish_assets.investigation.check.values import ADDRESS, Fields, address, quoted
 
 _SPENDERS = ("spender", "operator")

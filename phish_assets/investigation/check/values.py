@@ -4,7 +4,8 @@ import re
 from typing import Any
 
 from phish_assets.chain.tokens import show_symbol
-from phish_assets.investigation.check.request import MAX_UINT256, Unreadable
+from phish_assets.chain.words import MAX_UINT256
+from phish_assets.investigation.check.request import Unreadable
 
 MOST_DATA_BYTES = 1_000_000
 ADDRESS = re.compile(r"0[xX][0-9a-fA-F]{40}")

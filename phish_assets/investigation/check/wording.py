@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from phish_assets.chain.chains import Chain
-from phish_assets.chain.known_contracts import CONTRACT_NAMES
+from phish_assets.chain.known_contracts import SHARED_CONTRACTS
 from phish_assets.chain.tokens import known_asset, show_amount, show_asset
 from phish_assets.investigation.check.request import UNKNOWN_SIGNER, Change, Order, Request
 
@@ -16,7 +16,7 @@ def party(address: str | None, chain: Chain) -> str:
     if address is None or address == UNKNOWN_SIGNER:
         return "anyone" if address is None else "your account"
     token = known_asset(address, chain)
-    name = token.symbol if token else CONTRACT_NAMES.get(address)
+    name = token.symbol if token else SHARED_CONTRACTS.get(address)
     return f"{address} ({name})" if name else address
 
 

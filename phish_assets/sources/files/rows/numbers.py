@@ -57,7 +57,7 @@ def _scaled(text: pl.Expr, places: int) -> pl.Expr:
 def plain_decimal(text: pl.Expr) -> pl.Expr:
     """Return a number that fits a uint256, if it is written without an exponent and without needless zeros."""
     text = text.cast(pl.String)
-    is_longest = (text.str.len_bytes() == len(MAX_UINT256)) & (text <= MAX_UINT256)
+    is_longest = (text.str.len_bytes() == len(str(MAX_UINT256))) & (text <= str(MAX_UINT256))
     return (
         pl.when(text.str.contains(r"^(0|[1-9][0-9]{0,76})(\.[0-9]*[1-9])?$"))
         .then(text)
@@ -76,7 +76,7 @@ def decimal(text: pl.Expr, places: pl.Expr | int = 0) -> pl.Expr:
     point = 100 + before.str.len_bytes().cast(pl.Int64) + moved
     whole, fraction = pl.field("whole"), pl.field("fraction")
     size = whole.str.len_bytes()
-    fits = ((size < 78) | ((size == 78) & (whole <= MAX_UINT256))) & (before + after != "")
+    fits = ((size < 78) | ((size == 78) & (whole <= str(MAX_UINT256)))) & (before + after != "")
     return (
         parts.struct.with_fields(places=places if isinstance(places, pl.Expr) else pl.lit(places))
         .struct.with_fields(
