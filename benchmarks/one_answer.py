@@ -24,7 +24,6 @@ from phish_assets.alerts.settings import ReviewSettings
 from phish_assets.cli.materialize import materialize
 from phish_assets.clock import today
 from phish_assets.desk.app import create_app
-from phish_assets.engine import units
 from phish_assets.engine.answers import assess_facts, assess_store
 from phish_assets.engine.choosing import chosen_model
 from phish_assets.investigation.decisions import decide
@@ -80,7 +79,7 @@ def main(data: Path, root: Path) -> int:
     with TestClient(create_app(home, ReviewSettings(), LiveSettings(), {}), base_url="http://127.0.0.1:8000") as desk:
         alone = [desk.get(f"/api/accounts/{address}").json() for address in some]
     wrong += compare("the desk, each alone", pl.DataFrame(alone, infer_schema_length=None), scores)
-    units.UNIT_ROWS = 170_000
+    without_facts = replace(without_facts, unit_rows=170_000)
     from_files = decide(assess_facts(without_facts, reading.facts, None, model), without_facts)
     wrong += compare("files, in other chunks", from_files.scores, scores)
     wrong += compare("their findings", from_files.findings, store.findings, ("address", "kind"))

@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 from pydantic_settings import NoDecode
 
 from phish_assets.chain_settings import ChainSettings
-from phish_assets.store.home import Home
+from phish_assets.store.home import UNIT_ROWS, Home
 
 
 class Settings(ChainSettings):
@@ -23,6 +23,7 @@ class Settings(ChainSettings):
     retrain_days: int = Field(7, ge=1)
     retrain_labels: float = Field(0.02, ge=0)
     retrain_drift: float = Field(0.1, ge=0)
+    unit_rows: int = Field(UNIT_ROWS, ge=1)
     training_rows: int = Field(2_000_000, ge=1_000)
     lock_timeout_seconds: float = Field(600, gt=0)
     false_alarm_budget: float = Field(0.01, gt=0, lt=1)
@@ -60,4 +61,5 @@ def configured_home(root: Path | None = None) -> Home:
         settings.mlflow_tracking_uri,
         tuple(sorted(settings.detectors.items())),
         settings.false_alarm_budget,
+        settings.unit_rows,
     )

@@ -120,3 +120,9 @@ def disguised(rows):
     days = 1096 if rows["block_time"].max().year < 2023 else -1096  # neither into the future, nor before Ethereum
     shifted = renamed.with_columns(pl.col("block_time") + timedelta(days=days, hours=7))
     return shifted.sample(fraction=1, shuffle=True, seed=0)
+
+
+def accounts_worked_on(home, files_before):
+    """Return the accounts of the shards that have gained a file."""
+    folders = {path.parent for path in set(home.datasets.glob("shard-*/*")) - files_before}
+    return sorted(account for folder in folders for account in pl.read_parquet(folder / "accounts.parquet")["address"])

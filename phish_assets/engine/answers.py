@@ -5,12 +5,12 @@ from datetime import date
 
 import polars as pl
 
+from phish_assets.chain import units
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.token_facts import MERGED, Facts
 from phish_assets.clock import today
 from phish_assets.detectors.detector import Unit
 from phish_assets.detectors.standings import Standings
-from phish_assets.engine import units
 from phish_assets.engine.assessment import Assessment
 from phish_assets.engine.evidence_store import MOST_MINOR
 from phish_assets.engine.judging import Judgement, judge
@@ -23,7 +23,7 @@ from phish_assets.engine.stored import observe_store
 from phish_assets.errors import PhishError
 from phish_assets.frames import among
 from phish_assets.models.package import Model
-from phish_assets.store.home import Home
+from phish_assets.store.home import UNIT_ROWS, Home
 from phish_assets.store.snapshots import Map
 from phish_assets.store.standings import load_standings
 from phish_assets.store.warehouse import query
@@ -60,7 +60,7 @@ def assess_facts(home: Home, facts: Facts, addresses: Sequence[str] | None, mode
             "These transactions do not say whose history they are. Name the accounts to score, or add an "
             "`account` column."
         )
-    evidence, predictions = observe_facts(facts, model, home.chain)
+    evidence, predictions = observe_facts(facts, model, home.chain, home.unit_rows)
     if addresses is not None:
         predictions = with_unheld(predictions, addresses, model, home.chain)
     standings = load_standings(home, facts=facts)
@@ -82,26 +82,28 @@ def judge_with_home(
     if home.warehouse.exists():
         stored = observe_store(home, today(), model(home) if callable(model) else model).evidence
         if replacing and stored.height:
-            in_files = pl.col("account").is_null() & among("hash", units.hashes_in(replacing))
+            cited = stored.filter(pl.col("account").is_null())["hash"]
+            in_files = pl.col("account").is_null() & among("hash", units.hashes_among(replacing, cited))
             stored = stored.remove(among("account", units.held_accounts(replacing)) | in_files)
         evidence = pl.concat([evidence, stored])
     return judge(_with_kept(home, today(), evidence, asked, standings=standings), standings, load_policy(home))
 
 
-def observe_facts(facts: Facts, model: Model | None, chain: Chain) -> tuple[pl.DataFrame, pl.DataFrame]:
+def observe_facts(
+    facts: Facts, model: Model | None, chain: Chain, unit_rows: int = UNIT_ROWS
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return the evidence in facts of any size, and the model's predictions for the accounts that they hold."""
     held, evidence, predictions = units.held_accounts(facts), [], []
     has_rest = True
-    for accounts in units.buckets(held, facts["transactions"].height):
-        own = units.histories_of(facts, accounts)
-        has_rest &= any(own[kind].height < facts[kind].height for kind in MERGED)
-        predictions += [predict(own, own["coverage"]["address"], model, chain)] if model else []
+    for own in units.histories(facts, held, unit_rows):
+        has_rest &= any(own[kind].height < facts[kind].height for kind in MERGED if kind != "tokens")
+        predictions += [predict(own, own["coverage"]["address"].sort(), model, chain)] if model else []
         evidence.append(observe(Unit(own, chain, model, predictions[-1] if model else None)))
     if has_rest:
-        evidence.append(screened(units.outside_histories(facts, held), chain))
-    if model and not predictions:
-        predictions.append(predict(Facts(), [], model, chain))
-    return pl.concat(evidence), pl.concat(predictions or [pl.DataFrame()])
+        evidence.append(screened(units.outside_histories(facts, held, unit_rows), chain))
+    if not model:
+        return pl.concat(evidence), pl.DataFrame()
+    return pl.concat(evidence), pl.concat(predictions or [predict(Facts(), [], model, chain)]).sort("address")
 
 
 def find(facts: Facts, standings: Standings | None = None, model: Model | None = None) -> Judgement:

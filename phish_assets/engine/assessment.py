@@ -1,6 +1,6 @@
 """A verdict on each account. The CLI, Python, Dagster, the desk and the served model all end up here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -68,9 +68,3 @@ class Assessment:
             **{name: pl.coalesce(f"{name}_right", name) for name in ("verdict", "kinds", "reasons")},
         )
         return replace(self, scores=scores.select(self.scores.columns).collect(engine="in-memory"), findings=findings)
-
-
-def reindex_by_address(accounts: pl.DataFrame, addresses: Sequence[str] | pl.Series) -> pl.DataFrame:
-    """Return a row for each address, in their order, whether or not it is among the accounts."""
-    wanted = pl.Series("address", addresses, pl.String).unique(maintain_order=True).to_frame()
-    return wanted.join(accounts, on="address", how="left", maintain_order="left")

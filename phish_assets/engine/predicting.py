@@ -7,40 +7,33 @@ import polars as pl
 from polars import col
 
 from phish_assets.chain.chains import MAINNET, Chain
-from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import Facts
 from phish_assets.detectors.payment_scam import predictions
-from phish_assets.engine.assessment import reindex_by_address
-from phish_assets.features.effects import account_effects
+from phish_assets.frames import reindex_by_address
 from phish_assets.models.package import Model
-from phish_assets.store.dataset import ACCOUNTS, Dataset
+from phish_assets.store.histories import dataset_of
+from phish_assets.store.shards import Shard
 from phish_assets.store.snapshots import Map, Snapshot
 
 MAINNET_ONLY = "the bundled payment model was trained on Ethereum mainnet only"
 
 
-def dataset_of(facts: Facts, addresses: Sequence[str] | pl.Series, chain: Chain) -> Dataset:
-    """Return the addresses, held or not, each with the transactions inside the span that is held of it."""
-    accounts = reindex_by_address(facts["coverage"], addresses)
-    spans = accounts.lazy().select("since", "until", account="address")
-    sent = facts["transactions"].lazy().with_columns(account="from_address")
-    received = sent.with_columns(account=pl.coalesce("to_address", "created_address"))
-    sides = pl.concat([sent, received.filter(col("account") != col("from_address"))]).join(spans, on="account")
-    rows = sides.filter(col("block_time") <= col("until"), (col("block_time") >= col("since")).fill_null(True))
-    transactions = rows.collect(engine="in-memory")
-    return Dataset.of(conform(accounts, ACCOUNTS), transactions, account_effects(facts, transactions, chain))
-
-
 def predict(facts: Facts, addresses: Sequence[str] | pl.Series, model: Model, chain: Chain) -> pl.DataFrame:
     """Return each address with `complete`, `history_until` and the model's `predictions`."""
-    accounts = reindex_by_address(facts["coverage"], addresses).select("address", "complete", history_until="until")
-    return _on_chain(accounts.hstack(predictions(dataset_of(facts, addresses, chain), model)), chain)
+    return _on_chain(_spans(facts, addresses).hstack(predictions(dataset_of(facts, addresses, chain), model)), chain)
 
 
 def snapshot_predictions(snapshot: Snapshot, model: Model, map: Map = map) -> pl.DataFrame:
-    """Return what `predict` does for every held account. Histories that the model has scored before are not read."""
+    """Return what `predict` does for every account whose transactions are held. Each shard is scored once."""
     accounts = snapshot.accounts.select("address", "complete", "history_until")
-    return _on_chain(accounts.hstack(snapshot.table(partial(predictions, model=model), map)), snapshot.home.chain)
+    predicted = accounts.hstack(snapshot.table(partial(predictions, model=model), map))
+    return _on_chain(predicted.drop_nulls("complete"), snapshot.home.chain)
+
+
+def shard_predictions(shard: Shard, model: Model, chain: Chain) -> pl.DataFrame:
+    """Return what `predict` does for the accounts of one shard."""
+    predicted = _spans(shard.facts, shard.accounts["address"]).hstack(predictions(shard, model))
+    return _on_chain(predicted.drop_nulls("complete"), chain)
 
 
 def with_unheld(held: pl.DataFrame, addresses: Sequence[str], model: Model, chain: Chain) -> pl.DataFrame:
@@ -49,6 +42,10 @@ def with_unheld(held: pl.DataFrame, addresses: Sequence[str], model: Model, chai
     if len(unheld := wanted.filter(~wanted.is_in(held["address"].implode()))):
         held = pl.concat([held, predict(Facts(), unheld, model, chain)], how="vertical_relaxed")
     return reindex_by_address(held, wanted)
+
+
+def _spans(facts: Facts, addresses: Sequence[str] | pl.Series) -> pl.DataFrame:
+    return reindex_by_address(facts["coverage"], addresses).select("address", "complete", history_until="until")
 
 
 def _on_chain(predicted: pl.DataFrame, chain: Chain) -> pl.DataFrame:

@@ -7,11 +7,11 @@ from datetime import date
 import polars as pl
 from polars import col
 
+from phish_assets.chain import units
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.effects import UNKNOWN_TOKEN, Consent, effects_of
 from phish_assets.chain.facts import conform
 from phish_assets.chain.token_facts import FACT_COVERAGE, KINDS, Facts
-from phish_assets.engine import units
 from phish_assets.frames import among
 from phish_assets.store.facts import look_up, parties_of, read_facts
 from phish_assets.store.home import Home

@@ -38,7 +38,7 @@ class Network:
     @cached_property
     def graph(self) -> PaymentGraph:
         stored = PaymentGraph.of_store(self.home, self.day)
-        return stored if self._facts is None else PaymentGraph.of_facts(self._facts, self.home.chain, stored)
+        return stored if self._facts is None else PaymentGraph.of_facts(self._facts, self.home, stored)
 
     @cached_property
     def suspects(self) -> pl.DataFrame:

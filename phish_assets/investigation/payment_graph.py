@@ -19,15 +19,18 @@ from phish_assets.chain.chains import Chain
 from phish_assets.chain.facts import TIME
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import DUST_USD
+from phish_assets.chain.units import held_accounts, histories, outside_histories
 from phish_assets.clock import today
 from phish_assets.code_version import code_version
-from phish_assets.engine import units
 from phish_assets.frames import among
 from phish_assets.investigation.ledger import transfers_in
-from phish_assets.store.derived_files import fingerprint
+from phish_assets.store.cache import cached_for_facts
+from phish_assets.store.derived_files import cached_on_disk
 from phish_assets.store.facts import read_facts
 from phish_assets.store.home import Home
-from phish_assets.store.increments import dumped_facts, held_on, kept, touched_by
+from phish_assets.store.increments import dumped_facts, loaded_files
+from phish_assets.store.shards import Shard
+from phish_assets.store.snapshots import all_histories
 from phish_assets.store.warehouse import query
 
 MIN_COUNTED_USD = 100  # smaller dealings are not counted, or a scam could pose as a hub for a few cents
@@ -80,18 +83,17 @@ class PaymentGraph:
         """Return the graph of all that was known by a date. It is kept, and new facts renew only their accounts."""
         if not home.warehouse.exists():
             return _EMPTY
-        day, version = day or today(), fingerprint(code_version(PaymentGraph), home.chain.id, pl.__version__)
-        return kept(home, day, "payments", version, cls, partial(_renewed, home, day))
+        day, version = day or today(), (code_version(PaymentGraph), home.chain.id, pl.__version__)
+        return cached_for_facts(home, day, "payments", version, cls, partial(_of_shards, home, day))
 
     @classmethod
-    def of_facts(cls, facts: Facts, chain: Chain, known: "PaymentGraph | None" = None) -> "PaymentGraph":
+    def of_facts(cls, facts: Facts, home: Home, known: "PaymentGraph | None" = None) -> "PaymentGraph":
         """Return the graph of facts in memory. They stand in for what a `known` graph has of the same accounts."""
-        held, known = units.held_accounts(facts), known or _EMPTY
-        buckets = units.buckets(held, facts["transactions"].height)
-        histories = [_dealings(units.histories_of(facts, some), chain, some) for some in buckets]
+        held, known = held_accounts(facts), known or _EMPTY
+        own = [_dealings(unit, home.chain, held_accounts(unit)) for unit in histories(facts, held, home.unit_rows)]
         others = _Part(known.pairs.remove(_involves(held)), known.accounts["address"])
         creations = pl.concat([_creations(facts["transactions"], facts["creations"]), known.creations])
-        return _joined([*histories, others, _outside(facts, held, chain)], pl.concat([held, known.held]), creations)
+        return _joined([*own, others, _outside(facts, held, home)], pl.concat([held, known.held]), creations)
 
     @cached_property
     def held(self) -> pl.Series:
@@ -122,17 +124,26 @@ class PaymentGraph:
 _EMPTY = PaymentGraph(ACCOUNTS.to_frame(), PAIRS.to_frame(), CREATIONS.to_frame())
 
 
-def _renewed(
-    home: Home, day: date, files: pl.DataFrame, new_files: pl.DataFrame, before: PaymentGraph | None
-) -> PaymentGraph:
-    held = held_on(home, day)
-    touched = held.filter(held.is_in(touched_by(home, day, new_files).implode())) if before else held
-    rows = query(home, "SELECT count(*) FROM transactions_on($day)", day=day).item() * len(touched) // max(len(held), 1)
-    buckets, before = units.buckets(touched, rows), before or _EMPTY
-    histories = [_dealings(read_facts(home, day, some.to_list()), home.chain, some) for some in buckets]
-    untouched = _Part(before.pairs.filter(_involves(held), ~_involves(touched)), before.accounts["address"])
+def _of_shards(home: Home, day: date) -> PaymentGraph:
+    held = all_histories(home, day)
+    options = {"chain": home.chain, "hashed_by": pl.__version__}
+    pairs = pl.concat([_EMPTY.pairs.with_columns(peer=pl.lit("")), *held.rows(partial(_shard_pairs, **options))])
+    outside = _outside(dumped_facts(home, loaded_files(home, day)), held.accounts["address"], home)
     creations = _creations(query(home, _CREATING, day=day), read_facts(home, day, kinds=["creations"])["creations"])
-    return _joined([*histories, untouched, _outside(dumped_facts(home, files), held, home.chain)], held, creations)
+    return _joined([_Part(pairs.drop("peer"), pairs["peer"]), outside], held.accounts["address"], creations)
+
+
+@cached_on_disk
+def _shard_pairs(shard: Shard, chain: Chain, hashed_by: str) -> pl.DataFrame:
+    """Return each pair once for each end that is an `owner` in the shard, with the other end's address as `peer`."""
+    accounts = shard.accounts["address"]
+    pairs, addresses = _dealings(shard.facts, chain, accounts)
+    owners = pl.DataFrame({"id": ids_of(accounts)}).with_row_index("owner")
+    peers = pl.DataFrame({"id": ids_of(addresses), "peer": addresses})
+    return pl.concat(
+        pairs.join(owners, left_on=own, right_on="id").join(peers, left_on=other, right_on="id")
+        for own, other in (("payer", "payee"), ("payee", "payer"))
+    )
 
 
 def _involves(accounts: pl.Series) -> pl.Expr:
@@ -167,10 +178,10 @@ def _creations(transactions: pl.DataFrame, stated: pl.DataFrame) -> pl.DataFrame
     return pl.concat([made, stated.select(*CREATIONS)]).drop_nulls("creator")
 
 
-def _outside(facts: Facts, held: pl.Series, chain: Chain) -> _Part:
+def _outside(facts: Facts, held: pl.Series, home: Home) -> _Part:
     """Return the dealings in the transactions that belong to no history. They are read some blocks at a time."""
     nothing = _Part(_EMPTY.pairs, _EMPTY.held)
-    parts = [nothing, *(_dealings(piece, chain) for piece in units.outside_histories(facts, held))]
+    parts = [nothing, *(_dealings(piece, home.chain) for piece in outside_histories(facts, held, home.unit_rows))]
     weighty = (col("usd") > 0) | (col("usd") == 0).all()
     pairs = pl.concat(part.pairs for part in parts).group_by("payer", "payee")
     summed = pairs.agg(

@@ -12,6 +12,7 @@ from polars import col
 
 from phish_assets.chain.grants import open_approvals
 from phish_assets.chain.token_facts import Facts
+from phish_assets.chain.units import held_accounts
 from phish_assets.detectors.standings import Standings
 from phish_assets.engine.answers import judge_with_home, observe_facts
 from phish_assets.engine.assessment import Assessment
@@ -19,7 +20,6 @@ from phish_assets.engine.choosing import chosen_model
 from phish_assets.engine.evidence_store import keep
 from phish_assets.engine.judging import Judgement
 from phish_assets.engine.screening import Piece, Screen, observe_blocks, temporary_screen
-from phish_assets.engine.units import held_accounts
 from phish_assets.frames import among
 from phish_assets.investigation.caveats import blind_spots, missing_exports
 from phish_assets.investigation.decisions import with_links

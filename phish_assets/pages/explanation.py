@@ -23,7 +23,6 @@ from phish_assets.detectors.standings import Standings
 from phish_assets.engine.answers import assess_store
 from phish_assets.engine.assessment import Assessment
 from phish_assets.engine.choosing import chosen_model
-from phish_assets.engine.predicting import dataset_of
 from phish_assets.features.activity import activity, has_enough_history
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.investigation.decision_record import night_decision, record_decisions
@@ -47,6 +46,7 @@ from phish_assets.pages.links import Links
 from phish_assets.pages.rendering import UNCUT, prune_pages, render, write_page
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.facts import read_facts
+from phish_assets.store.histories import dataset_of
 from phish_assets.store.home import Home
 from phish_assets.store.records import LABELS
 from phish_assets.store.warehouse import query, reading

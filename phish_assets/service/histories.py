@@ -7,9 +7,9 @@ import polars as pl
 
 from phish_assets.chain.chains import Chain
 from phish_assets.chain.token_facts import Facts
+from phish_assets.chain.units import held_accounts
 from phish_assets.engine.answers import observe_facts
 from phish_assets.engine.judging import judge
-from phish_assets.engine.units import held_accounts
 from phish_assets.errors import PhishError
 from phish_assets.investigation.check.knowledge import Knowledge
 from phish_assets.investigation.spam import spam_rows

@@ -6,7 +6,7 @@ missing or damaged in any byte reads as `UNREADABLE`, and can be made again.
 
 import hashlib
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cached_property, wraps
@@ -54,10 +54,18 @@ def save_dataset(dataset: Dataset, folder: Path) -> StoredDataset:
     return StoredDataset(folder)
 
 
-def is_intact(folder: Path) -> bool:
-    """Return whether the folder holds a whole dataset."""
+def is_sound(folder: Path, more_tables: Sequence[str] = ()) -> bool:
+    """Return whether the folder holds a whole dataset, and these tables beside it.
+
+    Only a file that changed after its checksum is read here. Any other is verified when it is used.
+    """
     with suppress(*UNREADABLE):
-        return all(verified(folder / f"{part.name}.parquet") for part in fields(Dataset))
+        for name in [*(part.name for part in fields(Dataset)), *more_tables]:
+            path = folder / f"{name}.parquet"
+            if path.stat().st_mtime_ns > path.with_suffix(".crc").stat().st_mtime_ns:
+                verified(path)
+        folder.touch()  # spares it from pruning while this run uses it
+        return True
     return False
 
 
@@ -134,7 +142,9 @@ def write_table(rows: pl.DataFrame, target: Path) -> None:
 def verified(path: Path) -> bytes:
     content = path.read_bytes()
     if str(zlib.crc32(content)) != path.with_suffix(".crc").read_text():
-        raise ValueError(f"{path} is damaged.")
+        with suppress(OSError):
+            path.touch()  # so that `is_sound` reads it
+        raise ValueError(f"{path} is damaged. It is made again if you run this once more.")
     return content
 
 

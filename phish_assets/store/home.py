@@ -10,6 +10,8 @@ from tempfile import TemporaryDirectory
 from phish_assets.chain.chains import MAINNET, Chain
 from phish_assets.errors import PhishError
 
+UNIT_ROWS = 400_000  # of all kinds of fact, that are worked on at once
+
 
 @dataclass(frozen=True)
 class Home:
@@ -20,6 +22,7 @@ class Home:
     # The team's say over findings. It travels with the home, so that every route gives one answer.
     detectors: tuple[tuple[str, str | float], ...] = field(default=(), compare=False)  # by kind or sign
     false_alarm_budget: float = field(default=0.01, compare=False)
+    unit_rows: int = field(default=UNIT_ROWS, compare=False)
 
     @property
     def is_read_only(self) -> bool:

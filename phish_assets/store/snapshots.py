@@ -1,6 +1,6 @@
 """The store as of a crawl date, frozen into files so that later steps need no lock."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache, partial
@@ -11,26 +11,34 @@ import polars as pl
 from phish_assets.chain.facts import TRANSACTIONS
 from phish_assets.code_version import code_version
 from phish_assets.errors import PhishError
+from phish_assets.frames import among
 from phish_assets.store import shards
 from phish_assets.store.dataset import ACCOUNTS, Dataset
 from phish_assets.store.derived_files import (
     UNREADABLE,
     StoredDataset,
     fingerprint,
+    is_sound,
     read_table,
     save_dataset,
+    write_table,
 )
+from phish_assets.store.histories import held_accounts
 from phish_assets.store.home import Home
 from phish_assets.store.locks import locked
+from phish_assets.store.shards import Shard
 
-Derive = Callable[[Dataset], pl.DataFrame]
+Derive = Callable[[Shard], pl.DataFrame]
 Map = Callable[[Callable[[Path], pl.DataFrame], Iterable[Path]], Iterable[pl.DataFrame]]  # `map`, or an executor's
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`accounts` has the columns of `held_accounts`, the number of `transactions`, their digest as `history`, and
-    the `shard` and `row` that hold them. `written` counts the histories that were in no shard yet."""
+    """`accounts` has the PLACES of shards, and in a labelled snapshot the columns of `held_accounts` too.
+
+    `written` counts the histories that were in no shard yet. One shard at a time is in memory, and a function that
+    keeps its result with `cached_on_disk` runs once per shard, ever.
+    """
 
     home: Home
     accounts: pl.DataFrame
@@ -43,14 +51,19 @@ class Snapshot:
     def shards(self) -> list[Path]:
         return [self.home.datasets / name for name in self.accounts["shard"].unique().sort()]
 
-    def table(self, derive: Derive, map: Map = map) -> pl.DataFrame:
-        """A row per account, from a function that gives one from each account's own history. One shard at a time
-        is in memory, and a function that keeps its result with `cached_on_disk` runs once per shard, ever."""
+    def table(self, derive: Callable[[Dataset], pl.DataFrame], map: Map = map) -> pl.DataFrame:
+        """Return a row per account, from a function that gives one from each account's own history."""
         if not len(self):
             return derive(_no_accounts())
         tables = list(map(partial(_derived, derive), self.shards))
         starts = pl.Series([0, *(table.height for table in tables)]).cum_sum()
         return pl.concat(tables)[starts.gather(self.accounts["shard"].rank("dense") - 1) + self.accounts["row"]]
+
+    def rows(self, derive: Derive) -> Iterator[pl.DataFrame]:
+        """Yield the rows that a function gives for each shard, but for those whose `owner` has moved to another."""
+        for (name,), members in self.accounts.sort("shard").group_by("shard", maintain_order=True):
+            rows = derive(Shard(self.home.datasets / name))
+            yield rows.filter(among("owner", members["row"]) | pl.col("owner").is_null()).drop("owner")
 
     def sample(self, most_rows: int) -> "Snapshot":
         """All accounts if they have at most that many transactions. Otherwise labelled accounts first, each label
@@ -72,7 +85,7 @@ class Snapshot:
         digest = fingerprint(accounts, self.accounts.select("history"))
         folder = self.home.datasets / f"pooled-{code_version(take_snapshot)}-{digest}"
         with locked(self.home, "datasets"):
-            if not shards.is_sound(folder):
+            if not is_sound(folder):
                 save_dataset(Dataset(accounts, self._pooled("histories"), self._pooled("effects")), folder)
         return open_dataset(folder)
 
@@ -85,17 +98,29 @@ class Snapshot:
         return pl.concat(parts).sort("owner", maintain_order=True)
 
 
+def all_histories(home: Home, crawl_date: date) -> Snapshot:
+    """Return every account of which any kind of fact is held, without labels. Only changed histories are written."""
+    return Snapshot(home, *shards.update(home, crawl_date))
+
+
 def take_snapshot(home: Home, crawl_date: date) -> Snapshot:
-    """Return the date's snapshot. Only the histories that changed since the nearest other one are read and written."""
-    with locked(home, "datasets"):
-        return Snapshot(home, *shards.update(home, crawl_date))
+    """Return the accounts whose transactions are held, with their labels, and keep that for `open_snapshot`."""
+    held = all_histories(home, crawl_date)
+    labels = held_accounts(home, crawl_date).drop("complete", "history_until")
+    accounts = labels.join(held.accounts, "address", maintain_order="left")
+    write_table(accounts, _snapshot_file(home, crawl_date))
+    return replace(held, accounts=accounts)
 
 
 def open_snapshot(home: Home, crawl_date: date) -> Snapshot:
     try:
-        return Snapshot(home, read_table(shards.manifest(home, crawl_date)))
+        return Snapshot(home, read_table(_snapshot_file(home, crawl_date)))
     except UNREADABLE as error:
         raise missing("account_histories", crawl_date) from error
+
+
+def _snapshot_file(home: Home, crawl_date: date) -> Path:
+    return home.datasets / f"{crawl_date}.parquet"
 
 
 def missing(asset: str, crawl_date: date) -> PhishError:
@@ -111,7 +136,7 @@ def open_dataset(folder: Path) -> StoredDataset:
 
 
 def _derived(derive: Derive, shard: Path) -> pl.DataFrame:
-    return derive(StoredDataset(shard))
+    return derive(Shard(shard))
 
 
 def _no_accounts() -> Dataset:

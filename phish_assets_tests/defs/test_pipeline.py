@@ -30,7 +30,6 @@ from phish_assets.store.derived_files import (
     dataset_digest,
 )
 from phish_assets.store.facts import read_facts
-from phish_assets.store.histories import read_transactions
 from phish_assets.store.home import Home
 from phish_assets.store.landing import land, withdraw
 from phish_assets.store.nights import last_night
@@ -222,12 +221,18 @@ def test_runs_hold_their_evidence_and_link_to_dagster_both_ways(nights):
         assert made.asset_materialization.metadata["mlflow"].value == tracker.url(run.info.run_id)
 
 
+HISTORIES = """
+    SELECT address AS account, transactions.* EXCLUDE (crawl_date)
+    FROM transactions JOIN coverage ON address IN (from_address, to_address, created_address) AND block_time <= until
+"""
+
+
 @pytest.mark.slow
 def test_the_asset_the_cli_python_and_the_served_model_agree(nights, tmp_path):
     home, _ = nights
     columns = ["address", "score", "verdict", "transactions", "reasons", "model", "kinds"]
     stored = query(home, "FROM scores WHERE crawl_date = $day ORDER BY address", day=DAY3).select(columns)
-    rows = read_transactions(home, DAY3)
+    rows = query(home, HISTORIES)
     rows.write_parquet(tmp_path / "rows.parquet")
     with served_model(home) as post:
         served = post(rows.cast(pl.String).to_dicts())

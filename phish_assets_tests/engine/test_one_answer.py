@@ -10,10 +10,10 @@ import pytest
 from polars.testing import assert_frame_equal
 from typer.testing import CliRunner
 
+from phish_assets.chain import units
 from phish_assets.chain.token_facts import Facts
 from phish_assets.cli import app
 from phish_assets.clock import today
-from phish_assets.engine import stored, units
 from phish_assets.engine.answers import assess_facts, assess_store
 from phish_assets.engine.choosing import chosen_model
 from phish_assets.investigation.decisions import decide
@@ -23,6 +23,7 @@ from phish_assets.store.load import load
 from phish_assets_tests.chain.encoding import address
 from phish_assets_tests.detectors.scenes import DOLLAR, ETHER, USDT, Scene, moved, pull
 from phish_assets_tests.engine.worlds import CAST, LISTED, SERVICE, landable, random_world
+from phish_assets_tests.helpers import accounts_worked_on
 
 
 def put(home, source, facts):
@@ -71,7 +72,7 @@ def only_histories(facts):
 
 
 @pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.slow), pytest.param(3, marks=pytest.mark.slow)])
-def test_files_and_the_store_agree_in_any_batch_at_any_chunk_size_and_in_any_order(home, monkeypatch, seed):
+def test_files_and_the_store_agree_in_any_batch_at_any_chunk_size_and_in_any_order(home, seed):
     facts, lists_only = only_histories(random_world(seed)), with_lists(replace(home, root=home.root / "lists"))
     expected = from_files(lists_only, facts)
     assert expected.findings["kind"].n_unique() >= 3
@@ -87,10 +88,9 @@ def test_files_and_the_store_agree_in_any_batch_at_any_chunk_size_and_in_any_ord
             assert alone.scores.equals(expected.scores.filter(address=account))
             assert alone.findings.filter(address=account).equals(expected.findings.filter(address=account))
 
-    monkeypatch.setattr(units, "UNIT_ROWS", 25)
-    assert_same(from_files(lists_only, facts), expected)
+    assert_same(from_files(replace(lists_only, unit_rows=150), facts), expected)
     shutil.rmtree(home.datasets)
-    assert_same(from_store(home), expected)
+    assert_same(from_store(replace(home, unit_rows=150)), expected)
 
 
 def test_imported_blocks_are_observed_as_a_scan_of_them_is(home):
@@ -100,20 +100,15 @@ def test_imported_blocks_are_observed_as_a_scan_of_them_is(home):
     assert expected.height and from_store(home).findings.equals(expected)
 
 
-def test_a_night_reads_only_the_histories_that_new_facts_touch(home, monkeypatch):
+def test_a_night_reads_only_the_histories_that_new_facts_touch(home):
     facts = only_histories(random_world(1))
     put(home, "first", facts)
     from_store(home)
-    payee, late, read = facts["coverage"]["address"][0], Scene(), []
+    payee, late, before = facts["coverage"]["address"][0], Scene(), set(home.datasets.glob("shard-*/*"))
     late.send(address("newcomer"), payee, wei=ETHER, hash="0x" + "e" * 64)
     put(home, "second", {"transactions": landable(late)["transactions"], "coverage": facts["coverage"].head(1)})
-    read_facts = stored.read_facts
-    monkeypatch.setattr(
-        stored, "read_facts", lambda *args, **kwargs: read.extend(args[2:]) or read_facts(*args, **kwargs)
-    )
     from_store(home)
-    from_store(home)
-    assert read == [[payee]]
+    assert accounts_worked_on(home, before) == [payee]
 
 
 def busy_puller():

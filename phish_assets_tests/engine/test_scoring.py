@@ -12,7 +12,6 @@ import phish_assets
 from phish_assets.chain.chains import MAINNET
 from phish_assets.cli import app
 from phish_assets.clock import today
-from phish_assets.engine import units
 from phish_assets.engine.predicting import predict
 from phish_assets.models.package import BUNDLED, Model
 from phish_assets.sources.files import read_frame
@@ -284,7 +283,7 @@ def test_another_chain_has_its_coin_and_a_warning(monkeypatch):
 def test_a_real_export_read_in_parts_gets_the_same_answers(real_data, monkeypatch):
     frames = [pl.read_parquet(path) for path in sorted((real_data / "early-2022").glob("*.parquet"))]
     whole = phish_assets.score(frames)
-    monkeypatch.setattr(units, "UNIT_ROWS", 20_000)
+    monkeypatch.setenv("PHISH_UNIT_ROWS", "20000")
     monkeypatch.setattr("phish_assets.parts.PART_ROWS", 10_000)  # so that the merged rows lie on disk
     in_parts = phish_assets.score(frames)
     assert whole["kinds"].explode().drop_nulls().n_unique() >= 3

@@ -9,13 +9,12 @@ import pytest
 from phish_assets.chain.chains import MAINNET
 from phish_assets.chain.facts import COVERAGE, ZERO_ADDRESS, conform
 from phish_assets.chain.token_facts import TOKEN_TRANSFERS, Facts
-from phish_assets.engine.predicting import dataset_of
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.payments import payments
 from phish_assets.graphs.multidigraph import effect_multidigraph
 from phish_assets.models.package import BUNDLED, Model
 from phish_assets.store.dataset import DAY, Dataset
-from phish_assets.store.histories import read_dataset
+from phish_assets.store.histories import dataset_of, read_dataset
 from phish_assets.store.landing import land
 from phish_assets.store.load import load
 from phish_assets.store.snapshots import take_snapshot

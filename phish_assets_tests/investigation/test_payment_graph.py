@@ -1,9 +1,7 @@
 import random
 
-from phish_assets.chain.chains import MAINNET
-from phish_assets.investigation import payment_graph
 from phish_assets.investigation.payment_graph import PaymentGraph
-from phish_assets_tests.helpers import DAY1, DAY2, address
+from phish_assets_tests.helpers import DAY1, DAY2, accounts_worked_on, address
 from phish_assets_tests.investigation.scenes import pay, scene, store
 
 
@@ -12,7 +10,7 @@ def dealings(graph):
     return sorted(named.rows())
 
 
-def test_a_second_night_reads_only_what_changed_and_equals_the_graph_of_all_facts(home, monkeypatch):
+def test_a_second_night_reads_only_what_changed_and_equals_the_graph_of_all_facts(home):
     chance = random.Random(1)
     first = [pay(*chance.sample(range(1, 12), 2), chance.choice([0.001, 0.5, 3]), second) for second in range(1, 80)]
     first = [row for row in first if min(row["from_address"], row["to_address"]) <= address(8)]
@@ -20,14 +18,8 @@ def test_a_second_night_reads_only_what_changed_and_equals_the_graph_of_all_fact
     PaymentGraph.of_store(store(home, scene(first, held=range(1, 9))), DAY1)
     store(store(home, scene(later, held=[1]), DAY2), scene(dump), DAY2, source="dump")
 
-    read, read_facts = [], payment_graph.read_facts
-
-    def noted(home, day, addresses=None, **more):
-        read.extend(addresses or [])
-        return read_facts(home, day, addresses, **more)
-
-    monkeypatch.setattr(payment_graph, "read_facts", noted)
+    before = set(home.datasets.glob("shard-*/*"))
     renewed = dealings(PaymentGraph.of_store(home, DAY2))
-    assert read == [address(1), address(2)]
-    assert renewed == dealings(PaymentGraph.of_facts(scene([*first, *later, *dump], held=range(1, 9)), MAINNET))
+    assert accounts_worked_on(home, before) == [address(1), address(2)]
+    assert renewed == dealings(PaymentGraph.of_facts(scene([*first, *later, *dump], held=range(1, 9)), home))
     assert renewed[-1][:3] == (address(20), address(21), 7_500)

@@ -3,6 +3,7 @@
 import os
 import signal
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -19,7 +20,6 @@ from phish_assets.graphs.first_order import atgraphs
 from phish_assets.graphs.graph_set import graph_sizes
 from phish_assets.sources.simulation import SimulatedChain
 from phish_assets.store import pruning, shards
-from phish_assets.store.derived_files import StoredDataset
 from phish_assets.store.histories import read_dataset
 from phish_assets.store.landing import land, landed, withdraw
 from phish_assets.store.load import load
@@ -27,15 +27,15 @@ from phish_assets.store.snapshots import open_snapshot, take_snapshot
 from phish_assets.store.warehouse import query, replace_date
 from phish_assets.workers import cluster
 from phish_assets_tests.alerts.nights import MODEL, flag, land_histories, land_list, scam
-from phish_assets_tests.helpers import DAY1, DAY2, DAY3, address, transactions
+from phish_assets_tests.helpers import DAY1, DAY2, DAY3, accounts_worked_on, address, transactions
 
 pytestmark = pytest.mark.usefixtures("quick_stores")
 CHAIN = SimulatedChain(first_date=DAY1, accounts_per_day=3, backlog_days=30)
 
 
-@pytest.fixture(autouse=True)
-def small_shards(monkeypatch):
-    monkeypatch.setattr(shards, "SHARD_ROWS", 300)
+@pytest.fixture
+def home(home):
+    return replace(home, unit_rows=300)
 
 
 def crawl(home, day):
@@ -66,17 +66,33 @@ def test_each_night_equals_a_full_rebuild_in_any_order_and_after_a_withdrawal(ho
     assert_as_rebuilt(home, DAY3)
 
 
-def test_only_accounts_with_new_rows_are_computed_and_a_label_is_no_new_row(home, monkeypatch):
+def test_only_accounts_with_new_rows_are_computed_and_a_label_is_no_new_row(home):
     land_histories(home, DAY1, {n: scam(n) for n in range(1, 21)})
     snapshot_predictions(take_snapshot(home, DAY1), MODEL)
     land_histories(home, DAY2, {3: scam(3, victims=50), 21: scam(21)})
     land_list(home, DAY2, "darklist", "phishing", 5)
-    derived, read, read_rows = set(home.datasets.glob("*/*")), set(), shards.read_transactions
-    monkeypatch.setattr(shards, "read_transactions", lambda *asked: read.update(asked[2]) or read_rows(*asked))
+    before = set(home.datasets.glob("shard-*/*"))
     snapshot_predictions(snapshot := take_snapshot(home, DAY2), MODEL)
-    (written,) = {path.parent for path in set(home.datasets.glob("*/*")) - derived}
-    assert sorted(read) == StoredDataset(written).accounts["address"].to_list() == [address(3), address(21)]
+    assert accounts_worked_on(home, before) == [address(3), address(21)]
     assert snapshot.accounts.drop_nulls("label")["address"].to_list() == [address(5)]
+
+
+def test_an_export_that_repeats_what_is_held_changes_only_the_history_that_grew(home):
+    land_histories(home, DAY1, {n: scam(n) for n in range(1, 21)})
+    take_snapshot(home, DAY1)
+    land_histories(home, DAY2, {n: scam(n) for n in range(1, 21)} | {3: scam(3, victims=50)})
+    assert assert_as_rebuilt(home, DAY2).written == 1
+
+
+def test_damage_that_leaves_a_file_its_date_stops_one_run_and_is_mended_by_the_next(home):
+    crawl(home, DAY1)
+    path = take_snapshot(home, DAY1).shards[0] / "histories.parquet"
+    written_at = path.stat().st_mtime_ns
+    path.write_bytes(path.read_bytes().replace(b"0x", b"0y", 1))
+    os.utime(path, ns=(written_at, written_at))
+    with pytest.raises(ValueError, match="damaged"):
+        take_snapshot(home, DAY1).table(account_features)
+    assert_as_rebuilt(home, DAY1)
 
 
 def test_a_history_that_is_cut_short_has_no_balance_at_night_either_until_it_is_known_to_be_whole(home):
@@ -98,7 +114,9 @@ def test_accounts_without_a_transaction_have_a_row(home):
     assert assert_as_rebuilt(home, DAY2).accounts["transactions"].to_list() == [41, 0]
 
 
-@pytest.mark.parametrize("name", ["histories.parquet", "accounts.parquet", "predictions*.parquet", "centred*.npz"])
+@pytest.mark.parametrize(
+    "name", ["histories.parquet", "transactions.parquet", "accounts.parquet", "predictions*.parquet", "centred*.npz"]
+)
 def test_one_wrong_byte_in_any_file_changes_no_result(home, name):
     crawl(home, DAY1)
     shard = assert_as_rebuilt(home, DAY1).shards[0]

@@ -7,12 +7,12 @@ from functools import cached_property
 import polars as pl
 from polars import col
 
+from phish_assets.chain import units
 from phish_assets.chain.facts import COVERAGE, TRANSACTIONS, conform
 from phish_assets.chain.token_facts import KINDS, Facts
 from phish_assets.clock import now
 from phish_assets.detectors.detector import Unit
 from phish_assets.detectors.registry import signs
-from phish_assets.engine import units
 from phish_assets.engine.judging import judge
 from phish_assets.engine.observing import observe
 from phish_assets.frames import among

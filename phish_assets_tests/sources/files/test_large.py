@@ -10,7 +10,6 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from phish_assets import parts
-from phish_assets.engine import units
 from phish_assets.engine.answers import assess_facts
 from phish_assets.sources.files import read_paths, read_pieces
 from phish_assets.sources.files.containers import inputs
@@ -29,7 +28,6 @@ BAD_ROW = 333
 def in_tiny_parts(monkeypatch):
     monkeypatch.setattr(parts, "PART_ROWS", 200)
     monkeypatch.setattr(inputs, "BLOCK_BYTES", 20_000)
-    monkeypatch.setattr(units, "UNIT_ROWS", 200)
 
 
 def text(rows, **dialect):
@@ -65,7 +63,11 @@ def test_parts_give_what_the_whole_gives(kind, monkeypatch, tmp_path):
         load(home, DAY1)
         tables = {name: rows.drop("batch", strict=False) for name, rows in all_tables(home).items()}
         accounts = [*reading.coverage["address"], address(1)]
-        return reading, tables, assess_facts(Home(tmp_path / "empty"), reading.facts, accounts, MODEL).scores
+        return (
+            reading,
+            tables,
+            assess_facts(Home(tmp_path / "empty", unit_rows=parts.PART_ROWS), reading.facts, accounts, MODEL).scores,
+        )
 
     path = FILES[kind]()
     whole, tables, scores = outcome("whole")
