@@ -29,7 +29,7 @@ from phish_assets.features.flows import moved_value
 from phish_assets.graphs.first_order import atgraphs
 from phish_assets.graphs.multidigraph import multidigraph
 from phish_assets.graphs.neighbours import Neighbours
-from phish_assets.models.atgraph import ATGraphDetector
+from phish_assets.models.atgraph import ATGraphClassifier
 from phish_assets.models.classifiers import new_classifier
 from phish_assets.settings import configured_home
 from phish_assets.store.dataset import Dataset
@@ -118,8 +118,8 @@ def _write_edges(whole: Neighbours, folder: Path) -> None:
 
 def graphsage(data: Dataset, peers: Path, folder: Path) -> None:
     split, graphs = held_out(data), atgraphs(data)
-    ours, seconds = timed(lambda: ATGraphDetector().fit(data, split.train))
-    literal, literal_seconds = timed(lambda: ATGraphDetector(most_transactions=None).fit(data, split.train))
+    ours, seconds = timed(lambda: ATGraphClassifier().fit(data, split.train))
+    literal, literal_seconds = timed(lambda: ATGraphClassifier(most_transactions=None).fit(data, split.train))
     train, test = (dgl_graphs(ours.scaled(graphs), rows) for rows in (split.train, split.test))
     stock, stock_seconds = timed(lambda: StockGraphSAGE(ours).fit(train, data.is_phishing[split.train]))
     with torch.no_grad():

@@ -28,7 +28,7 @@ DISMISSED, SEEDS = 150, 3
 name, bundled = (sys.argv[1:] or ["blend"])[0], Model.load(BUNDLED)
 data = read_dataset(configured_home(), today())
 normal = np.flatnonzero(data.accounts["label"].eq_missing("normal").to_numpy() & has_enough_history(data))
-is_top = pl.int_range(pl.len()).is_in(normal[np.argsort(-bundled.detector.predict(data, normal))[:DISMISSED]])
+is_top = pl.int_range(pl.len()).is_in(normal[np.argsort(-bundled.estimator.predict(data, normal))[:DISMISSED]])
 for stage, stated in {"before": (None, None), "after": ("normal", "analyst")}.items():
     columns = {
         c: pl.when(is_top).then(pl.lit(v)).otherwise(c) for c, v in zip(("label", "source"), stated, strict=True)
@@ -37,7 +37,7 @@ for stage, stated in {"before": (None, None), "after": ("normal", "analyst")}.it
     test = held_out(dataset).test
     phishing = test[(dataset.is_phishing & has_enough_history(dataset))[test]]
     fits = (fit_recipe(RECIPES[name].new(seed=seed), dataset, BUDGET) for seed in range(SEEDS))
-    recalls = [np.mean(detector.predict(dataset, phishing) > threshold) for detector, threshold, _ in fits]
+    recalls = [np.mean(estimator.predict(dataset, phishing) > threshold) for estimator, threshold, _ in fits]
     audits = run_audits(dataset, list(dict.fromkeys([name, bundled.name])))
     unseen = audits.filter(audit="unseen_population", model=name)["value"].max()
     print(f"{stage}: recall {np.mean(recalls):.3f} (by seed: {np.round(recalls, 3)}), unseen population {unseen:.1%},")

@@ -20,7 +20,7 @@ import polars as pl
 from phish_assets.chain.facts import conform
 from phish_assets.clock import today
 from phish_assets.features.activity import activity, can_be_flagged, first_days, has_enough_history
-from phish_assets.models.detector import fitted
+from phish_assets.models.estimator import fitted
 from phish_assets.models.package import BUNDLED, Model
 from phish_assets.models.populations import populations
 from phish_assets.models.registry import RECIPES
@@ -51,7 +51,7 @@ def robustness(dataset: Dataset, folder: Path = BUNDLED) -> None:
 
 
 def _flags(model: Model, dataset: Dataset) -> np.ndarray:
-    return can_be_flagged(dataset) & (model.detector.predict(dataset, np.arange(len(dataset))) > model.threshold)
+    return can_be_flagged(dataset) & (model.estimator.predict(dataset, np.arange(len(dataset))) > model.threshold)
 
 
 def _changes(dataset: Dataset) -> Iterator[tuple[str, Dataset]]:

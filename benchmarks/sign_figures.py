@@ -32,7 +32,7 @@ from phish_assets.engine.judging import judge
 from phish_assets.engine.policy import Policy
 from phish_assets.features.activity import can_be_flagged
 from phish_assets.investigation.decisions import with_links
-from phish_assets.models.detector import fitted
+from phish_assets.models.estimator import fitted
 from phish_assets.models.populations import threshold_for
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.home import Home

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from phish_assets.graphs.graph_set import GraphSet
-from phish_assets.models.atgraph import ATGraphDetector
+from phish_assets.models.atgraph import ATGraphClassifier
 
 Transaction = tuple[str, str | None, int, float]
 
@@ -40,7 +40,7 @@ def networkx_atgraph(account: str, transactions: list[Transaction]) -> nx.DiGrap
 class StockGraphSAGE(nn.Module):
     """DGL's own layers and loader, with the size, epochs and optimiser of the given settings."""
 
-    def __init__(self, settings: ATGraphDetector) -> None:
+    def __init__(self, settings: ATGraphClassifier) -> None:
         super().__init__()
         torch.manual_seed(0)
         torch.set_num_threads(os.cpu_count() or 1)

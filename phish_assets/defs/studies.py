@@ -69,7 +69,7 @@ def _study(paper: str, description: str) -> dg.Definitions:
         }
         report_on_demand(context, result(store, main.table, metadata))
 
-    made_by = [f"phish_assets.studies.{paper}", *(recipe.detector for recipe in RECIPES.values())]
+    made_by = [f"phish_assets.studies.{paper}", *(recipe.estimator for recipe in RECIPES.values())]
     return on_demand_job(name, study, description, made_by)
 
 

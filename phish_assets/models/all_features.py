@@ -8,13 +8,13 @@ from phish_assets.features.activity import activity
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.flows import Indices
 from phish_assets.features.papers import account_features
-from phish_assets.models.behaviour import BehaviourDetector
+from phish_assets.models.behaviour import BehaviourClassifier
 from phish_assets.models.examples import Examples
 from phish_assets.store.dataset import Dataset
 
 
 @dataclass(kw_only=True)
-class AllFeaturesDetector(BehaviourDetector):
+class AllFeaturesClassifier(BehaviourClassifier):
     """Behaviour, both papers' features, and the first and last timestamp. It reads amounts and the date, so it
     wins benchmarks by their shortcuts and is no detector to run."""
 

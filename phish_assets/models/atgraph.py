@@ -1,4 +1,4 @@
-"""The detector of the ATGraph paper. It reads timestamps, and so the date."""
+"""The estimator of the ATGraph paper. It reads timestamps, and so the date."""
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
@@ -10,7 +10,7 @@ from phish_assets.features.flows import Floats, Indices
 from phish_assets.features.papers import ATGRAPH_FEATURES
 from phish_assets.graphs.first_order import GRAPH_FORMS
 from phish_assets.graphs.graph_set import GraphSet
-from phish_assets.models.detector import signed_log
+from phish_assets.models.estimator import signed_log
 from phish_assets.models.graph_classifier import GraphClassifier, scaling, standardised
 from phish_assets.store.dataset import Dataset
 
@@ -22,7 +22,7 @@ AGGREGATORS = {"gcn": ("symmetric",), "gin": ("mean", "sum", "max"), "graphsage"
 
 
 @dataclass(kw_only=True)
-class ATGraphDetector(GraphClassifier):
+class ATGraphClassifier(GraphClassifier):
     """`layer` is gcn, gin or graphsage; `graph` is atgraph or homogeneous."""
 
     layer: str = "graphsage"

@@ -10,7 +10,7 @@ import polars as pl
 from phish_assets.errors import PhishError
 from phish_assets.features.behaviour import FRAGILE, THEMES, behaviour_features
 from phish_assets.features.flows import Floats, Indices
-from phish_assets.models.detector import Detector, probability
+from phish_assets.models.estimator import Estimator, probability
 from phish_assets.models.examples import Examples, training_examples
 from phish_assets.models.trees import Trees
 from phish_assets.store.dataset import Dataset
@@ -29,7 +29,7 @@ def credence(dataset: Dataset, rows: Indices) -> Floats:
 
 
 @dataclass(kw_only=True)
-class BehaviourDetector(Detector):
+class BehaviourClassifier(Estimator):
     """Random split points and few features a tree keep it from learning one population's quirks."""
 
     trees: int = 300

@@ -7,19 +7,19 @@ from typing import Self
 import polars as pl
 
 from phish_assets.features.flows import Floats, Indices
-from phish_assets.models.behaviour import BehaviourDetector, credence
-from phish_assets.models.centred import CentredDetector
-from phish_assets.models.detector import Detector, fitted, probability, restore_detector, save_detector
+from phish_assets.models.behaviour import BehaviourClassifier, credence
+from phish_assets.models.centred import CentredClassifier
+from phish_assets.models.estimator import Estimator, fitted, probability, restore_estimator, save_estimator
 from phish_assets.store.dataset import Dataset
 
 
 @dataclass(kw_only=True)
-class BlendDetector(Detector):
+class BlendClassifier(Estimator):
     network_share: float = 0.45
 
     def fit(self, dataset: Dataset, rows: Indices) -> Self:
-        self._trees = fitted(BehaviourDetector(seed=self.seed), dataset, rows)
-        self._network = fitted(CentredDetector(seed=self.seed), dataset, rows)
+        self._trees = fitted(BehaviourClassifier(seed=self.seed), dataset, rows)
+        self._network = fitted(CentredClassifier(seed=self.seed), dataset, rows)
         return self
 
     def predict(self, dataset: Dataset, rows: Indices) -> Floats:
@@ -31,10 +31,10 @@ class BlendDetector(Detector):
         return self._trees.contributions(dataset, rows)
 
     def save(self, folder: Path) -> None:
-        save_detector(self._trees, folder / "behaviour")
-        save_detector(self._network, folder / "centred")
+        save_estimator(self._trees, folder / "behaviour")
+        save_estimator(self._network, folder / "centred")
 
     def restore(self, folder: Path) -> Self:
-        self._trees = restore_detector(BehaviourDetector, folder / "behaviour")
-        self._network = restore_detector(CentredDetector, folder / "centred")
+        self._trees = restore_estimator(BehaviourClassifier, folder / "behaviour")
+        self._network = restore_estimator(CentredClassifier, folder / "centred")
         return self

@@ -17,7 +17,7 @@ from phish_assets.features.payments import payments as payments_of
 from phish_assets.graphs.centred import ACCOUNT_FEATURES, PAYMENT_FEATURES, centred_graphs
 from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.models.behaviour import credence
-from phish_assets.models.detector import probability
+from phish_assets.models.estimator import probability
 from phish_assets.models.examples import training_examples
 from phish_assets.models.graph_classifier import GraphClassifier, batches, scaling, standardised
 from phish_assets.store.dataset import Dataset
@@ -128,7 +128,7 @@ class _WithoutEachPayment(ArrayMessages):
 
 
 @dataclass(kw_only=True)
-class CentredDetector(GraphClassifier):
+class CentredClassifier(GraphClassifier):
     """The mean of several small networks. Longer training fits the known normal accounts too closely."""
 
     members: int = 1

@@ -66,13 +66,13 @@ def phishing_scores(classifier: Any, features: NDArray[Any]) -> Floats:
     return np.asarray(expit(classifier.decision_function(features)))
 
 
-def save_estimators(estimators: list[Any], folder: Path) -> None:
+def save_skops(estimators: list[Any], folder: Path) -> None:
     import skops.io
 
     skops.io.dump(estimators, folder / "estimators.skops", compression=ZIP_DEFLATED, compresslevel=1)
 
 
-def load_estimators(folder: Path) -> list[Any]:
+def load_skops(folder: Path) -> list[Any]:
     import skops.io
 
     return list(skops.io.load(folder / "estimators.skops", trusted=_TRUSTED_TYPES))

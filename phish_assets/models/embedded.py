@@ -11,13 +11,13 @@ from phish_assets.embeddings.timed import Embedding
 from phish_assets.features.activity import activity
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.models.classifiers import new_classifier, phishing_scores
-from phish_assets.models.detector import Detector
-from phish_assets.models.walks import WalkDetector
+from phish_assets.models.estimator import Estimator
+from phish_assets.models.walks import WalkEstimator
 from phish_assets.store.dataset import Dataset
 
 
 @dataclass(kw_only=True)
-class EmbeddingClassifier(Detector):
+class EmbeddingClassifier(Estimator):
     classifier: str = "random_forest"
 
     scores_new_accounts: ClassVar[bool] = False
@@ -38,7 +38,7 @@ class EmbeddingClassifier(Detector):
 
 
 @dataclass(kw_only=True)
-class WalkClassifier(WalkDetector, EmbeddingClassifier):
+class WalkClassifier(WalkEstimator, EmbeddingClassifier):
     """DeepWalk as it stands; node2vec with `p` and `q`; trans2vec, or one of T2A2vec's walks, by `strategy`."""
 
     strategy: str = "unbiased"

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from phish_assets.features.flows import Indices
 from phish_assets.graphs.graph_set import GraphSet
-from phish_assets.models.detector import Detector
+from phish_assets.models.estimator import Estimator
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import Arrays
 
 
 @dataclass(kw_only=True)
-class GraphClassifier(Detector):
+class GraphClassifier(Estimator):
     """A network over each account's own graph. All that it learns is in `weights`.
 
     A few huge graphs would take most of an epoch, so each is thinned to `most_transactions`; None keeps all.

@@ -9,13 +9,13 @@ import polars as pl
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.features.papers import t2a2vec_features
 from phish_assets.graphs.neighbours import neighbours
-from phish_assets.models.detector import Detector, signed_log
+from phish_assets.models.estimator import Estimator, signed_log
 from phish_assets.models.graph_classifier import scaling, standardised
 from phish_assets.store.dataset import Dataset
 
 
 @dataclass(kw_only=True)
-class NodeClassifier(Detector):
+class NodeClassifier(Estimator):
     """Two `layer`s (gcn, gat or graphsage) over the 18 features. Accounts that are not held have only a degree.
 
     `literal` keeps the leaves that `Neighbours` otherwise drops.

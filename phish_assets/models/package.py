@@ -9,7 +9,7 @@ from typing import Any
 from phish_assets.errors import PhishError
 from phish_assets.features.profile import Profile
 from phish_assets.files import atomic_file, publish_folder, scratch_folder
-from phish_assets.models.detector import Detector, restore_detector, save_detector
+from phish_assets.models.estimator import Estimator, restore_estimator, save_estimator
 from phish_assets.models.populations import threshold_for
 from phish_assets.models.registry import recipe
 
@@ -24,7 +24,7 @@ class Model:
 
     name: str
     version: str
-    detector: Detector
+    estimator: Estimator
     threshold: float
     usual: Profile = field(compare=False)  # it sways no score, so it is no part of a cached prediction's key
     # Only a bundled model has these: the out-of-fold scores of each normal population, in ascending order.
@@ -37,7 +37,7 @@ class Model:
         return replace(self, threshold=threshold_for(BUNDLED_SHARE * budget, self.normal_scores.values()))
 
     def save(self, folder: Path) -> None:
-        save_detector(self.detector, folder)
+        save_estimator(self.estimator, folder)
         card = {"format": FORMAT, "name": self.name, "version": self.version, "threshold": self.threshold}
         (folder / "model.json").write_text(json.dumps(card, indent=1) + "\n")
         (folder / "usual.json").write_text(json.dumps(self.usual.percentiles) + "\n")
@@ -47,13 +47,13 @@ class Model:
     @classmethod
     def load(cls, folder: Path) -> "Model":
         card = read_card(folder)
-        detector = load_detector(card["name"], folder)
+        estimator = load_estimator(card["name"], folder)
         scores = json.loads(path.read_text()) if (path := folder / "normal_scores.json").exists() else {}
-        return cls(card["name"], card["version"], detector, card["threshold"], read_profile(folder), scores)
+        return cls(card["name"], card["version"], estimator, card["threshold"], read_profile(folder), scores)
 
 
-def load_detector(name: str, folder: Path) -> Any:
-    return restore_detector(recipe(name).new, folder)
+def load_estimator(name: str, folder: Path) -> Any:
+    return restore_estimator(recipe(name).new, folder)
 
 
 def read_card(folder: Path) -> dict[str, Any]:

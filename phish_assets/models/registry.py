@@ -1,4 +1,4 @@
-"""The nightly models. A new one is a `Detector` in a file of its own, and an entry here."""
+"""The nightly models. A new one is an `Estimator` in a file of its own, and an entry here."""
 
 from dataclasses import dataclass
 from pkgutil import resolve_name
@@ -10,13 +10,13 @@ from phish_assets.graphs.dgl_support import NO_DGL, has_dgl
 
 @dataclass(frozen=True)
 class Recipe:
-    """`detector` is named, not imported, so that listing the models loads none of their libraries.
+    """`estimator` is named, not imported, so that listing the models loads none of their libraries.
 
     `inputs` are the assets that it reads. A `promotable` model reads neither the date nor the wider network,
     and can give its reasons.
     """
 
-    detector: str
+    estimator: str
     description: str
     inputs: tuple[str, ...]
     kinds: frozenset[str] = frozenset()
@@ -29,12 +29,12 @@ class Recipe:
         return NO_DGL if "dgl" in self.kinds and not has_dgl() else None
 
     def new(self, **settings: Any) -> Any:
-        return resolve_name(self.detector)(**settings)
+        return resolve_name(self.estimator)(**settings)
 
 
 RECIPES = {
     "atgraph": Recipe(
-        "phish_assets.models.atgraph:ATGraphDetector",
+        "phish_assets.models.atgraph:ATGraphClassifier",
         "The ATGraph paper's model: a graph neural network (GraphSAGE) that classifies each Ethereum account's graph.",
         why_not_promotable="It reads timestamps, so it learns when the labelled accounts were active.",
         inputs=("atgraph_dataset",),
@@ -48,21 +48,21 @@ RECIPES = {
         kinds=frozenset({"scikitlearn"}),
     ),
     "behaviour": Recipe(
-        "phish_assets.models.behaviour:BehaviourDetector",
+        "phish_assets.models.behaviour:BehaviourClassifier",
         "LightGBM on how an Ethereum account is paid and what it does with the money.",
         inputs=("behaviour_features",),
         kinds=frozenset({"lightgbm"}),
         promotable=True,
     ),
     "centred": Recipe(
-        "phish_assets.models.centred:CentredDetector",
+        "phish_assets.models.centred:CentredClassifier",
         "Our variant of the ATGraph paper's network, which reads an Ethereum account's payments but no date.",
         promotable=True,
         inputs=("centred_dataset", "behaviour_features"),
         kinds=frozenset({"pytorch", "dgl"}),
     ),
     "blend": Recipe(
-        "phish_assets.models.blend:BlendDetector",
+        "phish_assets.models.blend:BlendClassifier",
         "A weighted mean of two scores for an Ethereum account: the behaviour model's and the centred network's.",
         inputs=("behaviour_model", "centred_model"),
         kinds=frozenset({"lightgbm", "dgl"}),

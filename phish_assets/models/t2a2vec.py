@@ -17,14 +17,14 @@ from phish_assets.embeddings.timed import Embedding, Vectors
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.features.papers import t2a2vec_features
 from phish_assets.graphs.multidigraph import counterparties
-from phish_assets.models.classifiers import ShortMLP, load_estimators, new_classifier, phishing_scores, save_estimators
-from phish_assets.models.detector import signed_log
-from phish_assets.models.walks import WalkDetector
+from phish_assets.models.classifiers import ShortMLP, load_skops, new_classifier, phishing_scores, save_skops
+from phish_assets.models.estimator import signed_log
+from phish_assets.models.walks import WalkEstimator
 from phish_assets.store.dataset import Dataset
 
 
 @dataclass(kw_only=True)
-class T2A2vec(WalkDetector):
+class T2A2vec(WalkEstimator):
     """`alpha`, `beta` and `gamma` weigh the amount, time and type walks. The two `use_` switches are ablations."""
 
     alpha: float = 0.5
@@ -95,7 +95,7 @@ class T2A2vec(WalkDetector):
     def save(self, folder: Path) -> None:
         pl.DataFrame({"address": self._addresses, "vector": self._fused}).write_parquet(folder / "embedding.parquet")
         self._dealings.write_parquet(folder / "dealings.parquet")
-        save_estimators([self._scaler, self._layer, self._classifier], folder)
+        save_skops([self._scaler, self._layer, self._classifier], folder)
 
     def restore(self, folder: Path) -> Self:
         embedding = pl.read_parquet(folder / "embedding.parquet", glob=False)
@@ -103,7 +103,7 @@ class T2A2vec(WalkDetector):
         dealings = folder / "dealings.parquet"  # earlier releases kept none
         no_dealings = pl.DataFrame(schema={"owner": pl.UInt32, "peer": pl.String})
         self._dealings = pl.read_parquet(dealings, glob=False) if dealings.exists() else no_dealings
-        self._scaler, self._layer, self._classifier = load_estimators(folder)
+        self._scaler, self._layer, self._classifier = load_skops(folder)
         return self
 
 

@@ -1,14 +1,14 @@
-"""Detectors that classify an account by its place in the whole transaction network."""
+"""Estimators that classify an account by its place in the whole transaction network."""
 
 from dataclasses import dataclass, fields
 from typing import ClassVar
 
 from phish_assets.embeddings.skipgram import WalkSettings
-from phish_assets.models.detector import Detector
+from phish_assets.models.estimator import Estimator
 
 
 @dataclass(kw_only=True)
-class WalkDetector(Detector):
+class WalkEstimator(Estimator):
     """See `WalkSettings` for all but `classifier`."""
 
     dimensions: int = WalkSettings.dimensions

@@ -276,7 +276,7 @@ def score_growth(dataset: Dataset, model: Model) -> pl.DataFrame:
     accounts = pl.concat([dataset.accounts] * len(moments))
     stages = Dataset(accounts, in_stages(dataset.histories), in_stages(dataset.effects))
     judged = np.flatnonzero(has_enough_history(stages))
-    scores = pl.Series(model.detector.predict(stages, judged), dtype=pl.Float64)
+    scores = pl.Series(model.estimator.predict(stages, judged), dtype=pl.Float64)
     verdict = pl.when(scores > model.threshold).then(pl.lit("phishing")).otherwise(pl.lit("not_flagged"))
     counted = activity(stages)[judged].select(pl.from_epoch("last").alias("time"), pl.col("transactions").cast(int))
     return counted.with_columns(score=scores, verdict=verdict)
@@ -284,7 +284,7 @@ def score_growth(dataset: Dataset, model: Model) -> pl.DataFrame:
 
 def _payment_reasons(dataset: Dataset, model: Model, verdict: str, coin: str) -> tuple[list[Reason], dict[str, float]]:
     """Return the leading reasons for the payment model's verdict, and how far each theme moved its score."""
-    shares = model.detector.contributions(dataset, np.arange(1)) if verdict != "too_little_history" else None
+    shares = model.estimator.contributions(dataset, np.arange(1)) if verdict != "too_little_history" else None
     if shares is None:
         return [], {}
     (pushes,), features = theme_weights(shares), behaviour_features(dataset).row(0, named=True)

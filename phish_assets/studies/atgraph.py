@@ -10,8 +10,8 @@ from sklearn.model_selection import StratifiedKFold, train_test_split
 
 from phish_assets.features.papers import ATGRAPH_FEATURES, atgraph_features
 from phish_assets.graphs.first_order import GRAPH_FORMS
-from phish_assets.models.all_features import AllFeaturesDetector
-from phish_assets.models.atgraph import AGGREGATORS, ATGraphDetector
+from phish_assets.models.all_features import AllFeaturesClassifier
+from phish_assets.models.atgraph import AGGREGATORS, ATGraphClassifier
 from phish_assets.models.embedded import WholeGraphClassifier
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import Dataset
@@ -21,7 +21,9 @@ from phish_assets.studies.trials import Runner, Trial, summarised
 from phish_assets.training.splits import Split
 
 # Every registered model takes part, but for the papers' own: each of those has its study.
-OURS = {"all_features": AllFeaturesDetector} | {n: r.new for n, r in RECIPES.items() if n not in ("atgraph", "t2a2vec")}
+OURS = {"all_features": AllFeaturesClassifier} | {
+    n: r.new for n, r in RECIPES.items() if n not in ("atgraph", "t2a2vec")
+}
 SHORTCUTS = {"graph2vec": ["short documents"]} | {layer: ["thinned graphs"] for layer in AGGREGATORS}
 CLASSIFIERS = {"sf": "random_forest", "graph2vec": "mlp"}
 METHODS = [*CLASSIFIERS, *AGGREGATORS, *OURS]
@@ -52,9 +54,11 @@ def study(runner: Runner, only: Sequence[str], full: bool, literal: bool) -> Fin
     folds = StratifiedKFold(5, shuffle=True, random_state=runner.seed).split(rows, dataset.is_phishing[rows])
     splits = [Split(rows[train], rows[test]) for train, test in folds]
     trials = [trial for method in methods for split in splits for trial in _trials(method, split, literal)]
-    trials = [replace(trial, detector=replace(trial.detector, seed=runner.seed)) for trial in trials]
+    trials = [replace(trial, estimator=replace(trial.estimator, seed=runner.seed)) for trial in trials]
     if full:
-        contests = [trial for trial in trials if trial.labels["main"] and isinstance(trial.detector, ATGraphDetector)]
+        contests = [
+            trial for trial in trials if trial.labels["main"] and isinstance(trial.estimator, ATGraphClassifier)
+        ]
         replaced = {id(trial) for trial in contests}
         trials = [replace(t, labels=t.labels | {"main": False}) if id(t) in replaced else t for t in trials]
         winners = _search_grid(runner, contests)
@@ -71,7 +75,7 @@ def study(runner: Runner, only: Sequence[str], full: bool, literal: bool) -> Fin
         by_aggregator = summarised(variants, ["graph", "method", "aggregator"], METRICS).drop("embed_seconds")
         sections.append(Section("aggregators", "Aggregators", "Two layers of width 64.", by_aggregator.sort(order)))
     if full and winners:
-        chosen = [t.labels | {k: t.detector.settings[k] for k in ("aggregator", "layers", "width")} for t in winners]
+        chosen = [t.labels | {k: t.estimator.settings[k] for k in ("aggregator", "layers", "width")} for t in winners]
         sections.append(
             Section("grid", "Settings chosen (Table 3)", "A row per fold.", pl.DataFrame(chosen).drop("main"))
         )
@@ -95,7 +99,9 @@ def _trials(method: str, split: Split, literal: bool) -> list[Trial]:
     if method in CLASSIFIERS:
         baseline = WholeGraphClassifier(method=method, classifier=CLASSIFIERS[method], literal=literal)
         return [Trial(replace(baseline, graph=graph), split, labels | {"graph": graph}) for graph in GRAPH_FORMS]
-    networks = [ATGraphDetector(layer=method, aggregator=a, graph=g) for g in GRAPH_FORMS for a in AGGREGATORS[method]]
+    networks = [
+        ATGraphClassifier(layer=method, aggregator=a, graph=g) for g in GRAPH_FORMS for a in AGGREGATORS[method]
+    ]
     return [
         Trial(
             replace(network, most_transactions=None) if literal else network,
@@ -115,8 +121,8 @@ def _search_grid(runner: Runner, contests: list[Trial]) -> list[Trial]:
     """Each trial with the settings that win, by AUROC as in the paper, on a fifth of its training accounts."""
     inner, alive = [], []
     for contest in contests:
-        rows, network = contest.split.train, contest.detector
-        assert isinstance(network, ATGraphDetector)
+        rows, network = contest.split.train, contest.estimator
+        assert isinstance(network, ATGraphClassifier)
         inner.append(
             Split(
                 *train_test_split(

@@ -11,8 +11,8 @@ from sklearn.model_selection import train_test_split
 from phish_assets.features.papers import t2a2vec_features
 from phish_assets.graphs.multidigraph import multidigraph
 from phish_assets.models.classifiers import PAPER_CLASSIFIERS
-from phish_assets.models.detector import Detector
 from phish_assets.models.embedded import DateAlone, Line, WalkClassifier
+from phish_assets.models.estimator import Estimator
 from phish_assets.models.node_classifier import NodeClassifier
 from phish_assets.models.registry import RECIPES
 from phish_assets.models.t2a2vec import T2A2vec
@@ -50,7 +50,7 @@ PAPER_RESULTS = pl.DataFrame(
 )
 
 
-def methods(literal: bool) -> dict[str, list[Detector]]:
+def methods(literal: bool) -> dict[str, list[Estimator]]:
     """Each method, with its main classifier first."""
     return {
         "deepwalk": [WalkClassifier(literal=literal)],
@@ -73,11 +73,11 @@ def study(runner: Runner, only: Sequence[str], full: bool, literal: bool) -> Fin
     dataset, known = runner.dataset, methods(literal)
     (names, remark), repeats = chosen_methods(known, only, need_dgl=LAYERS), FULL_REPEATS if full else REPEATS
     trials = [
-        _trial(runner, detector, split, repeat, method=name, classifier=detector.settings.get("classifier", "own"))
+        _trial(runner, estimator, split, repeat, method=name, classifier=estimator.settings.get("classifier", "own"))
         for repeat in range(repeats)
         for split in TRAINING_SHARES
         for name in names
-        for detector in known[name]
+        for estimator in known[name]
     ]
     keys = ["split", "method", "classifier"]
     table = summarised(runner.run(trials), keys, METRICS).join(
@@ -98,13 +98,13 @@ def study(runner: Runner, only: Sequence[str], full: bool, literal: bool) -> Fin
     return Findings("T2A2vec study", sections, remark)
 
 
-def _trial(runner: Runner, detector: Detector, split: str, repeat: int, **labels: Any) -> Trial:
+def _trial(runner: Runner, estimator: Estimator, split: str, repeat: int, **labels: Any) -> Trial:
     dataset, seed = runner.dataset, FULL_REPEATS * runner.seed + repeat  # no two seeds share a split
     rows = studied_rows(dataset)
     parts = train_test_split(
         rows, train_size=TRAINING_SHARES[split], stratify=dataset.is_phishing[rows], random_state=seed
     )
-    return Trial(replace(detector, seed=seed), Split(*parts), {"split": split, **labels})
+    return Trial(replace(estimator, seed=seed), Split(*parts), {"split": split, **labels})
 
 
 def _date_note(main: pl.DataFrame) -> str:
@@ -140,7 +140,7 @@ def _describe(dataset: Dataset) -> list[Section]:
 
 
 def _sweeps(runner: Runner, base: T2A2vec) -> list[Section]:
-    def swept(variants: list[tuple[Detector, dict[str, Any]]]) -> pl.DataFrame:
+    def swept(variants: list[tuple[Estimator, dict[str, Any]]]) -> pl.DataFrame:
         trials = [_trial(runner, d, "D2", n, **labels) for n in range(SWEEP_REPEATS) for d, labels in variants]
         return summarised(runner.run(trials), list(variants[0][1]), METRICS)
 

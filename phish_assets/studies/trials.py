@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from phish_assets.models.detector import Detector
+from phish_assets.models.estimator import Estimator
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import (
     StoredDataset,
@@ -26,7 +26,7 @@ from phish_assets.training.splits import Split
 class Trial:
     """`labels` say which row of which table the result belongs to."""
 
-    detector: Detector
+    estimator: Estimator
     split: Split
     labels: dict[str, Any]
 
@@ -45,25 +45,25 @@ class Runner:
 
     def run(self, trials: Sequence[Trial]) -> pl.DataFrame:
         """A row per trial: its labels, its metrics, `seconds` and `embed_seconds`."""
-        files = {derived_file(self.dataset, trial_result, trial.detector, trial.split): trial for trial in trials}
+        files = {derived_file(self.dataset, trial_result, trial.estimator, trial.split): trial for trial in trials}
         pending = [trial for path, trial in files.items() if not path.exists()]
         futures = [self.executor.submit(run_trial, self.dataset.folder, trial) for trial in pending]
         for done, future in enumerate(as_completed(futures), 1):
             future.result()
             self.on_progress(done, len(futures))
-        results = pl.concat([trial_result(self.dataset, trial.detector, trial.split) for trial in trials])
+        results = pl.concat([trial_result(self.dataset, trial.estimator, trial.split) for trial in trials])
         return pl.DataFrame([trial.labels for trial in trials], infer_schema_length=None).hstack(results)
 
 
 def run_trial(folder: Path, trial: Trial) -> None:
-    trial_result(open_dataset(folder), trial.detector, trial.split)
+    trial_result(open_dataset(folder), trial.estimator, trial.split)
 
 
 @cached_on_disk
-def trial_result(dataset: Dataset, detector: Detector, split: Split) -> pl.DataFrame:
-    embedding = detector.embedding_seconds(dataset)
+def trial_result(dataset: Dataset, estimator: Estimator, split: Split) -> pl.DataFrame:
+    embedding = estimator.embedding_seconds(dataset)
     started = time.perf_counter()
-    scores = replace(detector).fit(dataset, split.train).predict(dataset, split.test)
+    scores = replace(estimator).fit(dataset, split.train).predict(dataset, split.test)
     seconds = {"seconds": time.perf_counter() - started, "embed_seconds": embedding or np.nan}
     return pl.DataFrame(classification_metrics(dataset.is_phishing[split.test], scores) | seconds).fill_nan(None)
 

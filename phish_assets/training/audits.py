@@ -14,7 +14,7 @@ from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.features.flows import Indices
 from phish_assets.features.papers import account_features
 from phish_assets.features.profile import Profile
-from phish_assets.models.detector import Detector, fitted
+from phish_assets.models.estimator import Estimator, fitted
 from phish_assets.models.package import BUNDLED, read_profile
 from phish_assets.models.populations import judged_populations, populations
 from phish_assets.models.registry import RECIPES
@@ -77,7 +77,7 @@ def _of_data(dataset: Dataset, ordinary: Profile) -> pl.DataFrame:
 
 
 @cached_on_disk
-def _of_model(dataset: Dataset, name: str, recipe: Detector) -> pl.DataFrame:
+def _of_model(dataset: Dataset, name: str, recipe: Estimator) -> pl.DataFrame:
     return _table([shuffled_labels(dataset, name, recipe), *unseen_population(dataset, name, recipe)])
 
 
@@ -132,7 +132,7 @@ def ordinary_normals(dataset: Dataset, ordinary: Profile) -> Audit:
     return Audit("ordinary_normals", None, outside[worst], MOST_UNFAMILIAR, finding)
 
 
-def shuffled_labels(dataset: Dataset, name: str, recipe: Detector) -> Audit:
+def shuffled_labels(dataset: Dataset, name: str, recipe: Estimator) -> Audit:
     """With labels dealt at random, a model that beats chance has seen its test accounts' labels."""
     split, shuffled = held_out(dataset), _shuffled(dataset)
     phishing = shuffled.is_phishing[split.test]
@@ -152,17 +152,17 @@ def _shuffled(dataset: Dataset) -> Dataset:
     )
 
 
-def unseen_population(dataset: Dataset, name: str, recipe: Detector, budget: float = 0.01) -> list[Audit]:
+def unseen_population(dataset: Dataset, name: str, recipe: Estimator, budget: float = 0.01) -> list[Audit]:
     """Leave each normal population wholly out, set the threshold on the others' hold-out, count false alarms."""
     split, audits = held_out(dataset), []
     for population, members in _populations_to_leave_out(dataset).items():
         others = judged_populations(dataset, np.setdiff1d(split.test, members)).values()
         if not others:
             continue
-        detector = fitted(recipe, dataset, np.setdiff1d(split.train, members))
-        threshold = threshold_for(budget, (detector.predict(dataset, rows) for rows in others))
+        estimator = fitted(recipe, dataset, np.setdiff1d(split.train, members))
+        threshold = threshold_for(budget, (estimator.predict(dataset, rows) for rows in others))
         judged = members[has_enough_history(dataset)[members]]
-        share = float(np.mean(detector.predict(dataset, judged) > threshold))
+        share = float(np.mean(estimator.predict(dataset, judged) > threshold))
         finding = (
             f"Trained without the normal accounts of {population}, {name} flags {share:.1%} of those {len(judged):,} "
             f"at a threshold that flags {budget:.0%} of the other normal accounts."

@@ -32,7 +32,7 @@ def build_bundle(home: Home, folder: Path, most_rows: int) -> pl.DataFrame:
         raise PhishError(reason)
     model, test = train_bundled(dataset), held_out(dataset).test
     model.save(folder)
-    flagged = can_be_flagged(dataset)[test] & (model.detector.predict(dataset, test) > model.threshold)
+    flagged = can_be_flagged(dataset)[test] & (model.estimator.predict(dataset, test) > model.threshold)
     groups: dict[str, NDArray[np.bool_]] = {"phishing": dataset.is_phishing}
     groups |= {f"normal: {name}": members for name, members in populations(dataset).items()}
     flags = {name: flagged[members[test]] for name, members in groups.items()}

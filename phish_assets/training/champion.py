@@ -106,7 +106,7 @@ def _adopt(tracker: Tracker, model: Model) -> Champion:
     description = f"{model.version} {origin}. {RECIPES[model.name].description}"
     name = "bundled" if is_bundled else "restored"
     with tracker.exclusive(name), tracker.run(name, {}, description) as run_id:
-        mlflow.log_params({"recipe": model.name, **model.detector.settings})
+        mlflow.log_params({"recipe": model.name, **model.estimator.settings})
         mlflow.log_metrics({"threshold": model.threshold}, model_id=tracker.log_model(model))
     return promote(tracker, tracker.client.get_run(run_id), {"bundled": "true"} if is_bundled else {}, description)
 

@@ -29,7 +29,7 @@ class Entrant:
 
     @classmethod
     def of(cls, model: Model, dataset: Dataset) -> "Entrant":
-        return cls(model.name, model.version, model.threshold, model.detector.predict(dataset, held_out(dataset).test))
+        return cls(model.name, model.version, model.threshold, model.estimator.predict(dataset, held_out(dataset).test))
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from phish_assets.errors import PhishError
 from phish_assets.features.activity import activity, first_days, has_enough_history
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.features.payments import payments
-from phish_assets.models.detector import fitted
+from phish_assets.models.estimator import fitted
 from phish_assets.models.populations import judged_populations
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import DAY, Dataset

@@ -1,4 +1,4 @@
-"""Measures of a detector's scores."""
+"""Measures of an estimator's scores."""
 
 import numpy as np
 from numpy.typing import NDArray

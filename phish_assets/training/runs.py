@@ -10,7 +10,7 @@ from mlflow.entities import DatasetInput, Run
 
 from phish_assets import plots
 from phish_assets.features.flows import Floats
-from phish_assets.models.detector import fits
+from phish_assets.models.estimator import fits
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import dataset_digest
@@ -35,8 +35,8 @@ def train_and_track(
         if name in runs:
             return runs[name], False
         for member in (run for other, run in runs.items() if f"{other}_model" in RECIPES[name].inputs):
-            detector = tracker.load_model(member.data.tags["model_uri"]).detector
-            fits(dataset)[repr(detector), split.train.tobytes()] = detector
+            estimator = tracker.load_model(member.data.tags["model_uri"]).estimator
+            fits(dataset)[repr(estimator), split.train.tobytes()] = estimator
         with tracker.run(name, {**tags, "code_version": recipe_version(name)}, RECIPES[name].description) as run_id:
             sizes = {"training_accounts": len(split.train), "held_out_accounts": len(split.test)}
             mlflow.log_params(
@@ -52,7 +52,7 @@ def train_and_track(
             started = time.perf_counter()
             model = train_model(name, dataset, budget)
             measured = {"threshold": model.threshold, "training_seconds": time.perf_counter() - started}
-            phishing, scores = dataset.is_phishing[split.test], model.detector.predict(dataset, split.test)
+            phishing, scores = dataset.is_phishing[split.test], model.estimator.predict(dataset, split.test)
             tracker.log_png(plots.curves(phishing, {name: scores}), "curves.png")
             scored = dataset.accounts[split.test].select("address", "label", score=scores)
             mlflow.log_text(scored.write_csv(), "held_out_scores.csv")

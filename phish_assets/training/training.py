@@ -7,7 +7,7 @@ from phish_assets.features.activity import can_be_flagged
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.flows import Floats, Indices
 from phish_assets.features.profile import Profile
-from phish_assets.models.detector import Detector, fitted
+from phish_assets.models.estimator import Estimator, fitted
 from phish_assets.models.package import Model
 from phish_assets.models.populations import judged_populations
 from phish_assets.models.registry import RECIPES
@@ -21,7 +21,7 @@ BUDGET = 0.01  # the share of each normal population that a model may flag, unle
 
 def recipe_version(name: str) -> str:
     """Return the version of the code that makes a model. It is also the `code_version` of the model's asset."""
-    return code_version(RECIPES[name].detector, fit_recipe)
+    return code_version(RECIPES[name].estimator, fit_recipe)
 
 
 def model_version(name: str, dataset: Dataset, budget: float = BUDGET) -> str:
@@ -37,8 +37,8 @@ def train_model(name: str, dataset: Dataset, budget: float = BUDGET) -> Model:
     return Model(name, model_version(name, dataset, budget), *learnt)
 
 
-def fit_recipe(recipe: Detector, dataset: Dataset, budget: float | None) -> tuple[Detector, float, Profile]:
-    """Return the fitted detector, its threshold, and what is usual for the normal accounts that it saw."""
+def fit_recipe(recipe: Estimator, dataset: Dataset, budget: float | None) -> tuple[Estimator, float, Profile]:
+    """Return the fitted estimator, its threshold, and what is usual for the normal accounts that it saw."""
     rows, threshold = held_out(dataset).train, 0.5
     if budget:
         scores = out_of_fold_scores(recipe, dataset, rows)
@@ -47,7 +47,7 @@ def fit_recipe(recipe: Detector, dataset: Dataset, budget: float | None) -> tupl
     return fitted(recipe, dataset, rows), threshold, normal_profile(dataset, rows)
 
 
-def out_of_fold_scores(recipe: Detector, dataset: Dataset, rows: Indices) -> Floats:
+def out_of_fold_scores(recipe: Estimator, dataset: Dataset, rows: Indices) -> Floats:
     """For each of `rows`, the score of a model that did not train on it. NaN for other accounts."""
     scores, folds = np.full(len(dataset), np.nan), fold_numbers(dataset)[rows]
     for fold in range(FOLDS):

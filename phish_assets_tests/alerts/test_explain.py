@@ -36,7 +36,7 @@ def test_growth_is_the_score_of_each_earlier_history(reviewed):
     assert growth["transactions"][0] == 5
     for count, score in growth.select("transactions", "score").gather_every(5).iter_rows():
         earlier = Dataset(dataset.accounts, dataset.histories.head(count))
-        assert score == pytest.approx(MODEL.detector.predict(earlier, [0])[0])
+        assert score == pytest.approx(MODEL.estimator.predict(earlier, [0])[0])
 
 
 def test_accounts_that_are_not_flagged_are_explained_too(reviewed, monkeypatch):

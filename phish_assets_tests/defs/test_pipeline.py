@@ -24,7 +24,7 @@ from phish_assets.defs.pruning import prune_runs
 from phish_assets.errors import PhishError
 from phish_assets.features import papers
 from phish_assets.graphs.dgl_support import NO_DGL
-from phish_assets.models.behaviour import BehaviourDetector
+from phish_assets.models.behaviour import BehaviourClassifier
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.derived_files import (
     dataset_digest,
@@ -152,7 +152,7 @@ def test_alerts_are_raised_whatever_happens_to_training_or_mlflow(home, monkeypa
         return query(home, "SELECT count(*) FROM flagged_accounts WHERE crawl_date = $day", day=day).item()
 
     land(home, "export", DAY1, simulated_facts(accounts_per_day=4, backlog_days=45))
-    monkeypatch.setattr(BehaviourDetector, "fit", lambda *_: 1 / 0)
+    monkeypatch.setattr(BehaviourClassifier, "fit", lambda *_: 1 / 0)
     with pytest.raises(PhishError, match="behaviour_model failed: ZeroDivisionError"):
         materialize(home, DAY1, models=["behaviour"])
     tracker = Tracker(home)

@@ -46,7 +46,7 @@ def model():
 
 
 def scores(model, histories):
-    return model.detector.predict(histories, np.arange(len(histories)))
+    return model.estimator.predict(histories, np.arange(len(histories)))
 
 
 @pytest.mark.parametrize(

@@ -9,13 +9,13 @@ from phish_assets.detectors.payment_scam import predictions
 from phish_assets.features.profile import Profile
 from phish_assets.graphs.centred import centred_graphs
 from phish_assets.graphs.graph_set import GraphSet
-from phish_assets.models.atgraph import AGGREGATORS, ATGraphDetector
+from phish_assets.models.atgraph import AGGREGATORS, ATGraphClassifier
 from phish_assets.models.centred import ArrayMessages, logits, weight_shapes
-from phish_assets.models.detector import fitted
+from phish_assets.models.estimator import fitted
 from phish_assets.models.graph_classifier import standardised
 from phish_assets.models.networks.centred import CentredNetwork
 from phish_assets.models.networks.layers import LAYERS, Neighbourhood
-from phish_assets.models.package import Model, load_detector, save_detector
+from phish_assets.models.package import Model, load_estimator, save_estimator
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import Dataset
 from phish_assets.training.metrics import classification_metrics
@@ -55,7 +55,7 @@ def test_a_tuned_layer_has_the_output_and_gradients_of_dgls_own(layer, aggregato
 
 def test_a_bad_combination_fails_at_construction():
     with pytest.raises(ValueError, match="gin aggregates by mean, sum, max, not by pool"):
-        ATGraphDetector(layer="gin", aggregator="pool")
+        ATGraphClassifier(layer="gin", aggregator="pool")
 
 
 @pytest.mark.parametrize("layers", [1, 2])
@@ -71,12 +71,12 @@ def test_the_centred_network_is_the_same_on_dgl_and_on_numpy(layers):
 @pytest.mark.parametrize("name", RECIPES)
 def test_each_model_learns_and_survives_saving_without_a_pickle(name, data, tmp_path):
     split = held_out(data)
-    detector = fitted(RECIPES[name].new(), data, split.train)
-    scores = detector.predict(data, split.test)
+    estimator = fitted(RECIPES[name].new(), data, split.train)
+    scores = estimator.predict(data, split.test)
     assert classification_metrics(data.is_phishing[split.test], scores)["auroc"] > 0.8
-    save_detector(detector, tmp_path / name)
+    save_estimator(estimator, tmp_path / name)
     assert {path.suffix for path in (tmp_path / name).rglob("*.*")} <= {".json", ".txt", ".npz", ".parquet", ".skops"}
-    assert np.array_equal(load_detector(name, tmp_path / name).predict(data, split.test), scores)
+    assert np.array_equal(load_estimator(name, tmp_path / name).predict(data, split.test), scores)
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -89,27 +89,27 @@ def test_no_model_reads_the_label_of_a_test_account(name, data):
 
 
 def test_a_payments_push_is_what_the_network_loses_without_it(data):
-    detector = fitted(RECIPES["centred"].new(), data, held_out(data).train)
+    estimator = fitted(RECIPES["centred"].new(), data, held_out(data).train)
     account = dataset([1], [tx(2, 1, 1, 0), tx(3, 1, 2, 60), tx(4, 1, 0.3, 500), tx(1, 5, 2.5, 999)])
     graphs, only = centred_graphs(account), np.array([0])
-    weights = {name[2:]: array for name, array in detector.weights.items() if name.startswith("0.")}
-    accounts = standardised(graphs.node_features, detector.weights["account_scale"])
-    paid = standardised(graphs.transaction_features, detector.weights["payment_scale"])
+    weights = {name[2:]: array for name, array in estimator.weights.items() if name.startswith("0.")}
+    accounts = standardised(graphs.node_features, estimator.weights["account_scale"])
+    paid = standardised(graphs.transaction_features, estimator.weights["payment_scale"])
 
     def log_odds(kept):
         part = GraphSet(graphs.node_offsets, np.array([0, len(kept)]), graphs.paths[kept], accounts, paid[kept])
         return logits(weights, 1, ArrayMessages(part), np.asarray).item()
 
     lost = [log_odds([0, 1, 2, 3]) - log_odds([kept for kept in range(4) if kept != gone]) for gone in range(4)]
-    assert detector.payment_pushes(account, only)["push"].to_list() == pytest.approx(lost, abs=1e-6)
-    (reasons,) = predictions(account, Model("centred", "v", detector, 0.0, Profile({})))["reasons"]
+    assert estimator.payment_pushes(account, only)["push"].to_list() == pytest.approx(lost, abs=1e-6)
+    (reasons,) = predictions(account, Model("centred", "v", estimator, 0.0, Profile({})))["reasons"]
     assert address(2 + int(np.argmax(lost))) in reasons.split("; ")[0] and "its score" in reasons
 
 
 def test_t2a2vec_places_an_unseen_account_by_its_neighbours(data):
     split = held_out(data)
-    detector = fitted(RECIPES["t2a2vec"].new(use_features=False), data, split.train)
+    estimator = fitted(RECIPES["t2a2vec"].new(use_features=False), data, split.train)
     renamed = Dataset(data.accounts.with_columns(pl.col("address") + " again"), data.histories)
-    assert classification_metrics(data.is_phishing[split.test], detector.predict(renamed, split.test))["auroc"] > 0.7
-    strangers = detector.predict(dataset([1, 3], [tx(2, 1, 1, 0), tx(4, 3, 9, 0)]), np.arange(2))
+    assert classification_metrics(data.is_phishing[split.test], estimator.predict(renamed, split.test))["auroc"] > 0.7
+    strangers = estimator.predict(dataset([1, 3], [tx(2, 1, 1, 0), tx(4, 3, 9, 0)]), np.arange(2))
     assert strangers[0] == strangers[1]

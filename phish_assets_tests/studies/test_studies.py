@@ -52,7 +52,7 @@ def test_the_atgraph_study_shares_its_folds_and_resumes(runner):
     assert len({trial.split.test.tobytes() for trial in runner.executor.trials}) == 5
 
     lost = runner.executor.trials[3]
-    derived_file(runner.dataset, trial_result, lost.detector, lost.split).unlink()
+    derived_file(runner.dataset, trial_result, lost.estimator, lost.split).unlink()
     runner.executor.trials.clear()
     atgraph.study(runner, ["sf", "graph2vec", "gcn", "all_features"], full=False, literal=False)
     assert [fingerprint(trial) for trial in runner.executor.trials] == [fingerprint(lost)]
@@ -132,7 +132,7 @@ def test_evaluate_prints_the_forward_test(home):
 
 def test_a_seed_draws_other_splits_and_the_report_names_its_shortcuts(runner):
     found = [atgraph.study(replace(runner, seed=seed), ["sf"], False, False) for seed in (0, 1, 0)]
-    assert [trial.detector.seed for trial in runner.executor.trials] == [0] * 10 + [1] * 10
+    assert [trial.estimator.seed for trial in runner.executor.trials] == [0] * 10 + [1] * 10
     assert len({trial.split.test.tobytes() for trial in runner.executor.trials}) == 10
     assert "No shortcut was taken" in found[0].sections[0].note
     main = atgraph.study(runner, ["sf", "graph2vec"], False, False).sections[0]

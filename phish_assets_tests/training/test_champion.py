@@ -10,7 +10,7 @@ import pytest
 
 from phish_assets.engine.choosing import chosen_model
 from phish_assets.errors import PhishError
-from phish_assets.models.behaviour import BehaviourDetector
+from phish_assets.models.behaviour import BehaviourClassifier
 from phish_assets.models.package import BUNDLED, Model
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.home import Home
@@ -105,7 +105,7 @@ def test_promotion_needs_audits_and_a_rollback_sticks(home, data, tracking_serve
 
 def test_a_run_that_fails_or_is_killed_ends_as_failed(tracker, home, monkeypatch):
     tracker.client.create_run(tracker.experiment_id, tags={"phish.name": "behaviour", "phish.home": str(home.root)})
-    monkeypatch.setattr(BehaviourDetector, "save", lambda self, folder: 1 / 0)
+    monkeypatch.setattr(BehaviourClassifier, "save", lambda self, folder: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         train_and_track(tracker, "behaviour", simulated_dataset(), TAGS)
     assert [len(tracker.find("behaviour", status)) for status in ("FAILED", "RUNNING", "FINISHED")] == [2, 0, 1]

@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score
 from phish_assets.defs.selection import audit_checks
 from phish_assets.errors import PhishError
 from phish_assets.features.activity import activity
-from phish_assets.models.behaviour import BehaviourDetector
+from phish_assets.models.behaviour import BehaviourClassifier
 from phish_assets.store.dataset import DAY, Dataset
 from phish_assets.training import audits
 from phish_assets.training.forward import Scored, forward_split, forward_test
@@ -81,7 +81,7 @@ def test_the_forward_test_trains_on_no_later_account_and_scores_no_normal_one_in
     split = forward_split(data)
     first = activity(data)["first"].to_numpy()
     assert first[split.earlier].max() < first[split.later].min()
-    fit, predict, overlaps = BehaviourDetector.fit, BehaviourDetector.predict, []
+    fit, predict, overlaps = BehaviourClassifier.fit, BehaviourClassifier.predict, []
 
     def watched_fit(self, dataset, rows):
         self.seen = set(rows)
@@ -91,8 +91,8 @@ def test_the_forward_test_trains_on_no_later_account_and_scores_no_normal_one_in
         overlaps.append(self.seen & {*rows, *split.later})
         return predict(self, dataset, rows)
 
-    monkeypatch.setattr(BehaviourDetector, "fit", watched_fit)
-    monkeypatch.setattr(BehaviourDetector, "predict", watched_predict)
+    monkeypatch.setattr(BehaviourClassifier, "fit", watched_fit)
+    monkeypatch.setattr(BehaviourClassifier, "predict", watched_predict)
     results, groups = forward_test(data, split, ["behaviour"])
     assert overlaps == [set()] * 20
     whole = results.row(0, named=True)
@@ -127,9 +127,9 @@ def test_whales_are_not_ordinary(data):
 
 
 def test_shuffled_labels_catch_a_model_that_peeks(data, monkeypatch):
-    assert passes(audits.shuffled_labels(data, "behaviour", BehaviourDetector()))
-    monkeypatch.setattr(BehaviourDetector, "predict", lambda self, dataset, rows: dataset.is_phishing[rows] * 1.0)
-    assert not passes(audits.shuffled_labels(data, "behaviour", BehaviourDetector()))
+    assert passes(audits.shuffled_labels(data, "behaviour", BehaviourClassifier()))
+    monkeypatch.setattr(BehaviourClassifier, "predict", lambda self, dataset, rows: dataset.is_phishing[rows] * 1.0)
+    assert not passes(audits.shuffled_labels(data, "behaviour", BehaviourClassifier()))
 
 
 def test_a_population_that_acts_like_phishing_is_flagged_when_left_out():
@@ -140,11 +140,11 @@ def test_a_population_that_acts_like_phishing_is_flagged_when_left_out():
         "source": pl.when(odd).then(pl.lit("sales")).otherwise("source"),
     }
     found = audits.unseen_population(
-        Dataset(data.accounts.with_columns(**changed), data.histories), "behaviour", BehaviourDetector()
+        Dataset(data.accounts.with_columns(**changed), data.histories), "behaviour", BehaviourClassifier()
     )
     (sales,) = (audit for audit in found if "of sales" in audit.finding)
     assert sales.value > 0.5 and not passes(sales)
-    assert all(audit.value < 0.3 for audit in audits.unseen_population(data, "behaviour", BehaviourDetector()))
+    assert all(audit.value < 0.3 for audit in audits.unseen_population(data, "behaviour", BehaviourClassifier()))
 
 
 def dismissing(data, rows):
@@ -161,10 +161,10 @@ def test_dismissed_alerts_are_trained_on_but_set_no_threshold_and_are_not_measur
     dismissed = dismissing(data, rows)
     assert np.array_equal(held_out(dismissed).train, held_out(data).train)
     assert np.array_equal(held_out(dismissed).test, np.setdiff1d(held_out(data).test, rows))
-    monkeypatch.setattr(BehaviourDetector, "fit", lambda self, dataset, rows: self)
-    monkeypatch.setattr(BehaviourDetector, "predict", lambda self, dataset, rows: 0.1 + 0.8 * data.is_phishing[rows])
+    monkeypatch.setattr(BehaviourClassifier, "fit", lambda self, dataset, rows: self)
+    monkeypatch.setattr(BehaviourClassifier, "predict", lambda self, dataset, rows: 0.1 + 0.8 * data.is_phishing[rows])
     assert train_model("behaviour", dismissed).threshold == 0.1
-    (audit,) = audits.unseen_population(dismissed, "behaviour", BehaviourDetector())
+    (audit,) = audits.unseen_population(dismissed, "behaviour", BehaviourClassifier())
     assert (audit.population, audit.value) == ("simulated's newest third", 0)
 
 

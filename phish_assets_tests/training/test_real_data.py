@@ -117,7 +117,7 @@ def test_a_model_of_all_the_data_replaces_a_bundled_one_of_a_quarter_though_aler
     for module in (package, champion):
         monkeypatch.setattr(module, "BUNDLED", tmp_path / "bundled")
     normal = np.flatnonzero(~pooled.is_phishing & has_enough_history(pooled))
-    top = normal[np.argsort(-weak.detector.predict(pooled, normal))[:150]]
+    top = normal[np.argsort(-weak.estimator.predict(pooled, normal))[:150]]
     data = labelled(~pl.int_range(pl.len()).is_in(top), label="normal", source="analyst")
 
     tracker, tags = Tracker(home), {"crawl_date": str(today())}
@@ -138,7 +138,7 @@ def test_pooled_sets(pooled_home, pooled, xblock):
     model = Model.load(BUNDLED)
     assert len(pooled) == 3359 + 9554 + 642 - 1641
     test = held_out(pooled).test
-    flagged = model.detector.predict(pooled, np.arange(len(pooled))) > model.threshold
+    flagged = model.estimator.predict(pooled, np.arange(len(pooled))) > model.threshold
     assert flagged[test[(pooled.is_phishing & has_enough_history(pooled))[test]]].mean() > 0.6
     for name, rows in judged_populations(pooled, test, least=1).items():
         assert flagged[rows].mean() < 0.03, name
@@ -147,7 +147,7 @@ def test_pooled_sets(pooled_home, pooled, xblock):
 def test_dismissing_the_top_scoring_normal_accounts_changes_nothing_that_a_model_learns_from(pooled_home, pooled, home):
     shutil.copytree(pooled_home.root, home.root)
     normal = np.flatnonzero(~pooled.is_phishing & has_enough_history(pooled))
-    top = normal[np.argsort(-Model.load(BUNDLED).detector.predict(pooled, normal))[:150]]
+    top = normal[np.argsort(-Model.load(BUNDLED).estimator.predict(pooled, normal))[:150]]
     phish("label", *pooled.accounts["address"][top], "normal")
     assert query(home, "SELECT count(*) FROM labeled_accounts WHERE source = 'analyst'").item() == 150
     assert dataset_digest(read_dataset(home, today())) == dataset_digest(pooled)

@@ -30,7 +30,7 @@ def predictions(dataset: Dataset, model: Model) -> pl.DataFrame:
     active = np.flatnonzero(activity(dataset)["transactions"].to_numpy())
     scores = np.full(len(dataset), np.nan)
     if len(active):
-        scores[active] = model.detector.predict(dataset, active)
+        scores[active] = model.estimator.predict(dataset, active)
     flagged = can_be_flagged(dataset) & (scores > model.threshold)
     enough = flagged | has_enough_history(dataset)
     unexplained = (
@@ -63,8 +63,8 @@ def _explained(dataset: Dataset, model: Model, judged: Indices, flagged: NDArray
     """Return the leading `themes` of each account that gets a verdict, and as `reasons` a sentence on each."""
     if not len(judged):
         return _EXPLAINED.to_frame()
-    if (contributions := model.detector.contributions(dataset, judged)) is None:
-        pushes = model.detector.payment_pushes(dataset, judged)
+    if (contributions := model.estimator.contributions(dataset, judged)) is None:
+        pushes = model.estimator.payment_pushes(dataset, judged)
         return _EXPLAINED.to_frame() if pushes is None else _by_payments(dataset, pushes, flagged)
     themes = [*map(leading_themes, theme_weights(contributions), flagged[judged])]
     reasons = [
