@@ -7,22 +7,7 @@ import sys
 
 import typer
 
-from phish_assets.cli import (
-    check,
-    desk,
-    follow,
-    imports,
-    investigate,
-    models,
-    pipeline,
-    review,
-    scan,
-    score,
-    serve,
-    sql,
-    study,
-    watch,
-)
+from phish_assets.cli import check, follow, imports, investigate, models, pipeline, review, scan, score, serve, watch
 from phish_assets.cli.output import say
 from phish_assets.errors import PhishError
 
@@ -33,22 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (
-    pipeline,
-    imports,
-    score,
-    scan,
-    check,
-    follow,
-    serve,
-    review,
-    desk,
-    investigate,
-    watch,
-    models,
-    study,
-    sql,
-):
+for commands in (pipeline, imports, score, scan, check, follow, review, serve, investigate, watch, models):
     app.add_typer(commands.app)
 
 

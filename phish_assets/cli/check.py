@@ -2,28 +2,26 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from phish_assets.cli.options import Format, FormatOption, working_home
 from phish_assets.cli.output import print_rows
-from phish_assets.cli.reading import (
-    DateOrderOption,
-    DecimalOption,
-    SkipBadOption,
-    UnitOption,
-    read_with_progress,
-    reading_options,
-)
+from phish_assets.cli.reading import read_with_progress, with_reading_options
 from phish_assets.cli.score import FAILING_DECISION, Decision
 from phish_assets.errors import PhishError
+
+if TYPE_CHECKING:
+    from phish_assets.sources.files import Options
 
 app = typer.Typer()
 
 
 @app.command()
+@with_reading_options
 def check(
+    options: "Options",
     file: Annotated[str, typer.Argument(metavar="FILE", help="One JSON request, or one a line. - reads stdin.")],
     transactions: Annotated[
         list[Path] | None, typer.Option(metavar="PATH", help="The user's history, to know look-alike recipients.")
@@ -31,10 +29,6 @@ def check(
     fail_on: Annotated[
         Decision | None, typer.Option(help="Exit with 3 if any request gets this decision or a worse one.")
     ] = None,
-    unit: UnitOption = None,
-    date_order: DateOrderOption = None,
-    decimal: DecimalOption = None,
-    skip_bad: SkipBadOption = False,
     output: FormatOption = Format.table,
 ) -> None:
     """Say what wallet requests would do, and decide on each before it is signed."""
@@ -45,11 +39,7 @@ def check(
     requests = split_requests(sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes())
     if not requests:
         raise PhishError(f'{"The input" if file == "-" else file} holds no request. Each is {{"method", "params"}}.')
-    home, history = working_home(), None
-    if transactions:
-        history = read_with_progress(
-            transactions, None, reading_options(home, unit, date_order, decimal, skip_bad)
-        ).facts
+    home, history = working_home(), read_with_progress(transactions, None, options).facts if transactions else None
     answers = check_with_home(home, LiveSettings(), requests, history)
     if output == Format.table:
         for number, answer in enumerate(answers.drop("changes").iter_rows(named=True), 1):

@@ -8,19 +8,11 @@ import typer
 
 from phish_assets.cli.options import DateOption, Format, FormatOption, chosen_date
 from phish_assets.cli.output import print_rows, say
-from phish_assets.cli.reading import (
-    DateOrderOption,
-    DecimalOption,
-    SkipBadOption,
-    UnitOption,
-    chosen_accounts,
-    read_with_progress,
-    reading_options,
-)
+from phish_assets.cli.reading import chosen_accounts, read_with_progress, with_reading_options
 from phish_assets.errors import PhishError
 
 if TYPE_CHECKING:
-    from phish_assets.sources.files import Reading
+    from phish_assets.sources.files import Options, Reading
     from phish_assets.store.home import Home
     from phish_assets.store.landing import Batch
 
@@ -29,7 +21,9 @@ _COUNTED_AS: dict[str | None, str] = {"logs": "token_transfers", "receipts": "tr
 
 
 @app.command("import")
+@with_reading_options
 def import_files(
+    options: "Options",
     paths: Annotated[list[Path] | None, typer.Argument(metavar="PATH...", help="Files, folders or archives.")] = None,
     labels: Annotated[Path | None, typer.Option(metavar="FILE", help="Addresses and their labels.")] = None,
     accounts: Annotated[
@@ -41,10 +35,6 @@ def import_files(
         Literal["phishing", "normal", "sanctioned"] | None,
         typer.Option(case_sensitive=False, help="What a list of bare addresses says of them."),
     ] = None,
-    unit: UnitOption = None,
-    date_order: DateOrderOption = None,
-    decimal: DecimalOption = None,
-    skip_bad: SkipBadOption = False,
     output: FormatOption = Format.table,
 ) -> None:
     """Add exports of transactions, token transfers, logs or traces, or label lists, to the store."""
@@ -60,8 +50,8 @@ def import_files(
         raise PhishError("Name a file or a folder to import.")
     home, day = configured_home(), chosen_date(date)
     source = imports.checked_source(_folder_name(given[0]) if source is None else source)
-    options = reading_options(home, unit, date_order, decimal, skip_bad) | {"label": label}
-    reading = read_with_progress(paths or [], chosen_accounts(accounts, skip_bad), options, labels)
+    options["label"] = label
+    reading = read_with_progress(paths or [], chosen_accounts(accounts, options["skip_bad"]), options, labels)
     for (format, holds), files in _by_format(reading).items():
         say(f"Read {files['rows']:,} rows of {holds} from {files['files']:,} file(s): {format}.")
     about = {

@@ -9,18 +9,12 @@ import typer
 
 from phish_assets.cli.options import Format, FormatOption, working_home
 from phish_assets.cli.output import print_rows, say
-from phish_assets.cli.reading import (
-    DateOrderOption,
-    DecimalOption,
-    SkipBadOption,
-    UnitOption,
-    read_with_progress,
-    reading_options,
-)
+from phish_assets.cli.reading import read_with_progress, with_reading_options
 from phish_assets.errors import PhishError
 
 if TYPE_CHECKING:
     from phish_assets.investigation.tracing import Trace
+    from phish_assets.sources.files import Options
     from phish_assets.store.home import Home
 
 app = typer.Typer()
@@ -34,7 +28,9 @@ BudgetOption = Annotated[int, typer.Option(min=0, metavar="CALLS", help="The mos
 
 
 @app.command()
+@with_reading_options
 def trace(
+    options: "Options",
     subject: SubjectArgument,
     backward: Annotated[bool, typer.Option("--backward", help="Say where the money came from.")] = False,
     show: Annotated[
@@ -43,10 +39,6 @@ def trace(
     hops: HopsOption = 4,
     transactions: FilesOption = None,
     budget: BudgetOption = 200,
-    unit: UnitOption = None,
-    date_order: DateOrderOption = None,
-    decimal: DecimalOption = None,
-    skip_bad: SkipBadOption = False,
     output: FormatOption = Format.table,
 ) -> None:
     """Follow the money of one transaction, or all of an account's, and say where it went."""
@@ -58,7 +50,7 @@ def trace(
     subject = tracing.parse_subject(subject)
     if transactions:
         home = configured_home()
-        facts = read_with_progress(transactions, None, reading_options(home, unit, date_order, decimal, skip_bad)).facts
+        facts = read_with_progress(transactions, None, options).facts
         ledger, standings, budget = Ledger.of_facts(facts, home.chain), load_standings(home, facts=facts), 0
     else:
         home = working_home()
@@ -81,16 +73,14 @@ def trace(
 
 
 @app.command()
+@with_reading_options
 def case(
+    options: "Options",
     subject: SubjectArgument,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the page.", show_default=False)],
     hops: HopsOption = 4,
     transactions: FilesOption = None,
     budget: BudgetOption = 200,
-    unit: UnitOption = None,
-    date_order: DateOrderOption = None,
-    decimal: DecimalOption = None,
-    skip_bad: SkipBadOption = False,
 ) -> None:
     """Write one self-contained page on an incident: a transaction, a victim or a thief."""
     from phish_assets.investigation.tracing import parse_subject
@@ -103,7 +93,7 @@ def case(
         raise PhishError(f"--out {out} is a folder. Name a file, such as {out / 'case.html'}.")
     if transactions:
         home = configured_home()
-        reading = read_with_progress(transactions, None, reading_options(home, unit, date_order, decimal, skip_bad))
+        reading = read_with_progress(transactions, None, options)
         page = case_page(home, subject, reading, hops=hops)
     else:
         home = working_home()

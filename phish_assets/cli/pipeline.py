@@ -1,4 +1,4 @@
-"""`phish demo`, `run` and `ui`."""
+"""`phish demo`, `run`, `ui` and `sql`."""
 
 from datetime import date, timedelta
 from typing import TYPE_CHECKING, Annotated
@@ -91,6 +91,14 @@ def ui() -> None:
     from phish_assets.cli.servers import serve
 
     serve(working_home())
+
+
+@app.command()
+def sql(query: Annotated[str, typer.Argument(help="One SELECT.")], output: FormatOption = Format.table) -> None:
+    """Run a read-only query on the store."""
+    from phish_assets.alerts.queue import answer_query
+
+    print_rows(answer_query(working_home(), query), output)
 
 
 def _print_comparison(home: "Home", day: date, output: Format) -> None:

@@ -1,7 +1,10 @@
 """What the commands that read exports share: their options, a progress bar, and the answer to bad input."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -10,26 +13,42 @@ from phish_assets.errors import PhishError
 
 if TYPE_CHECKING:
     from phish_assets.sources.files import Options, Reading
-    from phish_assets.store.home import Home
-
-UnitOption = Annotated[
-    Literal["wei", "gwei", "eth"] | None,
-    typer.Option(case_sensitive=False, help="The unit of a `value` or `amount` column."),
-]
-DateOrderOption = Annotated[
-    Literal["dmy", "mdy"] | None, typer.Option(case_sensitive=False, help="How to read a date like 01/02/2024.")
-]
-DecimalOption = Annotated[
-    Literal["point", "comma"] | None,
-    typer.Option(case_sensitive=False, help="The decimal mark in a number like 1,234."),
-]
-SkipBadOption = Annotated[bool, typer.Option("--skip-bad", help="Report bad rows and files, and read the rest.")]
 
 
-def reading_options(
-    home: "Home", unit: UnitOption, date_order: DateOrderOption, decimal: DecimalOption, skip_bad: bool
+def _reading_options(
+    *,
+    unit: Annotated[
+        Literal["wei", "gwei", "eth"] | None,
+        typer.Option(case_sensitive=False, help="The unit of a `value` or `amount` column."),
+    ] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None, typer.Option(case_sensitive=False, help="How to read a date like 01/02/2024.")
+    ] = None,
+    decimal: Annotated[
+        Literal["point", "comma"] | None,
+        typer.Option(case_sensitive=False, help="The decimal mark in a number like 1,234."),
+    ] = None,
+    skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Report bad rows and files, and read the rest.")] = False,
 ) -> "Options":
-    return {"chain": home.chain, "unit": unit, "date_order": date_order, "decimal": decimal, "skip_bad": skip_bad}
+    from phish_assets.settings import Settings
+
+    return {"chain": Settings().chain, "unit": unit, "date_order": date_order, "decimal": decimal, "skip_bad": skip_bad}
+
+
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Return the command with the options that say how to read a file. It gets them as one argument, `options`."""
+    shared = inspect.signature(_reading_options).parameters
+    own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name != "options"]
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        options = _reading_options(**{name: arguments.pop(name) for name in shared})
+        command(options=options, **arguments)
+
+    # Typer reads a command's options from these two.
+    run.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *shared.values())}
+    return run
 
 
 def read_with_progress(

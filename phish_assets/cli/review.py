@@ -8,19 +8,13 @@ import typer
 
 from phish_assets.cli.options import Format, FormatOption, chosen_date, working_home
 from phish_assets.cli.output import print_rows, say
-from phish_assets.cli.reading import (
-    DateOrderOption,
-    DecimalOption,
-    SkipBadOption,
-    UnitOption,
-    read_with_progress,
-    reading_options,
-)
+from phish_assets.cli.reading import read_with_progress, with_reading_options
 from phish_assets.errors import PhishError
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from phish_assets.sources.files import Options
     from phish_assets.store.home import Home
 
 app = typer.Typer()
@@ -157,7 +151,9 @@ def _ask(question: str) -> None:
 
 
 @app.command()
+@with_reading_options
 def explain(
+    options: "Options",
     account: Annotated[str, typer.Argument(metavar="ADDRESS|ALERT")],
     date: Annotated[
         str | None, typer.Option(metavar="YYYY-MM-DD", help="As that night saw it. Default: as it is now.")
@@ -168,10 +164,6 @@ def explain(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Where the page goes. Default: reports/.")
     ] = None,
-    unit: UnitOption = None,
-    date_order: DateOrderOption = None,
-    decimal: DecimalOption = None,
-    skip_bad: SkipBadOption = False,
     output: FormatOption = Format.table,
 ) -> None:
     """Explain one account, as a suspect and as a victim, in text and on a page with its timeline and graph."""
@@ -189,7 +181,7 @@ def explain(
     wanted, settings = _addresses(home, [account]), ReviewSettings()
     model, links = night_model(home, night) if night else chosen_model(home), Links.of(home, settings)
     if transactions:
-        reading = read_with_progress(transactions, wanted, reading_options(home, unit, date_order, decimal, skip_bad))
+        reading = read_with_progress(transactions, wanted, options)
         explanation = Explanation.of(home, assess_facts(home, reading.facts, wanted, model), model, night, links)
     else:
         behind = {} if night else top_up(home, wanted, LiveSettings())

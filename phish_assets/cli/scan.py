@@ -11,20 +11,14 @@ import typer
 
 from phish_assets.cli.options import Format, FormatOption
 from phish_assets.cli.output import print_rows, progress_bar, say
-from phish_assets.cli.reading import (
-    DateOrderOption,
-    DecimalOption,
-    SkipBadOption,
-    UnitOption,
-    chosen_accounts,
-    reading_options,
-)
+from phish_assets.cli.reading import chosen_accounts, with_reading_options
 from phish_assets.errors import PhishError
 
 if TYPE_CHECKING:
     import polars as pl
 
     from phish_assets.investigation.scan import Scan
+    from phish_assets.sources.files import Options
     from phish_assets.store.home import Home
 
 app = typer.Typer()
@@ -41,7 +35,9 @@ class Show(StrEnum):
 
 
 @app.command()
+@with_reading_options
 def scan(
+    options: "Options",
     paths: Annotated[
         list[Path] | None, typer.Argument(metavar="[PATH]...", help="Exports, or dumps of blocks and logs.")
     ] = None,
@@ -55,10 +51,6 @@ def scan(
         bool, typer.Option("--keep", help="Store the findings, for scores and the next night's alerts.")
     ] = False,
     show: Annotated[Show, typer.Option(case_sensitive=False, help="Which table to print.")] = Show.findings,
-    unit: UnitOption = None,
-    date_order: DateOrderOption = None,
-    decimal: DecimalOption = None,
-    skip_bad: SkipBadOption = False,
     output: FormatOption = Format.table,
 ) -> None:
     """Find phishing of every kind, and what it took, in accounts' exports or in blocks."""
@@ -80,11 +72,11 @@ def scan(
                 result = scan_paths(
                     paths or [],
                     home,
-                    accounts=chosen_accounts(accounts, skip_bad),
+                    accounts=chosen_accounts(accounts, options["skip_bad"]),
                     keep_on=keep_on,
                     on_file=on_file,
                     on_piece=on_piece,
-                    **reading_options(home, unit, date_order, decimal, skip_bad),
+                    **options,
                 )
             except BadInput as error:
                 raise PhishError(f"{error}\nMend these, or pass --skip-bad to scan the rest.") from error

@@ -2,21 +2,17 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from phish_assets.cli.options import Format, FormatOption, working_home
 from phish_assets.cli.output import print_rows, say
-from phish_assets.cli.reading import (
-    DateOrderOption,
-    DecimalOption,
-    SkipBadOption,
-    UnitOption,
-    read_with_progress,
-    reading_options,
-)
+from phish_assets.cli.reading import read_with_progress, with_reading_options
 from phish_assets.errors import PhishError
+
+if TYPE_CHECKING:
+    from phish_assets.sources.files import Options
 
 app = typer.Typer()
 FAILING_DECISION = 3  # the exit code; 1 is an error, and 2 a wrong command line
@@ -28,7 +24,9 @@ class Decision(StrEnum):
 
 
 @app.command()
+@with_reading_options
 def score(
+    options: "Options",
     addresses: Annotated[list[str] | None, typer.Argument(metavar="[ADDRESS]...", help="Default: all.")] = None,
     accounts: Annotated[Path | None, typer.Option(metavar="FILE", help="A list of addresses to score.")] = None,
     transactions: Annotated[
@@ -40,10 +38,6 @@ def score(
     fail_on: Annotated[
         Decision | None, typer.Option(help="Exit with 3 if any account gets this decision or a worse one.")
     ] = None,
-    unit: UnitOption = None,
-    date_order: DateOrderOption = None,
-    decimal: DecimalOption = None,
-    skip_bad: SkipBadOption = False,
     output: FormatOption = Format.table,
 ) -> None:
     """Score accounts, each with a verdict, a decision and the reasons. Worst decision first."""
@@ -60,11 +54,11 @@ def score(
     from phish_assets.settings import configured_home
     from phish_assets.sources.live.settings import LiveSettings
 
-    wanted, skipped = _wanted(addresses or [], accounts, skip_bad)
+    wanted, skipped = _wanted(addresses or [], accounts, options["skip_bad"])
     home = configured_home() if transactions else working_home()
     scorer = chosen_model(home, model)
     if transactions:
-        reading = read_with_progress(transactions, wanted, reading_options(home, unit, date_order, decimal, skip_bad))
+        reading = read_with_progress(transactions, wanted, options)
         assessment = assess_facts(home, reading.facts, wanted, scorer)
     else:
         unchecked = top_up(home, wanted, LiveSettings()) if wanted else {}

@@ -14,17 +14,17 @@ from mlflow.exceptions import MlflowException
 from phish_assets.alerts.settings import ReviewSettings
 from phish_assets.cli.materialize import dagster_instance
 from phish_assets.cli.output import say
+from phish_assets.cli.serve import LOOPBACK
 from phish_assets.errors import PhishError
 from phish_assets.settings import Settings
 from phish_assets.store.home import Home
 from phish_assets.training.run_page import PAGE
 from phish_assets.training.tracking import Tracker, repoint_dagster_links
 
-HOST = "127.0.0.1"
 _COMMANDS = {
-    "Dagster": ["dagster", "dev", "--module-name", "phish_assets.definitions", "--host", HOST],
-    "MLflow": ["mlflow", "server", "--workers", "1", "--no-serve-artifacts", "--host", HOST],
-    "desk": ["phish_assets.cli.desk"],
+    "Dagster": ["dagster", "dev", "--module-name", "phish_assets.definitions", "--host", LOOPBACK],
+    "MLflow": ["mlflow", "server", "--workers", "1", "--no-serve-artifacts", "--host", LOOPBACK],
+    "desk": ["phish_assets.cli", "desk"],
 }
 
 
@@ -37,9 +37,9 @@ def serve(home: Home) -> None:
         if _is_listening(port) or list(ports.values()).count(port) > 1:
             raise PhishError(f"Port {port} is in use. Free it, or set PHISH_{name.upper()}_PORT.")
     links = {
-        "Dagster": f"The pipeline, in Dagster: http://{HOST}:{settings.dagster_port}/asset-groups",
-        "MLflow": f"The models, in MLflow: http://{HOST}:{settings.mlflow_port}",
-        "desk": f"The alerts, in the review desk: http://{HOST}:{desk_port}",
+        "Dagster": f"The pipeline, in Dagster: http://{LOOPBACK}:{settings.dagster_port}/asset-groups",
+        "MLflow": f"The models, in MLflow: http://{LOOPBACK}:{settings.mlflow_port}",
+        "desk": f"The alerts, in the review desk: http://{LOOPBACK}:{desk_port}",
     }
     with dagster_instance(home):
         try:  # This also creates MLflow's database, which the server and a first run would otherwise race to do.
@@ -94,7 +94,7 @@ def _warm_mlflow(port: int) -> None:
     """MLflow imports tables on first use. If a browser's requests race to it, run pages fail for good."""
     with (
         suppress(httpx.HTTPError),
-        httpx.Client(base_url=f"http://{HOST}:{port}", timeout=60, trust_env=False) as client,
+        httpx.Client(base_url=f"http://{LOOPBACK}:{port}", timeout=60, trust_env=False) as client,
     ):
         client.get("/api/2.0/mlflow/registered-models/search")
         client.post("/graphql", json={"query": "{ __typename }"})
@@ -102,8 +102,8 @@ def _warm_mlflow(port: int) -> None:
 
 def _is_listening(port: int) -> bool:
     with socket.socket() as probe:
-        probe.bind((HOST, 0))  # left to choose, a probe may take the very port that it asks about, and answer itself
-        return probe.getsockname()[1] != port and probe.connect_ex((HOST, port)) == 0
+        probe.bind((LOOPBACK, 0))  # left to choose, a probe may take the port that it asks about, and answer itself
+        return probe.getsockname()[1] != port and probe.connect_ex((LOOPBACK, port)) == 0
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:

@@ -1,0 +1,3 @@
+from phish_assets.cli import main
+
+main()
