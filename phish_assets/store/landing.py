@@ -109,9 +109,9 @@ def _write(part: str, rows: pl.LazyFrame, path: Path) -> bool:
         own_source = {"source": pl.String()} if not kind.group and "source" in rows.collect_schema() else {}
         rows = conform(rows, pl.Schema({**kind.schema, **own_source}))
         rules = {f"lack their {name}": pl.col(name).is_null() for name in kind.required} | dict(kind.faults)
-    rows.sink_parquet(path, compression_level=1, row_group_size=125_000)
-    faulty = pl.scan_parquet(path, glob=False).select(pl.len(), **{fault: rule.sum() for fault, rule in rules.items()})
-    counts = faulty.collect().row(0, named=True)
+    written = rows.sink_parquet(path, compression_level=1, row_group_size=125_000, lazy=True)
+    faulty = rows.select(pl.len(), **{fault: rule.sum() for fault, rule in rules.items()})
+    counts = pl.collect_all([written, faulty], engine="streaming")[1].row(0, named=True)
     for fault in rules:
         if counts[fault]:
             raise PhishError(f"{counts[fault]:,} rows of {part} {fault}. Nothing was stored.")

@@ -22,16 +22,16 @@ _ADDRESS = re.compile(r"[0-9a-fA-F]{40}")
 _CUT_OFF = "the file ends in the middle of this row."
 
 
-def delimited_tables(blocks: Iterator[bytes | memoryview]) -> Iterator[Table]:
+def delimited_tables(blocks: Iterator[list[bytes | memoryview]]) -> Iterator[Table]:
     """Yield a table for each block. A later one is read as a file of its own, below the first one's header."""
-    block = bytes(next(blocks))
+    block = b"".join(next(blocks))
     yield (table := delimited_table(block))
     above = table.cells["line"][0] - 1 if table.cells.height else 1
     header, lines = b"".join(block[:65_536].splitlines(keepends=True)[:above]), 0
     for following in blocks:
         is_row_a_line = table.cells.height and b'"' not in block and table.layout.format.holds != "labels"
         lines += table.cells["line"][-1] - above if is_row_a_line else _count_lines(block) - above
-        block = header + following
+        block = b"".join([header, *following])
         yield (table := delimited_table(block)).further_down(lines)
 
 
@@ -107,9 +107,10 @@ def _regular_cells(data: bytes, layout: Layout, separator: str, skipped: int) ->
         has_header=False,
         separator=separator,
         skip_lines=skipped,
+        quote_char='"' if has_quotes else None,  # which takes half the time
         schema=dict.fromkeys(names, pl.String),
         null_values="NULL",
-        encoding="utf8-lossy",
+        encoding="utf8" if data.isascii() else "utf8-lossy",
         truncate_ragged_lines=True,
         missing_columns="insert",
         extra_columns="ignore",

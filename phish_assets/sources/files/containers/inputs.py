@@ -56,17 +56,17 @@ def whole(file: IO[bytes] | gzip.GzipFile, limit: int | None = None) -> bytes:
     return content.getvalue()
 
 
-def text_blocks(file: IO[bytes] | gzip.GzipFile) -> Iterator[bytes | memoryview]:
-    """Yield delimited text in at least one block. A block ends where a row does."""
-    block = _of_plausible_lines(file.read(BLOCK_BYTES))
+def text_blocks(file: IO[bytes] | gzip.GzipFile) -> Iterator[list[bytes | memoryview]]:
+    """Yield delimited text in at least one block. A block ends where a row does, and comes in parts, to be joined."""
+    rest, block = b"", _of_plausible_lines(file.read(BLOCK_BYTES))
     while len(ahead := _of_plausible_lines(file.read(BLOCK_BYTES))) == BLOCK_BYTES:
-        check_size(len(block))
-        if end := _end_of_rows(block):
-            yield memoryview(block)[:end]
-        block = block[end:] + ahead
+        if end := _end_of_rows(block, is_quoted=rest.count(b'"') % 2 == 1):
+            yield [rest, memoryview(block)[:end]]
+            rest = b""
+        rest, block = rest + block[end:], ahead
+        check_size(len(rest) + len(block))
     # A short rest stays with its block: alone, it might not show its unit or the order of its dates.
-    check_size(len(block))
-    yield block + ahead
+    yield [part for part in (rest, block, ahead) if part]
 
 
 def _of_plausible_lines(text: bytes) -> bytes:
@@ -88,11 +88,11 @@ def _line_ends(text: bytes) -> int:
     return max(text.count(b"\n"), text.count(b"\r"))
 
 
-def _end_of_rows(block: bytes) -> int:
-    """Return the place just past the last line end, or 0 if that is inside quotation marks."""
+def _end_of_rows(block: bytes, is_quoted: bool) -> int:
+    """Return the place just past the last line end, or 0 if that is inside quotation marks, as the start may be."""
     end = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
-    may_be_open = block.find(b'"', max(0, end - MAX_LINE_BYTES)) >= 0  # no cell is longer than a line may be
-    return 0 if may_be_open and block.count(b'"', 0, end) % 2 else end
+    may_be_open = is_quoted or block.find(b'"', max(0, end - MAX_LINE_BYTES)) >= 0  # no cell is longer than a line
+    return 0 if may_be_open and (is_quoted + block.count(b'"', 0, end)) % 2 else end
 
 
 def find_inputs(paths: Iterable[Path], leave_out: Iterable[Path] = ()) -> list[Input]:

@@ -16,9 +16,10 @@ FASTEST_BLOCKS = 10  # seconds; mainnet has never averaged under 12
 
 def other_chain(rows: pl.DataFrame, chain: Chain) -> str | None:
     """Return whose blocks these are, if their numbers and times plainly show that some are not this chain's."""
+    strays = rows.lazy().select("block_number", "block_time").remove(_keeps_time(chain)).collect()
     for other in (known for known in KNOWN_CHAINS if known.steady_since and known.id != chain.id):
-        fitting = col("block_number").filter(_keeps_time(other) & ~_keeps_time(chain))
-        if rows.lazy().select(fitting.min() < fitting.max()).collect().item():  # one block may fit by chance
+        fitting = strays.lazy().filter(_keeps_time(other)).select(col("block_number").min() < col("block_number").max())
+        if fitting.collect().item():  # one block may fit by chance
             return other.name
     highest = (now().replace(tzinfo=UTC).timestamp() - GENESIS_TIME) // FASTEST_BLOCKS
     return "a faster chain" if chain.id == MAINNET.id and (rows["block_number"] > highest).any() else None
