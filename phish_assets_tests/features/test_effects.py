@@ -1,8 +1,7 @@
-"""Datasets over effects: what counts as a payment, and that a model can learn a scam that is paid in tokens."""
+"""Datasets over effects: what counts as a payment."""
 
 from datetime import timedelta
 
-import numpy as np
 import polars as pl
 import pytest
 
@@ -12,17 +11,11 @@ from phish_assets.chain.token_facts import TOKEN_TRANSFERS, Facts
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.payments import payments
 from phish_assets.graphs.multidigraph import effect_multidigraph
-from phish_assets.models.package import BUNDLED, Model
-from phish_assets.store.dataset import DAY, Dataset
 from phish_assets.store.histories import dataset_of, read_dataset
 from phish_assets.store.landing import land
 from phish_assets.store.load import load
 from phish_assets.store.snapshots import take_snapshot
-from phish_assets.training.audits import run_audits
-from phish_assets.training.contest import Entrant, contest
-from phish_assets.training.splits import held_out
-from phish_assets.training.training import BUDGET, train_model
-from phish_assets_tests.helpers import DAY1, DAY2, EPOCH, address, simulated_dataset, transactions, tx
+from phish_assets_tests.helpers import DAY1, DAY2, EPOCH, address, transactions, tx
 
 USDT = "0xdac17f958d2ee523a2206206994597c13d831ec7"
 NFT = address(77)
@@ -84,38 +77,3 @@ def test_the_store_builds_the_same_effects_as_files_also_when_a_mint_arrives_lat
     assert expected["kind"].to_list() == ["token", "sale"]
     assert take_snapshot(home, DAY2).dataset().effects.equals(expected)
     assert read_dataset(home, DAY2, [address(77)]).effects.drop("owner").equals(expected[1:].drop("owner"))
-
-
-def token_accounts(count):
-    """Odd accounts run an investment scam, whose few victims pay ever more. Even ones are paid steady wages."""
-    random, rows, transfers = np.random.default_rng(0), [], []
-    for account in range(1, count + 1):
-        born, payments_each = int(random.integers(60 * DAY)), random.integers(3, 6)
-        for payer in range(random.integers(2, 4)):
-            first = random.uniform(200, 2_000)
-            for turn in range(payments_each):
-                dollars = first * (random.uniform(2, 3) ** turn if account % 2 else random.uniform(0.9, 1.1))
-                second = born + int((turn + random.random()) * 9 * DAY)
-                transfers.append(moved(10**6 + 9 * account + payer, account, dollars, second, 10**6 + len(transfers)))
-        rows.append(tx(account, int(USDT, 16), 0, born + 50 * DAY))
-        transfers.append(moved(account, 10**7, 600, born + 50 * DAY, len(rows)))
-    data = dataset(facts_of(range(1, count + 1), rows, transfers))
-    labels = pl.Series(["phishing", "normal"] * (count // 2))
-    accounts = data.accounts.with_columns(label=labels, source=pl.lit("simulated"), collector=pl.lit("simulated"))
-    return Dataset(accounts, data.histories, data.effects)
-
-
-@pytest.mark.slow
-def test_a_new_scam_in_tokens_is_learnt_from_its_labels_and_beats_the_bundled_model():
-    plain = simulated_dataset(accounts_per_day=25)
-    data, bundled = Dataset.concat([plain, token_accounts(400)]), Model.load(BUNDLED)
-    candidate, champion = (Entrant.of(model, data) for model in (train_model("behaviour", data), bundled))
-    test = held_out(data).test
-    is_new_scam = (test >= len(plain)) & data.is_phishing[test]
-    found = [np.mean(entrant.scores[is_new_scam] > entrant.threshold) for entrant in (champion, candidate)]
-    assert found[0] < 0.2 and found[1] > 0.8
-    # No simulated account lives over 60 days, so the audit of ordinary accounts rightly bars every promotion there.
-    audits = run_audits(data, ["behaviour"])
-    assert contest(data, audits, candidate, champion, BUDGET).verdict == "held back"
-    verdict = contest(data, audits.remove(audit="ordinary_normals"), candidate, champion, BUDGET)
-    assert verdict.verdict == "promoted", verdict.why

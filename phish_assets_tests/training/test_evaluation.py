@@ -11,6 +11,7 @@ from phish_assets.defs.selection import audit_checks
 from phish_assets.errors import PhishError
 from phish_assets.features.activity import activity
 from phish_assets.models.behaviour import BehaviourClassifier
+from phish_assets.models.package import BUNDLED, read_profile
 from phish_assets.store.dataset import DAY, Dataset
 from phish_assets.training import audits
 from phish_assets.training.forward import Scored, forward_split, forward_test
@@ -124,6 +125,10 @@ def test_whales_are_not_ordinary(data):
     assert passes(audits.ordinary_normals(data, ordinary))
     whales = Dataset(data.accounts, data.histories.with_columns(pl.col("value") * 1000))
     assert "unlike ordinary" in audits.ordinary_normals(whales, ordinary).finding
+
+
+def test_accounts_that_all_live_under_two_months_are_not_ordinary(data):
+    assert not passes(audits.ordinary_normals(data, read_profile(BUNDLED)))
 
 
 def test_shuffled_labels_catch_a_model_that_peeks(data, monkeypatch):
