@@ -2,11 +2,20 @@
 
 import multiprocessing
 import os
-from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
 
 from phish_assets.errors import PhishError
+
+Task, Outcome = TypeVar("Task"), TypeVar("Outcome")
+
+
+def in_threads(work: Callable[[Task], Outcome], tasks: Iterable[Task]) -> list[Outcome]:
+    """Return each task's outcome, in order, from a thread per core. It suits work that mostly releases the GIL."""
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        return list(threads.map(work, tasks))
 
 
 @contextmanager

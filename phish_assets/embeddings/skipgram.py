@@ -1,9 +1,7 @@
 """Walk embeddings: skip-gram over random walks."""
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from threading import Lock
 
 import numpy as np
 
@@ -13,8 +11,7 @@ from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import (
     cached_on_disk,
 )
-
-_BUILDING = Lock()  # threads share one graph
+from phish_assets.workers import in_threads
 
 
 @dataclass(frozen=True)
@@ -38,15 +35,12 @@ class WalkSettings:
 @cached_on_disk
 def walk_embedding(dataset: Dataset, strategy: str, settings: WalkSettings) -> Embedding:
     """A vector per account of the dataset; zero for one that no walk can leave."""
-    with _BUILDING:
-        graph = neighbours(dataset, settings.literal)
-    return timed(embed, graph, strategy, settings)
+    return timed(embed, neighbours(dataset, settings.literal), strategy, settings)
 
 
 def walk_embeddings(dataset: Dataset, strategies: Iterable[str], settings: WalkSettings) -> list[Embedding]:
     """Return an embedding for each strategy. Each trains in a thread of its own, so every run gives the same."""
-    with ThreadPoolExecutor() as threads:
-        return list(threads.map(lambda strategy: walk_embedding(dataset, strategy, settings), strategies))
+    return in_threads(lambda strategy: walk_embedding(dataset, strategy, settings), strategies)
 
 
 def embed(graph: Neighbours, strategy: str, settings: WalkSettings) -> Vectors:

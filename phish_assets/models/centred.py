@@ -42,6 +42,8 @@ class Messages(Protocol):
     payments: Matrix
     centres: Any
 
+    def relu(self, states: Matrix) -> Matrix: ...
+
     def mean_over(self, relation: str, states: Matrix) -> Matrix: ...
 
     def pooled(self, payments: Matrix) -> list[Matrix]:
@@ -56,16 +58,19 @@ def logits(weights: Mapping[str, Matrix], layers: int, graphs: Messages, dropout
             total = total + states @ matrix
         return total
 
-    accounts, payments = dense("accounts", graphs.accounts).clip(0), dense("payments", graphs.payments).clip(0)
+    def hidden(name: str, *inputs: Matrix) -> Matrix:
+        return graphs.relu(dense(name, *inputs))
+
+    accounts, payments = hidden("accounts", graphs.accounts), hidden("payments", graphs.payments)
     for layer in range(layers):
         ends = [graphs.mean_over(relation, accounts) for relation in TO_PAYMENTS]
-        payments = payments + dense(f"to_payments_{layer}", payments, *ends).clip(0)
+        payments = payments + hidden(f"to_payments_{layer}", payments, *ends)
         dealings = [graphs.mean_over(relation, payments) for relation in TO_ACCOUNTS]
         if layer == layers - 1:  # only the centre is read out
             accounts, *dealings = (states[graphs.centres] for states in (accounts, *dealings))
-        accounts = accounts + dense(f"to_accounts_{layer}", accounts, *dealings).clip(0)
+        accounts = accounts + hidden(f"to_accounts_{layer}", accounts, *dealings)
     readout = map(dropout, [accounts, *graphs.pooled(payments)])
-    return dense("verdict", dense("readout", *readout).clip(0))[:, 0]
+    return dense("verdict", hidden("readout", *readout))[:, 0]
 
 
 def weight_shapes(graphs: GraphSet, layers: int, width: int) -> dict[str, tuple[int, int, int]]:
@@ -85,6 +90,9 @@ class ArrayMessages:
     def __init__(self, graphs: GraphSet) -> None:
         self.accounts, self.payments = graphs.node_features.astype(float), graphs.transaction_features.astype(float)
         self.centres, self._paths, self._offsets = graphs.node_offsets[:-1], graphs.paths, graphs.transaction_offsets
+
+    def relu(self, states: Matrix) -> Matrix:
+        return states.clip(0)
 
     def mean_over(self, relation: str, states: Matrix) -> Matrix:
         if relation in TO_PAYMENTS:

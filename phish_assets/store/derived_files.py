@@ -12,6 +12,7 @@ from dataclasses import fields, is_dataclass
 from functools import cached_property, wraps
 from inspect import isroutine, signature
 from pathlib import Path
+from threading import Lock
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 from zipfile import BadZipFile
@@ -70,14 +71,18 @@ def is_sound(folder: Path, more_tables: Sequence[str] = ()) -> bool:
 
 
 def memoize(derive: Derive) -> Derive:
-    """Run `derive(dataset, ...)` once for each dataset in memory. Its result must not refer to that dataset."""
+    """Run `derive(dataset, ...)` once for each dataset in memory. Its result must not refer to that dataset.
+
+    A thread that asks meanwhile waits for the first.
+    """
 
     @wraps(derive)
     def memoized(dataset: Dataset, *args: Any, **kwargs: Any) -> Any:
         results = _MEMORY.setdefault(dataset, {})
         key = derive, _identity(_arguments(derive, args, kwargs), id)
-        if key not in results:
-            results[key] = derive(dataset, *args, **kwargs)
+        with results.setdefault((key, "lock"), Lock()):
+            if key not in results:
+                results[key] = derive(dataset, *args, **kwargs)
         return results[key]
 
     return cast(Derive, memoized)

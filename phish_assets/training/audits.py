@@ -1,6 +1,7 @@
 """Tests of whether a good score would mean anything."""
 
-from dataclasses import asdict, dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -26,11 +27,13 @@ from phish_assets.store.derived_files import (
 from phish_assets.training.metrics import threshold_for
 from phish_assets.training.splits import held_out, sampled
 from phish_assets.training.training import normal_profile
+from phish_assets.workers import in_threads
 
 GIVEAWAY_AUROC = 0.98  # above this, one fact all but states the label
 MOST_DATE_AUROC = 0.8  # above this, a model that reads the date is flattered
 MOST_UNSEEN_FALSE_ALARMS = 0.05  # five times the budget: past that, an analyst's queue is mostly noise
 MOST_UNFAMILIAR = 0.25
+SHUFFLED_ACCOUNTS = 2000  # to train on; a model that reads the labels needs no more to show it
 
 # These bar no promotion by themselves: no candidate reads the date, and on an unseen population it need only be
 # no worse than the champion's recipe.
@@ -78,7 +81,10 @@ def _of_data(dataset: Dataset, ordinary: Profile) -> pl.DataFrame:
 
 @cached_on_disk
 def _of_model(dataset: Dataset, name: str, recipe: Estimator) -> pl.DataFrame:
-    return _table([shuffled_labels(dataset, name, recipe), *unseen_population(dataset, name, recipe)])
+    with ThreadPoolExecutor(1) as thread:
+        shuffled = thread.submit(shuffled_labels, dataset, name, recipe)
+        unseen = unseen_population(dataset, name, recipe)
+    return _table([shuffled.result(), *unseen])
 
 
 def _table(audits: list[Audit]) -> pl.DataFrame:
@@ -137,7 +143,8 @@ def ordinary_normals(dataset: Dataset, ordinary: Profile) -> Audit:
 
 def shuffled_labels(dataset: Dataset, name: str, recipe: Estimator) -> Audit:
     """With labels dealt at random, a model that beats chance has seen its test accounts' labels."""
-    split, shuffled = held_out(dataset), _shuffled(dataset)
+    shuffled = _shuffled(dataset)
+    split = held_out(shuffled)
     phishing = shuffled.is_phishing[split.test]
     scores = fitted(recipe, shuffled, split.train).predict(shuffled, split.test)
     auroc = float(roc_auc_score(phishing, scores)) if 0 < phishing.sum() < len(phishing) else 0.5
@@ -148,20 +155,24 @@ def shuffled_labels(dataset: Dataset, name: str, recipe: Estimator) -> Audit:
 
 @memoize
 def _shuffled(dataset: Dataset) -> Dataset:
-    order, rows = np.arange(len(dataset)), np.flatnonzero(sampled(dataset))
-    order[rows] = np.random.default_rng(0).permutation(rows)
-    return Dataset(
-        dataset.accounts.with_columns(pl.col("label", "source").gather(order)), dataset.histories, dataset.effects
-    )
+    """Return the held-out accounts and some of the others, with their labels dealt anew. The rest are emptied."""
+    split, random, order = held_out(dataset), np.random.default_rng(0), np.arange(len(dataset))
+    taught = random.permutation(split.train[sampled(dataset)[split.train]])[:SHUFFLED_ACCOUNTS]
+    rows = np.union1d(taught, split.test)
+    order[rows] = random.permutation(rows)
+    kept = dataset.with_rows(lambda table: table.filter(pl.col("owner").is_in(rows)))
+    return replace(kept, accounts=dataset.accounts.with_columns(pl.col("label", "source").gather(order)))
 
 
 def unseen_population(dataset: Dataset, name: str, recipe: Estimator, budget: float = 0.01) -> list[Audit]:
     """Leave each normal population wholly out, set the threshold on the others' hold-out, count false alarms."""
-    split, audits = held_out(dataset), []
-    for population, members in _populations_to_leave_out(dataset).items():
+    split, left_out = held_out(dataset), _populations_to_leave_out(dataset)
+
+    def audit(population: str) -> Audit | None:
+        members = left_out[population]
         others = judged_populations(dataset, np.setdiff1d(split.test, members)).values()
         if not others:
-            continue
+            return None
         estimator = fitted(recipe, dataset, np.setdiff1d(split.train, members))
         threshold = threshold_for(budget, (estimator.predict(dataset, rows) for rows in others))
         judged = members[has_enough_history(dataset)[members]]
@@ -170,10 +181,9 @@ def unseen_population(dataset: Dataset, name: str, recipe: Estimator, budget: fl
             f"Trained without the normal accounts of {population}, {name} flags {share:.1%} of those {len(judged):,} "
             f"at a threshold that flags {budget:.0%} of the other normal accounts."
         )
-        audits.append(
-            Audit("unseen_population", name, share, MOST_UNSEEN_FALSE_ALARMS, finding, population, len(judged))
-        )
-    return audits
+        return Audit("unseen_population", name, share, MOST_UNSEEN_FALSE_ALARMS, finding, population, len(judged))
+
+    return [found for found in in_threads(audit, left_out) if found]
 
 
 def _populations_to_leave_out(dataset: Dataset) -> dict[str, Indices]:

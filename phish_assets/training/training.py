@@ -1,5 +1,7 @@
 """Turns a recipe into a model."""
 
+from functools import partial
+
 import numpy as np
 
 from phish_assets.code_version import code_version
@@ -15,6 +17,7 @@ from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import dataset_digest, fingerprint
 from phish_assets.training.metrics import threshold_for
 from phish_assets.training.splits import FOLDS, fold_numbers, held_out
+from phish_assets.workers import in_threads
 
 BUDGET = 0.01  # the share of each normal population that a model may flag, unless the caller says otherwise
 
@@ -41,6 +44,7 @@ def fit_recipe(recipe: Estimator, dataset: Dataset, budget: float | None) -> tup
     """Return the fitted estimator, its threshold, and what is usual for the normal accounts that it saw."""
     rows, threshold = held_out(dataset).train, 0.5
     if budget:
+        in_threads(partial(fitted, recipe, dataset), [rows, *_fold_training_rows(dataset, rows)])  # fits are kept
         scores = out_of_fold_scores(recipe, dataset, rows)
         populations = judged_populations(dataset, rows, counts=can_be_flagged).values()
         threshold = threshold_for(budget, (scores[members] for members in populations))
@@ -50,10 +54,14 @@ def fit_recipe(recipe: Estimator, dataset: Dataset, budget: float | None) -> tup
 def out_of_fold_scores(recipe: Estimator, dataset: Dataset, rows: Indices) -> Floats:
     """For each of `rows`, the score of a model that did not train on it. NaN for other accounts."""
     scores, folds = np.full(len(dataset), np.nan), fold_numbers(dataset)[rows]
-    for fold in range(FOLDS):
+    for fold, training in enumerate(_fold_training_rows(dataset, rows)):
         left_out = rows[folds == fold]
-        scores[left_out] = fitted(recipe, dataset, rows[folds != fold]).predict(dataset, left_out)
+        scores[left_out] = fitted(recipe, dataset, training).predict(dataset, left_out)
     return scores
+
+
+def _fold_training_rows(dataset: Dataset, rows: Indices) -> list[Indices]:
+    return [rows[fold_numbers(dataset)[rows] != fold] for fold in range(FOLDS)]
 
 
 def normal_profile(dataset: Dataset, rows: Indices) -> Profile:

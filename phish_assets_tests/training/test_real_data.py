@@ -103,10 +103,8 @@ def pooled(pooled_home):
 
 @pytest.mark.parametrize("source", ["crawl-2025", "crawl-2022"])
 def test_a_sample_of_senders_is_ordinary_without_any_whales(pooled, source):
-    labels = pl.when(pl.col("source") == source).then("label")
-    audit = audits.ordinary_normals(
-        replace(pooled, accounts=pooled.accounts.with_columns(labels)), read_profile(BUNDLED)
-    )
+    alone = replace(pooled, accounts=pooled.accounts.with_columns(pl.when(source=source).then("label")))
+    audit = audits.ordinary_normals(alone, read_profile(BUNDLED))
     assert audit.value <= audit.limit, audit.finding
 
 

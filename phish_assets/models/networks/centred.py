@@ -22,6 +22,9 @@ class GraphMessages:
         self._relations = {name: graph[name] for name in graph.etypes}
         self._degrees = {name: graph.in_degrees(etype=name).clamp(min=1)[:, None].float() for name in TO_ACCOUNTS}
 
+    def relu(self, states: Tensor) -> Tensor:
+        return states.relu_()
+
     def mean_over(self, relation: str, states: Tensor) -> Tensor:
         total: Tensor = dgl.ops.copy_u_sum(self._relations[relation], states)
         return total / self._degrees[relation] if relation in self._degrees else total
@@ -33,11 +36,12 @@ class GraphMessages:
 class CentredNetwork(GraphNetwork):
     def __init__(self, shapes: dict[str, tuple[int, int, int]], layers: int, dropout: float, seed: int) -> None:
         super().__init__()
-        torch.manual_seed(seed)
-        self.layers, self.dropout = layers, nn.Dropout(dropout)
+        self.layers, self._kept = layers, 1 - dropout
+        self._random = torch.Generator().manual_seed(seed)  # its own, as several networks train at once
         for name, shape in shapes.items():
             bound = (shape[0] * shape[1]) ** -0.5
-            self.register_parameter(name, nn.Parameter(torch.empty(shape).uniform_(-bound, bound)))
+            start = torch.empty(shape).uniform_(-bound, bound, generator=self._random)
+            self.register_parameter(name, nn.Parameter(start))
             self.register_parameter(f"{name}_bias", nn.Parameter(torch.zeros(shape[2])))
 
     def prepare(self, graphs: GraphSet) -> GraphMessages:
@@ -45,3 +49,8 @@ class CentredNetwork(GraphNetwork):
 
     def forward(self, batch: GraphMessages) -> Tensor:
         return torch.as_tensor(logits(dict(self.named_parameters()), self.layers, batch, self.dropout))
+
+    def dropout(self, states: Tensor) -> Tensor:
+        if not self.training:
+            return states
+        return states * ((torch.rand(states.shape, generator=self._random) < self._kept) / self._kept)

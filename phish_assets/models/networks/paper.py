@@ -1,6 +1,7 @@
 """The ATGraph paper's network: graph layers, a mean readout (its equation 1) and an MLP."""
 
 from itertools import pairwise
+from threading import Lock
 
 import dgl
 import numpy as np
@@ -14,15 +15,18 @@ from phish_assets.models.networks.layers import LAYERS, Neighbourhood, with_self
 from phish_assets.models.networks.training import GraphNetwork
 from phish_assets.store.derived_files import Arrays
 
+_SEEDING = Lock()  # stock layers draw their first weights from torch's one generator, which threads share
+
 
 class PaperNetwork(GraphNetwork):
     """`widths` are those of the input and of each graph layer's output."""
 
     def __init__(self, layer: str, aggregator: str, widths: list[int], seed: int) -> None:
         super().__init__()
-        torch.manual_seed(seed)
-        self.layers = nn.ModuleList(LAYERS[layer](inputs, outputs, aggregator) for inputs, outputs in pairwise(widths))
-        self.classifier = nn.Sequential(nn.Linear(widths[-1], widths[-1]), nn.ReLU(), nn.Linear(widths[-1], 1))
+        with _SEEDING:
+            torch.manual_seed(seed)
+            self.layers = nn.ModuleList(LAYERS[layer](*pair, aggregator) for pair in pairwise(widths))
+            self.classifier = nn.Sequential(nn.Linear(widths[-1], widths[-1]), nn.ReLU(), nn.Linear(widths[-1], 1))
 
     def prepare(self, graphs: GraphSet) -> tuple[Neighbourhood, Tensor]:
         around = Neighbourhood(with_self_loops(graphs.edges, graphs.nodes), torch.from_numpy(graphs.node_features))
