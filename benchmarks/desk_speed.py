@@ -66,7 +66,7 @@ def build(export: Path, times: int, alerts: int, home: Home) -> None:
         ):
             connection.execute(sql, {"day": today()})
     night = {"model": "made up", "threshold": 0.9, "scored": 0, "judged": 0, "basis": basis(home, today()), "labels": 0}
-    replace_date(home, "alert_nights", today(), pl.DataFrame([night]))
+    replace_date(home, today(), alert_nights=pl.DataFrame([night]))
     (home.reports / f"nightly-{today()}.html").parent.mkdir(exist_ok=True)
     (home.reports / f"nightly-{today()}.html").touch()  # so that labels have it written again
 

@@ -48,9 +48,6 @@ def raise_alerts(snapshot: Snapshot, crawl_date: date, model: Model) -> None:
     campaigns = query(home, "SELECT address, campaign FROM campaigns WHERE crawl_date = $day", day=crawl_date)
     alerts = alerts_of(findings, held.drop("verdict", "model"), hits["address"], home.chain)
     alerts = alerts.join(listings, on="address").join(campaigns, on="address", how="left")
-    replace_date(home, "flagged_accounts", crawl_date, alerts.with_columns(col("themes").fill_null([])))
-    replace_date(home, "takings", crawl_date, held.select("address", "eth_received", "senders", "last_active"))
-    replace_date(home, "watch_hits", crawl_date, hits)
     night = {
         "model": model.version,
         "threshold": model.threshold,
@@ -59,8 +56,14 @@ def raise_alerts(snapshot: Snapshot, crawl_date: date, model: Model) -> None:
         "basis": basis(home, crawl_date),
         "labels": _labels_known(home),
     }
-    # Last, since this row is what makes the night visible.
-    replace_date(home, "alert_nights", crawl_date, pl.DataFrame([night]))
+    replace_date(
+        home,
+        crawl_date,
+        flagged_accounts=alerts.with_columns(col("themes").fill_null([])),
+        takings=held.select("address", "eth_received", "senders", "last_active"),
+        watch_hits=hits,
+        alert_nights=pl.DataFrame([night]),
+    )
 
 
 def alerts_of(findings: pl.DataFrame, held: pl.DataFrame, attackers: pl.Series, chain: Chain) -> pl.DataFrame:

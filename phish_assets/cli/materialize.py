@@ -1,8 +1,10 @@
 """Runs the same Dagster assets as the UI and the schedule, in this process."""
 
+import sqlite3
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
@@ -156,11 +158,13 @@ def _execute(
         loggers={"console": {"config": {"log_level": "CRITICAL"}}},
     )
     title = f"{day} {job.name}" if not job.name.startswith("_") else str(day)
-    with progress_bar() as bar:
+    with progress_bar() as bar, ExitStack() as held:
         task = bar.add_task(title, total=len(job.nodes))
 
         def advance(entry: dg.EventLogEntry) -> None:
-            if entry.dagster_event_type == dg.DagsterEventType.STEP_START:
+            if entry.dagster_event_type == dg.DagsterEventType.RUN_START:
+                _hold_event_logs(home, run_id, held)
+            elif entry.dagster_event_type == dg.DagsterEventType.STEP_START:
                 bar.update(task, description=f"{day} {entry.step_key}")
             elif entry.dagster_event_type == dg.DagsterEventType.STEP_SUCCESS:
                 bar.advance(task)
@@ -173,6 +177,13 @@ def _execute(
         done = job.execute_in_process(run_config, instance, day.isoformat(), raise_on_error=False, run_id=run_id)
         bar.update(task, description=title)
     return done
+
+
+def _hold_event_logs(home: Home, run_id: str, held: ExitStack) -> None:
+    """Dagster opens its SQLite files for each event. Unless one reader stays, each close writes the whole log back."""
+    for path in (home.dagster / "history" / "runs" / f"{name}.db" for name in ("index", run_id)):
+        if path.exists():
+            held.enter_context(closing(sqlite3.connect(path))).execute("PRAGMA schema_version")
 
 
 def _night_with(models: Sequence[str]) -> dg.AssetSelection:

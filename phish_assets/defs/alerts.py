@@ -67,7 +67,7 @@ def feature_drift(context: dg.AssetExecutionContext, store: Store, settings: Con
 
     home, day, review = store.home, crawl_date(context), settings.review
     distances = drift.feature_distances(store.snapshot(context), night_model(home, day).usual)
-    replace_date(home, "feature_drift", day, distances)
+    replace_date(home, day, feature_drift=distances)
     checks = drift.score_drift(home, day, review), drift.input_drift(home, day, review)
     return result(store, distances, {"furthest": preview(drift.drifted_features(home, day))}, *map(_warning, checks))
 

@@ -1,7 +1,5 @@
 """Assets that turn histories into numbers."""
 
-from collections.abc import Callable
-
 import dagster as dg
 import numpy as np
 import polars as pl
@@ -19,7 +17,7 @@ FEATURE_TABLES = {"account_features": account_features, "behaviour_features": be
 _CHECKS = {"keys_unique": "One row per account.", "finite": "No feature is NaN or infinite."}
 
 
-def _feature_table(name: str, write: Callable[..., None], shown: list[str], description: str) -> dg.AssetsDefinition:
+def _feature_table(name: str, shown: list[str], description: str, keeps_dates: bool = True) -> dg.AssetsDefinition:
     @nightly_asset(
         "features",
         {"duckdb", "polars"},
@@ -33,7 +31,10 @@ def _feature_table(name: str, write: Callable[..., None], shown: list[str], desc
         snapshot = store.snapshot(context)
         with compute.over_shards() as each:
             rows = snapshot.accounts.select("address").hstack(snapshot.table(FEATURE_TABLES[name], each))
-        write(store.home, name, crawl_date(context), rows)
+        if keeps_dates:
+            replace_date(store.home, crawl_date(context), **{name: rows})
+        else:
+            replace_table(store.home, name, crawl_date(context), rows)
         broken = [column.name for column in rows.select(pl.selectors.float()) if not column.is_finite().all()]
         labels, values = snapshot.accounts["label"].fill_null("unlabelled"), np.log10(1 + rows[shown[0]].to_numpy())
         by_label = {label: values[(labels == label).to_numpy()] for label in labels.unique().sort()}
@@ -54,16 +55,15 @@ def _feature_table(name: str, write: Callable[..., None], shown: list[str], desc
 feature_tables = [
     _feature_table(
         "account_features",
-        replace_date,
         ["in_value", "out_value", "in_degree", "out_degree"],
         "Counts, ETH amounts, fees and timing of each Ethereum account's transactions: the ATGraph paper's 13 features "
         "and the T2A2vec paper's 18. The views `atgraph_features` and `t2a2vec_features` show each paper's set.",
     ),
     _feature_table(
         "behaviour_features",
-        replace_table,
         ["distinct_senders", "receipts", "sends", "median_hours_held"],
         "Who pays each Ethereum account, in what amounts and rhythm, and what happens to the money next. The table "
         "holds the newest crawl date only.",
+        keeps_dates=False,
     ),
 ]

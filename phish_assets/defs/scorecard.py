@@ -42,8 +42,7 @@ def detector_scorecard(context: dg.AssetExecutionContext, store: Store, mlflow: 
 
     home, day = store.home, crawl_date(context)
     card = night_scorecard(home, day)
-    replace_date(home, "detector_scorecard", day, card.rows)
-    replace_date(home, "detector_false_alarms", day, card.false_alarms)
+    replace_date(home, day, detector_scorecard=card.rows, detector_false_alarms=card.false_alarms)
     links = log_scorecard(mlflow.tracker(home, "detectors"), day, card, mlflow.tags(context))
     table, is_kind = readable(card.rows).hstack(card.rows.select("remark")), card.rows["sign"].is_null()
     metadata = {

@@ -45,7 +45,8 @@ def findings(context: dg.AssetExecutionContext, store: Store, compute: Compute) 
         night_assessment(context, store, compute),
         {name for name, mode in store.home.detectors if mode == "off"},
     )
-    replace_date(store.home, "direct_findings", crawl_date(context), found := assessment.findings)
+    found = assessment.findings
+    replace_date(store.home, crawl_date(context), direct_findings=found)
     shown = table_metadata(found.sort("score", descending=True), ["address", "kind", "role", "score"])
     failures = [
         f"The detector {kind} failed: {why}" for kind, why in assessment.judgement.failures.items() if kind not in off
@@ -69,7 +70,8 @@ def scores(context: dg.AssetExecutionContext, store: Store, compute: Compute) ->
     linked = query(home, "FROM linked_findings WHERE crawl_date = $day", day=day)
     decided = with_decisions(assessment.with_findings(linked), home, day)
     versions = ", ".join(map(" ".join, detector_versions(load_policy(home, day), night_model(home, day)).rows()))
-    replace_date(home, "scores", day, (scored := decided.scores).with_columns(detectors=pl.lit(versions)))
+    scored = decided.scores
+    replace_date(home, day, scores=scored.with_columns(detectors=pl.lit(versions)))
     record_decisions(home, decided, "night", day)
     judged = scored.filter(pl.col("verdict") != "too_little_history").sort("score", descending=True)
     by_label = {label or "unlabelled": rows["score"] for (label,), rows in judged.group_by("known_label")}

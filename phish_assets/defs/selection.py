@@ -66,7 +66,7 @@ def audits(context: dg.AssetExecutionContext, store: Store) -> Result:
     wanted = {*in_run, champion_on(store.home, day).name}
     names = [name for name in _PROMOTABLE if name in wanted and not RECIPES[name].unavailable]
     audited = AUDIT_COLUMNS.to_frame() if shortfall(dataset) else run_audits(dataset, names)
-    replace_date(store.home, "audits", day, audited)
+    replace_date(store.home, day, audits=audited)
     shown = audited.select("audit", "model", "population", "passed", "value", "limit")
     return result(store, audited, {"audits": preview(shown, limit=50)}, *audit_checks(audited))
 
@@ -85,10 +85,10 @@ def model_comparison(context: dg.AssetExecutionContext, store: Store, mlflow: ML
     from phish_assets.training.run_page import PAGE
 
     home, day, dataset = store.home, crawl_date(context), training_inputs(context, store)
-    replace_date(home, "model_comparison", day, pl.DataFrame())  # no verdict outlives a failed rerun
+    replace_date(home, day, model_comparison=pl.DataFrame())  # no verdict outlives a failed rerun
     tracker, audited = mlflow.tracker(home), query(home, "FROM audits WHERE crawl_date = $day", day=day)
     compared = compare_and_promote(tracker, dataset, audited, day, mlflow.tags(context), home.false_alarm_budget)
-    replace_date(home, "model_comparison", day, compared.table)
+    replace_date(home, day, model_comparison=compared.table)
     metadata: Metadata = {}
     if compared.curves and compared.run_id:
         metadata = {

@@ -65,9 +65,9 @@ def _model_of(home: Home, day: date | None) -> Model:
 
 
 def store_campaigns(home: Home, day: date, campaigns: Campaigns) -> None:
-    replace_date(home, "campaigns", day, campaigns.members)
-    replace_date(home, "campaign_links", day, campaigns.links)
-    replace_date(home, "linked_findings", day, campaigns.findings)
+    replace_date(
+        home, day, campaigns=campaigns.members, campaign_links=campaigns.links, linked_findings=campaigns.findings
+    )
 
 
 def _grouped(links: pl.DataFrame, held_since: pl.DataFrame) -> pl.DataFrame:

@@ -10,10 +10,11 @@ from phish_assets.chain.merge import key_digest, needs_merge, versions
 from phish_assets.chain.token_facts import KINDS, MERGED
 from phish_assets.errors import PhishError
 from phish_assets.parts import collected, in_parts
+from phish_assets.store.connections import Connection
 from phish_assets.store.home import Home
 from phish_assets.store.landing import Batch, landed, scan_batches
 from phish_assets.store.locks import locked
-from phish_assets.store.warehouse import IN_ANY_ORDER, Connection, query, versions_table, writing
+from phish_assets.store.warehouse import IN_ANY_ORDER, query, versions_table, writing
 
 
 def load(home: Home, crawl_date: date, skip: Collection[str] = ()) -> int:

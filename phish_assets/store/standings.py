@@ -3,6 +3,8 @@
 from datetime import date
 from functools import lru_cache
 
+import polars as pl
+
 from phish_assets.chain.token_facts import Facts
 from phish_assets.detectors.standings import Standings
 from phish_assets.store.conflicts import require_chain
@@ -10,6 +12,7 @@ from phish_assets.store.home import Home
 from phish_assets.store.records import LABELS
 from phish_assets.store.warehouse import named_query, query, reading, revision
 
+_LISTS = "SELECT batch FROM loaded_facts WHERE part IN ('labels', 'names') AND left(batch, 10)::DATE <= $day ORDER BY 1"
 _NIGHT = "(SELECT max(crawl_date) FROM alert_nights WHERE crawl_date <= $day)"
 _FLAGGED = f"SELECT address FROM flagged_accounts WHERE crawl_date = {_NIGHT}"
 _TIES = f"SELECT address, unnest(evidence).counterparty AS peer FROM linked_findings WHERE crawl_date = {_NIGHT}"
@@ -30,5 +33,12 @@ def _lists(home: Home, day: date, chain_id: int, revision: object) -> Standings:
         return Standings(chain=home.chain)
     with reading(home):
         require_chain(home)
-        listings, flagged, ties = (query(home, sql, day=day) for sql in (named_query("listings"), _FLAGGED, _TIES))
+        listings = _listings(home, tuple(query(home, _LISTS, day=day)["batch"]))
+        flagged, ties = (query(home, sql, day=day) for sql in (_FLAGGED, _TIES))
     return Standings.of_lists(listings, home.chain, flagged["address"], ties)
+
+
+@lru_cache(maxsize=2)  # a night writes to the store many times, and to its lists once
+def _listings(home: Home, batches: tuple[str, ...]) -> pl.DataFrame:
+    """Return what these batches say, which are all the lists that were loaded by the date of the last."""
+    return query(home, named_query("listings"), day=date.fromisoformat(batches[-1][:10]) if batches else date.min)

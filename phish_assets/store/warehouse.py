@@ -1,10 +1,9 @@
-"""Connections to the DuckDB file, and its migrations."""
+"""Reads and writes the DuckDB file, in its newest format."""
 
 import shutil
 import threading
-import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -16,16 +15,13 @@ from phish_assets.code_version import SQL
 from phish_assets.errors import PhishError
 from phish_assets.files import atomic_file
 from phish_assets.parts import collected
+from phish_assets.store.connections import Connection, Use, opened, started
 from phish_assets.store.home import Home
 from phish_assets.store.landing import land
-from phish_assets.store.locks import StoreBusy, attempts, locked
+from phish_assets.store.locks import locked
 from phish_assets.store.records import LABELS, WATCHLIST
 from phish_assets.store.stored_models import migrate_models
 
-Connection = duckdb.DuckDBPyConnection
-
-# Past its memory limit DuckDB works through temporary files.
-_CONFIG: dict[str, Any] = {"autoinstall_known_extensions": False, "memory_limit": "2GB"}
 # A large insert that keeps its order is written twice, once more at the checkpoint.
 IN_ANY_ORDER = "SET preserve_insertion_order = false"
 _THIS_THREAD = threading.local()
@@ -46,18 +42,16 @@ def versions_table(kind: str) -> str:
 
 @contextmanager
 def reading(home: Home) -> Iterator[Connection]:
-    """Yield a connection that can change nothing, and reach no file but the store.
+    """Yield a connection that can change nothing. Readers share the store.
 
-    Readers share the store. All that a thread reads inside the block uses this connection, and sees the same facts.
+    All that a thread reads inside the block uses this connection, and sees the same facts.
     """
     open_now: dict[Home, Connection] = vars(_THIS_THREAD).setdefault("connections", {})
     if home in open_now:
         yield open_now[home]
         return
-    with _current(home, read_only=True) as connection:
-        for name, rows in _newer_records(home, connection).items():
-            connection.register(name, rows)  # it hides the table of that name, also from views
-        connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+    with _current(home, "read") as connection:
+        _show_records(home, connection)
         open_now[home] = connection
         try:
             yield connection
@@ -69,13 +63,18 @@ def reading(home: Home) -> Iterator[Connection]:
 def writing(home: Home) -> Iterator[Connection]:
     """Yield a connection whose writes are one transaction. Nobody can read meanwhile, so keep it short."""
     home.check_writable()
-    with _current(home, read_only=False) as connection:
+    with _current(home, "write") as connection:
         connection.begin()
         for name, rows in _newer_records(home, connection).items():
             connection.register("records", rows.to_arrow())
             connection.execute(f"DELETE FROM {name}; INSERT INTO {name} BY NAME FROM records")
         yield connection
         connection.commit()
+
+
+def _show_records(home: Home, connection: Connection) -> None:
+    for name, rows in _newer_records(home, connection).items():
+        connection.register(name, rows)  # it hides the table of that name, also from views
 
 
 def revision(home: Home) -> object:
@@ -112,7 +111,9 @@ def large_query(home: Home, sql: str, schema: pl.Schema, **parameters: Any) -> p
 def user_query(home: Home, sql: str, fuller: Mapping[str, pl.DataFrame] = {}) -> pl.DataFrame:
     """Run one statement that someone typed. `fuller` has rows to stand in for views, or by `crawl_date` for macros."""
     try:
-        with reading(home) as connection:
+        with _current(home, "read typed") as connection:
+            _show_records(home, connection)
+            connection.execute("SET enable_external_access = false; SET lock_configuration = true")
             for name, rows in fuller.items():
                 connection.register(name, rows)
                 if name.endswith("_on"):
@@ -126,12 +127,13 @@ def user_query(home: Home, sql: str, fuller: Mapping[str, pl.DataFrame] = {}) ->
         raise PhishError(str(error)) from error
 
 
-def replace_date(home: Home, table: str, crawl_date: date, rows: pl.DataFrame) -> None:
-    """Make `rows` all that one of our derived tables holds for a crawl date."""
+def replace_date(home: Home, crawl_date: date, **tables: pl.DataFrame) -> None:
+    """Make these rows all that our derived tables of those names hold for a crawl date, in one transaction."""
     with writing(home) as connection:
-        connection.register("new_rows", rows.with_columns(crawl_date=crawl_date).to_arrow())
-        connection.execute(f"DELETE FROM {table} WHERE crawl_date = ?", [crawl_date])
-        connection.execute(f"INSERT INTO {table} BY NAME FROM new_rows")
+        for table, rows in tables.items():
+            connection.register("new_rows", rows.with_columns(crawl_date=crawl_date).to_arrow())
+            connection.execute(f"DELETE FROM {table} WHERE crawl_date = ?", [crawl_date])
+            connection.execute(f"INSERT INTO {table} BY NAME FROM new_rows")
 
 
 def replace_table(home: Home, table: str, crawl_date: date, rows: pl.DataFrame) -> None:
@@ -144,44 +146,21 @@ def replace_table(home: Home, table: str, crawl_date: date, rows: pl.DataFrame) 
 
 
 @contextmanager
-def _current(home: Home, read_only: bool) -> Iterator[Connection]:
+def _current(home: Home, use: Use) -> Iterator[Connection]:
     """Yield a connection to the store in the newest format. An old store in a read-only home is read from a copy."""
     upgraded = home.writable / home.warehouse.name
     if (path := upgraded if upgraded.exists() else home.warehouse).exists():
-        with _opened(home, path, read_only) as connection:
+        with opened(home, path, use) as connection:
             if _format_version(home, connection) == max(migrations()):
                 yield connection
                 return
     with locked(home, "migration"):
         if not upgraded.exists():
             _create(home, upgraded)
-        with _opened(home, upgraded, read_only=False) as connection:
+        with opened(home, upgraded, "write") as connection:
             _migrate(connection, _format_version(home, connection), home)
-    with _opened(home, upgraded, read_only) as connection:
+    with opened(home, upgraded, use) as connection:
         yield connection
-
-
-@contextmanager
-def _opened(home: Home, path: Path, read_only: bool) -> Iterator[Connection]:
-    """Yield a connection once our own processes and any other program, such as a notebook, allow it."""
-    for _ in attempts(home):
-        with ExitStack() as held:
-            # A writer waits inside the queue, so that new readers cannot keep it out for ever.
-            with locked(home, "queue", shared=read_only):
-                held.enter_context(locked(home, "warehouse", shared=read_only))
-            spill = str(home.writable / f".partial-{uuid.uuid4()}")  # made when needed, and shared with no other reader
-            connection = held.enter_context(duckdb.connect(config=_CONFIG | {"temp_directory": spill}))
-            try:
-                quoted = str(path).replace("'", "''")
-                connection.execute(f"ATTACH '{quoted}' AS warehouse (READ_ONLY {read_only}); USE warehouse")
-            except (duckdb.IOException, duckdb.ResourceInUseException) as error:
-                if "conflict" not in (obstacle := str(error)).lower():
-                    raise PhishError(f"Cannot open the store {path}: {error}") from error
-                continue
-            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-            yield connection
-            return
-    raise StoreBusy(f"Waited {home.lock_timeout_seconds:g} s for another program to close the store. {obstacle}")
 
 
 def _create(home: Home, path: Path) -> None:
@@ -191,7 +170,7 @@ def _create(home: Home, path: Path) -> None:
                 shutil.copyfile(file, path.with_name(file.name))
             shutil.copyfile(home.warehouse, draft)
         else:
-            duckdb.connect(draft, config=_CONFIG).close()
+            started(draft).close()
 
 
 def _migrate(connection: Connection, version: int, home: Home) -> None:

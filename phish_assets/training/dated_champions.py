@@ -33,5 +33,5 @@ def record_champion(home: Home, crawl_date: date) -> Model:
     """Note which model scores a date, and return it."""
     model = champion_on(home, crawl_date)
     save_export(home.champion, model)
-    replace_date(home, "champions", crawl_date, pl.DataFrame({"version": [model.version]}))
+    replace_date(home, crawl_date, champions=pl.DataFrame({"version": [model.version]}))
     return model

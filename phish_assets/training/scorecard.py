@@ -57,9 +57,9 @@ def store_flags(home: Home, day: date, flags: pl.DataFrame, versions: pl.DataFra
                 new_facts=among("address", grown)
             )
             changes = pl.concat([changes.join(changed, "kind", "anti"), moved.select(changes.columns)])
-    replace_date(home, "detector_changes", day, changes.sort(_FLAG))
-    replace_date(home, "detector_flags", day, flags.sort(_FLAG))
-    replace_date(home, "detector_versions", day, versions)  # last, so that a killed run finds the change again
+    replace_date(
+        home, day, detector_changes=changes.sort(_FLAG), detector_flags=flags.sort(_FLAG), detector_versions=versions
+    )
 
 
 def flag_changes(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:

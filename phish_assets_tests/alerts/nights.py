@@ -92,16 +92,16 @@ def land_names(home, day, names, service=False):
 
 def run_night(home, day):
     export_champion(home.champion, MODEL)
-    replace_date(home, "champions", day, pl.DataFrame({"version": [MODEL.version]}))
+    replace_date(home, day, champions=pl.DataFrame({"version": [MODEL.version]}))
     snapshot = take_snapshot(home, day)
-    replace_date(home, "direct_findings", day, assess_store(home, day, None, MODEL).findings)
+    replace_date(home, day, direct_findings=assess_store(home, day, None, MODEL).findings)
     store_campaigns(home, day, find_campaigns(home, day))
     assessment = assess_store(home, day, None, MODEL).with_findings(
         query(home, "FROM linked_findings WHERE crawl_date = $day", day=day)
     )
     decided = with_decisions(assessment, home, day)
     record_decisions(home, decided, "night", day)
-    replace_date(home, "scores", day, decided.scores)
+    replace_date(home, day, scores=decided.scores)
     raise_alerts(snapshot, day, MODEL)
 
 
@@ -112,12 +112,12 @@ def flag(home, day, scores, **columns):
     rows = rows.with_columns(complete=True, reasons=pl.lit("some"))
     flagged = pl.col("score") > 0.5
     verdict = pl.when(flagged).then(pl.lit("phishing")).otherwise(pl.lit("not_flagged"))
-    replace_date(home, "scores", day, rows.with_columns(verdict=verdict, transactions=9, model=pl.lit("m")))
+    replace_date(home, day, scores=rows.with_columns(verdict=verdict, transactions=9, model=pl.lit("m")))
     rest = {"eth_received": 1.0, "senders": 3, "listing": pl.lit("find"), "themes": ["senders"]}
     rest |= {name: pl.Series(values) for name, values in columns.items()}
-    replace_date(home, "flagged_accounts", day, rows.with_columns(**rest).filter(flagged))
+    replace_date(home, day, flagged_accounts=rows.with_columns(**rest).filter(flagged))
     night = {"model": "m", "threshold": 0.5, "scored": len(scores), "judged": len(scores)}
-    replace_date(home, "alert_nights", day, pl.DataFrame([night]))
+    replace_date(home, day, alert_nights=pl.DataFrame([night]))
 
 
 def copy_home(source, home):

@@ -39,7 +39,7 @@ def test_inputs_drift_from_other_accounts_but_not_from_themselves(home):
     snapshot = take_snapshot(home, DAY1)
 
     def against(usual, accounts=snapshot):
-        replace_date(home, "feature_drift", DAY1, drift.feature_distances(accounts, usual))
+        replace_date(home, DAY1, feature_drift=drift.feature_distances(accounts, usual))
         return drift.input_drift(home, DAY1, ReviewSettings())
 
     assert against(Profile.of(snapshot.table(behaviour_features), np.ones(60))).value == 0

@@ -106,7 +106,7 @@ def test_the_report_tells_of_spikes_crawls_models_and_simulation(home):
     record(home, "explorer", DAY2, {"crawls": pl.DataFrame([crawl])})
     compared = {"model": "blend", "version": "m", "auprc": 0.987, "held_out_accounts": 60}
     beaten = compared | {"model": "gcn", "version": "g", "verdict": "beaten", "why": "Its AUPRC is lower."}
-    replace_date(home, "model_comparison", DAY2, pl.DataFrame([compared, beaten]))
+    replace_date(home, DAY2, model_comparison=pl.DataFrame([compared, beaten]))
     home.simulation.write_text("{}")
     page = report_of(home, DAY2).read_text()
     for said in [

@@ -153,7 +153,7 @@ def test_old_rows_are_pruned_and_an_alert_keeps_its_first_date(home):
     features = account_features(read_dataset(home, DAY1)).with_columns(address=pl.lit(address(1)))
     days = [DAY1 + timedelta(night) for night in range(6)]
     for day in days:
-        replace_date(home, "account_features", day, features)
+        replace_date(home, day, account_features=features)
         flag(home, day, {1: 0.9, 2: 0.1})
     pruning.prune_tables(home, keep_dates=2, spare=days[2])
 

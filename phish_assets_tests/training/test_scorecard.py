@@ -52,7 +52,7 @@ def world(home, monkeypatch):
 
 def night(home, day, **modes):
     home = replace(home, detectors=tuple(modes.items()))
-    replace_date(home, "champions", day, pl.DataFrame({"version": [MODEL.version]}))
+    replace_date(home, day, champions=pl.DataFrame({"version": [MODEL.version]}))
     measure_flags(home, day)
     return night_scorecard(home, day)
 
