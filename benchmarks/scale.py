@@ -1,11 +1,11 @@
 """A full build, and a night with 1% new rows, on copies of an export whose addresses and hashes are renamed.
 
-python benchmarks/scale.py FOLDER [--extras FOLDER] [--times 1 10] [--model NAME] [--keep FOLDER]
+python benchmarks/scale.py FOLDER [--extras FOLDER] [--times 1 10] [--model NAME] [--unlabelled] [--keep FOLDER]
 
 FOLDER has transactions.parquet, in txlist's columns with `account`, and labels.csv. The 1% are the newest tenth of
 the rows of one account in ten.
-`--model` trains only that model, and `--keep` leaves a copy of each size's store in a folder.
-The extras are Parquet files of the same accounts' calls and token transfers.
+`--model` trains only that model, and with `--unlabelled` nothing trains. `--keep` leaves a copy of each size's store
+in a folder. The extras are Parquet files of the same accounts' calls and token transfers.
 """
 
 import argparse
@@ -57,13 +57,26 @@ def one_account_seconds(home: Home) -> float:
     return statistics.median(seconds)
 
 
-def main(
-    export: Path, extras: Path | None, times: int, folder: Path, home: Path, models: list[str]
-) -> dict[str, float]:
+def start_up_seconds(export: Path, models: list[str]) -> float:
+    """Return the time of a night with its import in a home of one account: what it takes whatever the data."""
+    with tempfile.TemporaryDirectory() as scratch, empty_home():
+        rows = pl.read_parquet(export / "transactions.parquet", n_rows=2)
+        heading("One account")
+        for number, day in enumerate([today() - timedelta(days=1), today()]):
+            rows[number].write_parquet(file := Path(scratch, f"{number}.parquet"))
+            seconds = measure("import", PHISH, "import", file, "--date", day)
+            seconds += measure("night", PHISH, "run", "--date", day, *models)
+    return seconds
+
+
+def main(options: argparse.Namespace, times: int, folder: Path, home: Path, start_up: float) -> dict[str, float]:
     """Print the times at one size, and return those of the full build."""
+    export, models = options.folder, options.models
     write_copies(export, times, folder)
-    if extras:
-        write_extras(extras, times, folder / "first")
+    if options.unlabelled:
+        (folder / "first" / "labels.csv").unlink()
+    if options.extras:
+        write_extras(options.extras, times, folder / "first")
     yesterday = today() - timedelta(days=1)
     heading(f"{times} x {export.name}")
     full = {"import": measure("import", PHISH, "import", folder / "first", "--date", yesterday)}
@@ -75,7 +88,9 @@ def main(
     scoring = measure("score --transactions", PHISH, "score", "--transactions", folder / "first", "--format", "csv")
     print(f"| one account's facts | {one_account_seconds(Home(home)):.2f} | |")
     print_steps(steps)
-    print(f"\nThe second night, with its import, takes {night / sum(full.values()):.1%} of the first.")
+    first = sum(full.values())
+    print(f"\nThe second night, with its import, takes {night / first:.1%} of the first.")
+    print(f"Beyond the {start_up:.1f} s of start-up in each, it takes {(night - start_up) / (first - start_up):.1%}.")
     for path in sorted(home.iterdir()):
         size = sum(file.stat().st_size for file in [path, *path.rglob("*")] if file.is_file())
         print(f"{path.name}: {size / 2**20:,.0f} MB")
@@ -95,12 +110,14 @@ if __name__ == "__main__":
     parser.add_argument("--extras", type=Path)
     parser.add_argument("--times", type=int, nargs="+", default=[1, 10])
     parser.add_argument("--model")
+    parser.add_argument("--unlabelled", action="store_true")
     parser.add_argument("--keep", type=Path)
     arguments, results = parser.parse_args(), []
-    models = ["--model", arguments.model] if arguments.model else []
+    arguments.models = ["--model", arguments.model] if arguments.model else []
+    fixed = start_up_seconds(arguments.folder, arguments.models)
     for times in sorted(arguments.times):
         with tempfile.TemporaryDirectory() as scratch, empty_home() as home:
-            results.append(main(arguments.folder, arguments.extras, times, Path(scratch), home, models))
+            results.append(main(arguments, times, Path(scratch), home, fixed))
             if arguments.keep:
                 shutil.copytree(home, arguments.keep / str(times))
     print_ratios(results[0], results[-1])

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields
 from datetime import date
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,6 +15,7 @@ from phish_assets.store.increments import loaded_files
 from phish_assets.store.locks import locked
 
 Parts = TypeVar("Parts")  # a dataclass of frames
+_IN_MEMORY: dict[type, tuple[object, Any]] = {}  # the last result of each type, and which files it is of
 
 
 def cached(home: Home, day: date, name: str, key: object, parts: type[Parts], make: Callable[[], Parts]) -> Parts:
@@ -27,8 +27,9 @@ def cached(home: Home, day: date, name: str, key: object, parts: type[Parts], ma
         with suppress(*UNREADABLE):  # another process may have made it meanwhile
             return _read(folder, parts)
         found = make()
-        for part in fields(cast(Any, parts)):
-            write_table(getattr(found, part.name), folder / f"{part.name}.parquet")
+        for part, path in _files(folder, parts).items():
+            write_table(getattr(found, part), path)
+        _IN_MEMORY[parts] = _stamp(folder, parts), found
         _point(home.datasets / f"{day}.{name}", folder)
         return found
 
@@ -73,10 +74,16 @@ def _point(pointer: Path, folder: Path) -> None:
 
 
 def _read(folder: Path, parts: type[Parts]) -> Parts:
-    last = folder / f"{fields(cast(Any, parts))[-1].name}.parquet"
-    return cast(Parts, _remembered(folder, cast(Any, parts), last.stat().st_mtime_ns))
+    stamp, (known_stamp, found) = _stamp(folder, parts), _IN_MEMORY.get(parts, (None, None))
+    if stamp != known_stamp:
+        found = parts(*(read_table(path) for path in _files(folder, parts).values()))
+        _IN_MEMORY[parts] = stamp, found
+    return cast(Parts, found)
 
 
-@lru_cache(maxsize=3)
-def _remembered(folder: Path, parts: Any, written_at: int) -> Any:
-    return parts(*(read_table(folder / f"{part.name}.parquet") for part in fields(parts)))
+def _files(folder: Path, parts: type[Any]) -> dict[str, Path]:
+    return {part.name: folder / f"{part.name}.parquet" for part in fields(parts)}
+
+
+def _stamp(folder: Path, parts: type[Any]) -> object:
+    return folder, [path.stat().st_mtime_ns for path in _files(folder, parts).values()]
