@@ -154,7 +154,8 @@ def test_an_accounts_facts_come_with_the_rest_of_their_transactions(home):
 
 def test_an_internal_transfer_changes_its_accounts_history(home):
     span = pl.DataFrame({"address": [address(2), address(3)], "until": EPOCH, "complete": True})
-    land(home, "export", DAY1, {"transactions": transactions([tx(2, 3, 1, 0)]), "coverage": span})
+    unrelated = transactions([tx(2, 3, 1, 0, hash=f"0x{2:064x}")])
+    land(home, "export", DAY1, {"transactions": unrelated, "coverage": span})
     moved = rows("internal_transfers", PAYMENT | {"value_wei": 2 * 10**18, "value_exact": True, "occurrence": 1})
     land(home, "internal", DAY2, {"internal_transfers": moved})
     load(home, DAY3)
