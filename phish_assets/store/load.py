@@ -1,5 +1,6 @@
 """Brings the warehouse's tables in line with the landing area."""
 
+import os
 from collections.abc import Callable, Collection
 from datetime import date
 
@@ -9,12 +10,17 @@ from phish_assets.chain.facts import Kind
 from phish_assets.chain.merge import key_digest, needs_merge, versions
 from phish_assets.chain.token_facts import KINDS, MERGED
 from phish_assets.errors import PhishError
-from phish_assets.parts import collected, in_parts
+from phish_assets.frames import among
+from phish_assets.parts import PART_ROWS, collected, in_parts
 from phish_assets.store.connections import Connection
+from phish_assets.store.facts import look_up
 from phish_assets.store.home import Home
 from phish_assets.store.landing import Batch, landed, scan_batches
 from phish_assets.store.locks import locked
 from phish_assets.store.warehouse import IN_ANY_ORDER, query, versions_table, writing
+
+# DuckDB keeps all that it has written until it reaches its limit. Memory that is used again is quicker too.
+_MEMORY_MB = min(2000, 250 * (os.cpu_count() or 1) + 100)
 
 
 def load(home: Home, crawl_date: date, skip: Collection[str] = ()) -> int:
@@ -32,11 +38,11 @@ def load(home: Home, crawl_date: date, skip: Collection[str] = ()) -> int:
             return 0
         kept = {key: batch for key, batch in present.items() if key in loaded}
         merges = [
-            _merge(name, *([batch for key, batch in each.items() if key[1] == name] for each in (kept, added, removed)))
+            _merge(home, name, *(_holding(name, each) for each in (kept, added, removed)))
             for name in sorted({part for _, part in added | removed if part in MERGED})
         ]
         with writing(home) as connection:
-            connection.execute(IN_ANY_ORDER)
+            connection.execute(f"{IN_ANY_ORDER}; SET memory_limit = '{_MEMORY_MB}MB'")
             for write in merges:
                 write(connection)
             for batch_id, part in removed:
@@ -59,12 +65,20 @@ def load_file(connection: Connection, batch: Batch, part: str) -> None:
         connection.execute(f'INSERT INTO "{part}_facts" BY NAME FROM facts')
 
 
-def _merge(name: str, kept: list[Batch], added: list[Batch], removed: list[Batch]) -> Callable[[Connection], None]:
+def _holding(part: str, files: dict[tuple[str, str], Batch]) -> pl.LazyFrame:
+    return scan_batches([batch for (_, name), batch in files.items() if name == part], part)
+
+
+def _merge(
+    home: Home, name: str, kept: pl.LazyFrame, added: pl.LazyFrame, removed: pl.LazyFrame
+) -> Callable[[Connection], None]:
     """Merge again the groups that a change touches, without the store's lock. Return what writes the result."""
-    kind, table = KINDS[name], versions_table(name)
-    linked = _linked(kind, scan_batches(added + removed, name), scan_batches(kept, name))
-    outdated = pl.concat([linked, scan_batches(removed, name)]).select(kind.group).unique().collect()
-    copies = pl.concat([linked, scan_batches(added, name)])
+    kind, table, changed = KINDS[name], versions_table(name), pl.concat([added, removed])
+    if _is_known_by_hash(kind, kept, added) and not _count(removed):
+        added, changed = _without_known(home, name, added)
+    linked = _linked(kind, changed, kept)
+    outdated = pl.concat([linked, removed]).select(kind.group).unique().collect()
+    copies = pl.concat([linked, added])
     repeated, copies = needs_merge(kind, copies).arg_true(), copies.with_row_index()
     is_repeated, key, leader = pl.col("index").is_in(repeated.implode()), key_digest(kind), pl.col(kind.group[0]).hash()
     # Copies with one key may disagree about their group, and must still share a part.
@@ -87,6 +101,38 @@ def _merge(name: str, kept: list[Batch], added: list[Batch], removed: list[Batch
     return write
 
 
+def _count(rows: pl.LazyFrame) -> int:
+    return int(rows.select(pl.len()).collect().item())
+
+
+def _is_known_by_hash(kind: Kind, kept: pl.LazyFrame, added: pl.LazyFrame) -> bool:
+    """Return whether these are a few more rows, which only their hashes can tie to the kept ones."""
+    if not (kind.group == ["hash"] or _key_columns(kind) == ["hash"]) or not _count(kept) or _count(added) > PART_ROWS:
+        return False
+    return not _count(pl.concat([kept, added]).filter(pl.col("hash").is_null()))
+
+
+def _key_columns(kind: Kind) -> list[str]:
+    return [name for part in kind.key for name in part.meta.root_names()]
+
+
+def _without_known(home: Home, name: str, added: pl.LazyFrame) -> tuple[pl.LazyFrame, pl.LazyFrame]:
+    """Return the added rows that say something new, and those of them whose transaction the store holds already.
+
+    Usually there are none of the latter, and the kept files need not be read.
+    """
+    kind, rows = KINDS[name], added.collect()
+    sql = f"SELECT {', '.join(kind.schema)}, valid_from FROM {versions_table(name)} WHERE valid_until IS NULL"
+    schema = pl.Schema({**kind.schema, "valid_from": pl.Date()})
+    held = look_up(home, f"{sql} AND hash IN (FROM wanted)", schema, name, ["hash"], rows["hash"].unique())
+    known = rows.filter(among("hash", held["hash"]))
+    if _key_columns(kind) == ["hash"]:  # a further copy of the stored row changes it only if it is of an earlier date
+        paired = known.join(held, on=list(kind.schema), how="left", nulls_equal=True)
+        repeats = paired.filter((pl.col("valid_from") <= pl.col("crawl_date")).fill_null(False).all().over("hash"))
+        rows, known = (each.remove(among("hash", repeats["hash"])) for each in (rows, known))
+    return rows.lazy(), known.lazy()
+
+
 def _tag(name: str) -> pl.Expr:
     """Return what the store's macro `tag` makes of a column, in a quarter of its time."""
     digits = pl.col(name).str.slice(19, 7)
@@ -96,10 +142,10 @@ def _tag(name: str) -> pl.Expr:
 def _linked(kind: Kind, changed: pl.LazyFrame, kept: pl.LazyFrame) -> pl.LazyFrame:
     """Return the kept rows that a chain of shared groups and keys leads to from a changed row."""
     group = pl.struct(kind.group).hash().alias("group")
-    unlinked, groups = kept.select(group, key_digest(kind)).collect(), []
-    if not unlinked.height:
-        return kept
-    reached = changed.select(group, key_digest(kind)).collect()
+    if not _count(kept) or not _count(changed):
+        return kept.clear()
+    unlinked, reached = (rows.select(group, key_digest(kind)).collect() for rows in (kept, changed))
+    groups = []
     while reached.height:
         touches = pl.any_horizontal(pl.col(link.name).is_in(link.implode()).fill_null(False) for link in reached)
         reached, unlinked = unlinked.filter(touches), unlinked.remove(touches)

@@ -19,7 +19,7 @@ from phish_assets.store import records
 from phish_assets.store.checks import repeated_keys
 from phish_assets.store.histories import read_dataset
 from phish_assets.store.home import Home
-from phish_assets.store.landing import land, landed, withdraw
+from phish_assets.store.landing import land, landed, scan_batches, withdraw
 from phish_assets.store.load import load
 from phish_assets.store.locks import locked
 from phish_assets.store.snapshots import take_snapshot
@@ -127,6 +127,22 @@ def test_loading_batch_by_batch_equals_merging_all_at_once(copies):
         kept = pl.concat(pl.read_parquet(batch.path("transactions")) for batch in landed(home))
         whole = merge_copies(kept.with_columns(crawl_date=DAY1))
         assert_frame_equal(versions(home), whole, check_row_order=False, check_column_order=False)
+
+
+def test_further_copies_of_hashed_rows_give_what_merging_all_at_once_gives(home):
+    """Such rows are compared with the store's own, and the earlier files are read only for those that differ."""
+    pick = random.Random(0).choice
+    for number, day in enumerate([DAY2, DAY2, DAY3, DAY1, DAY3]):
+        rows = [
+            tx(1, 2, 5, n // 3, hash=f"0x{n:024x}{n:040x}", fee_wei=pick([None, 7, 7]), failed=pick([None, False]))
+            for n in (pick(range(200)) for _ in range(100))
+        ]
+        land_rows(home, day, rows, source=f"file {number}")
+        load(home, DAY3)
+    whole = merge_copies(scan_batches(landed(home), "transactions").collect())
+    assert_frame_equal(versions(home), whole, check_row_order=False, check_column_order=False)
+    tags = "SELECT bool_and(hash_tag = tag(hash) AND created_address_tag = tag(NULL::VARCHAR)), max(hash_tag) > 0"
+    assert query(home, f"{tags} FROM transaction_versions").row(0) == (True, True)
 
 
 def test_no_mix_of_copies_repeats_a_key_or_stops_a_snapshot(home):
