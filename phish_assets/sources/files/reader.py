@@ -95,7 +95,7 @@ class Pieces:
     histories: Reading | None = None
 
     def __len__(self) -> int:
-        return 1 if self.histories else len(self._intake.staging.ranges)
+        return 1 if self.histories else len(self._intake.staging.starts)
 
     def __iter__(self) -> Iterator[Facts]:
         if self.histories:

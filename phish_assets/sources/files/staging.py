@@ -16,66 +16,60 @@ _SAMPLES_PER_PIECE = 200
 _LARGEST_CUT = 1_000_000  # rows; input that had to be cut is large, and needs the memory more than the speed
 
 
-@dataclass(frozen=True)
-class _Run:
-    kind: str
-    rows: pl.DataFrame
-    order: pl.Series  # an even sample of its rows' places, with the lowest and the highest
-
-
 @dataclass
 class Staging:
-    """Past `piece_rows`, rows wait on disk, so that any amount of input takes the same memory."""
+    """Past `piece_rows`, the rows wait on disk in sorted runs, so that any amount of input takes the same memory."""
 
     piece_rows: int
-    _runs: list[_Run] = field(default_factory=list)
+    _runs: list[tuple[str, pl.DataFrame]] = field(default_factory=list)  # each with its kind
     _height: int = 0
+    _on_disk: int = 0  # how many runs are
 
     def add(self, kind: str, rows: pl.DataFrame) -> None:
+        self._runs.append((kind, rows))
         self._height += rows.height
-        order = rows.select(_ORDER).to_series()
-        if self._height > self.piece_rows and rows.height:
-            rows = parts.on_disk(rows if order.is_sorted() else rows.sort(_ORDER, maintain_order=True))
-        step = max(1, self.piece_rows // _SAMPLES_PER_PIECE)
-        self._runs.append(_Run(kind, rows, order.gather_every(step).extend(order.top_k(1)).extend(order.bottom_k(1))))
+        if self._height > self.piece_rows:
+            self._runs[self._on_disk :] = [(kind, _sorted_on_disk(rows)) for kind, rows in self._runs[self._on_disk :]]
+            self._on_disk = len(self._runs)
 
-    def runs(self) -> Iterator[pl.DataFrame]:
-        """Yield all rows, as they were added."""
-        for run in self._runs:
-            yield run.rows
+    def runs(self) -> list[pl.DataFrame]:
+        return [rows for _, rows in self._runs]
 
     @cached_property
-    def ranges(self) -> list[tuple[int, int]]:
-        """Where each piece starts, and where the next does. Ask only once all rows have been added."""
-        if self._height <= self.piece_rows:
-            return [(_NOWHERE, 2**62)]
-        samples = pl.concat(run.order for run in self._runs).sort()
-        starts = (
-            samples.gather_every(_SAMPLES_PER_PIECE * min(self.piece_rows, _LARGEST_CUT) // self.piece_rows)
-            .unique(maintain_order=True)
-            .to_list()
-        )
-        return list(pairwise([*starts, samples[-1] + 1]))
+    def starts(self) -> pl.Series:
+        """Where each piece starts. Ask only once all rows have been added."""
+        if not self._on_disk:
+            return pl.Series([_NOWHERE])
+        step = max(1, self.piece_rows // _SAMPLES_PER_PIECE)
+        samples = pl.concat(rows.gather_every(step).select(_ORDER) for rows in self.runs()).to_series().sort()
+        stride = _SAMPLES_PER_PIECE * min(self.piece_rows, _LARGEST_CUT) // self.piece_rows
+        later = samples.filter(samples > _NOWHERE).gather_every(stride).unique(maintain_order=True)[1:]
+        return pl.Series([_NOWHERE, *later])
 
     def pieces(self) -> Iterator[dict[str, pl.DataFrame]]:
         """Yield rows by kind, once. A receipt that names no block comes with every piece."""
-        ranges, runs, self._runs = self.ranges, self._runs, []
-        if len(ranges) == 1:
-            yield _by_kind([(run.kind, run.rows) for run in runs])
+        starts, runs, self._runs = self.starts, self._runs, []
+        if len(starts) == 1:
+            yield _by_kind(runs)
             return
-        for start, end in ranges:
-            within = _ORDER.is_between(start, end, closed="left")
-            found = [
-                (run.kind, run.rows.filter(within | (run.kind == "receipts") & (_ORDER < 0)))
-                for run in runs
-                if run.rows.height and _may_hold(run, start, end)
-            ]
-            yield _by_kind(found)
+        for slices in zip(*(_cut(rows, starts, kind == "receipts") for kind, rows in runs), strict=True):
+            found = [(kind, rows) for (kind, _), rows in zip(runs, slices, strict=True) if rows.height]
+            yield {kind: rows.rechunk() for kind, rows in _by_kind(found).items()}
 
 
-def _may_hold(run: _Run, start: int, end: int) -> bool:
-    highest, lowest = run.order[-2:]
-    return bool((lowest < end and highest >= start) or (run.kind == "receipts" and lowest < 0))
+def _sorted_on_disk(rows: pl.DataFrame) -> pl.DataFrame:
+    if rows.is_empty():
+        return rows
+    is_sorted = rows.select(_ORDER).to_series().is_sorted()
+    return parts.on_disk(rows if is_sorted else rows.sort(_ORDER, maintain_order=True))
+
+
+def _cut(rows: pl.DataFrame, starts: pl.Series, repeats_unplaced: bool) -> Iterator[pl.DataFrame]:
+    """Yield a slice of a sorted run for each piece, perhaps behind all of its rows that name no block."""
+    order = rows.select(_ORDER).to_series()
+    unplaced = int((order < 0).sum()) if repeats_unplaced else 0
+    cuts = [*order.search_sorted(starts).clip(unplaced), rows.height]
+    return (rows[:unplaced].vstack(rows[start:end]) for start, end in pairwise(cuts))
 
 
 def _by_kind(found: list[tuple[str, pl.DataFrame]]) -> dict[str, pl.DataFrame]:
