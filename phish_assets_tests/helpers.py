@@ -87,7 +87,7 @@ def simulate(home, **size):
 
 def metadata(outcome, asset):
     """What an asset reported in a run."""
-    return {name: entry.value for name, entry in outcome.asset_materializations_for_node(asset)[0].metadata.items()}
+    return {name: entry.value for name, entry in outcome.materializations[asset].metadata.items()}
 
 
 def all_tables(home):

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from phish_assets.cli.options import Format, FormatOption, working_home
+from phish_assets.cli.options import FailOnOption, Format, FormatOption, exit_if_failing, working_home
 from phish_assets.cli.output import print_rows
 from phish_assets.cli.reading import read_with_progress, with_reading_options
-from phish_assets.cli.score import FAILING_DECISION, Decision
 from phish_assets.errors import PhishError
 
 if TYPE_CHECKING:
@@ -26,9 +25,7 @@ def check(
     transactions: Annotated[
         list[Path] | None, typer.Option(metavar="PATH", help="The user's history, to know look-alike recipients.")
     ] = None,
-    fail_on: Annotated[
-        Decision | None, typer.Option(help="Exit with 3 if any request gets this decision or a worse one.")
-    ] = None,
+    fail_on: FailOnOption = None,
     output: FormatOption = Format.table,
 ) -> None:
     """Say what wallet requests would do, and decide on each before it is signed."""
@@ -48,5 +45,4 @@ def check(
                 print(f"   {part}: {answer[part]}\n" if answer[part] else "", end="")
     else:
         print_rows(answers if output == Format.json else answers.drop("changes"), output)
-    if fail_on and answers["decision"].is_in(["block", fail_on.value]).any():
-        raise typer.Exit(FAILING_DECISION)
+    exit_if_failing(fail_on, answers["decision"].unique())

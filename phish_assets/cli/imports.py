@@ -61,10 +61,11 @@ def import_files(
     }
     with locked(home, "import"):
         load(home, day)  # so that what landed earlier is not counted as added now
-        before = imports.held_counts(home, day, reading.labels)
+        before = imports.held_counts(home, day, stated := reading.labels)
         batch = imports.land_import(home, source, day, reading.copies, about)
+        reading.copies.clear()  # the load needs their memory
         load(home, day)
-        after = imports.held_counts(home, day, reading.labels)
+        after = imports.held_counts(home, day, stated)
     _save_refusals(home, batch, reading)
     say(f"Imported as {batch.id}, source {source}.")
     summary = []

@@ -76,9 +76,6 @@ class Outcome:
         )
         return {one.asset_key.to_user_string(): one for one in made}
 
-    def asset_materializations_for_node(self, asset: str) -> list[dg.AssetMaterialization]:
-        return [self.materializations[asset]]
-
     def get_asset_check_evaluations(self) -> list[dg.AssetCheckEvaluation]:
         """Return the last of each check."""
         checks = (check for run in self.runs for check in run.get_asset_check_evaluations())

@@ -1,8 +1,9 @@
 """Options that several commands share, and the home that they work in."""
 
+from collections.abc import Iterable
 from datetime import date
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -22,6 +23,14 @@ FormatOption = Annotated[Format, typer.Option("--format", case_sensitive=False, 
 DateOption = Annotated[
     str | None, typer.Option("--date", metavar="YYYY-MM-DD", help="The crawl date, in UTC. Default: today.")
 ]
+FailOnOption = Annotated[
+    Literal["review", "block"] | None, typer.Option(help="Exit with 3 if any decision is this or a worse one.")
+]
+
+
+def exit_if_failing(fail_on: str | None, decisions: Iterable[str]) -> None:
+    if fail_on and {"block", fail_on} & {*decisions}:
+        raise typer.Exit(3)  # 1 is an error, and 2 a wrong command line
 
 
 def chosen_date(text: str | None) -> date:

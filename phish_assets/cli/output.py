@@ -1,6 +1,8 @@
 """Results go to stdout; messages and progress go to stderr."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from phish_assets.cli.options import Format
@@ -21,6 +23,18 @@ def progress_bar() -> "Progress":
 
     description = TextColumn("{task.description}", markup=False)
     return Progress(description, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), console=Console(stderr=True))
+
+
+@contextmanager
+def progress(*stages: str) -> Iterator[list[Callable[[int, int], None]]]:
+    """Show a bar for each stage, and yield the functions that move them."""
+    with progress_bar() as bar:
+
+        def mover(stage: str) -> Callable[[int, int], None]:
+            task = bar.add_task(stage, total=None)
+            return lambda done, total: bar.update(task, completed=done, total=total)
+
+        yield [mover(stage) for stage in stages]
 
 
 def print_rows(rows: "pl.DataFrame", output: Format) -> None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from phish_assets.cli.output import progress_bar, say
+from phish_assets.cli.output import progress, say
 from phish_assets.errors import PhishError
 
 if TYPE_CHECKING:
@@ -42,8 +42,13 @@ def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**arguments: Any) -> None:
+        from phish_assets.sources.files import BadInput
+
         options = _reading_options(**{name: arguments.pop(name) for name in shared})
-        command(options=options, **arguments)
+        try:
+            command(options=options, **arguments)
+        except BadInput as error:
+            raise PhishError(f"{error}\nMend these, or pass --skip-bad to read the rest.") from error
 
     # Typer reads a command's options from these two.
     run.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
@@ -56,19 +61,9 @@ def read_with_progress(
 ) -> "Reading":
     """Return what `read_paths` does, with a progress bar, and tell the user what was refused or assumed."""
     from phish_assets.sources.files import read_paths
-    from phish_assets.sources.files.errors import BadInput
 
-    with progress_bar() as bar:
-        task = bar.add_task("Reading files", total=None)
-
-        def advance(done: int, total: int) -> None:
-            bar.update(task, completed=done, total=total)
-
-        try:
-            reading = read_paths(paths, labels=labels, accounts=accounts, on_file=advance, **options)
-        except BadInput as error:
-            advice = "Nothing was loaded. Mend these, or pass --skip-bad to load the rest."
-            raise PhishError(f"{error}\n{advice}") from error
+    with progress("Reading files") as (on_file,):
+        reading = read_paths(paths, labels=labels, accounts=accounts, on_file=on_file, **options)
     for message in reading.messages:
         say(message)
     return reading

@@ -1,7 +1,7 @@
 """`phish scan`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack
 from datetime import date
 from enum import StrEnum
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from phish_assets.cli.options import Format, FormatOption
-from phish_assets.cli.output import print_rows, progress_bar, say
+from phish_assets.cli.output import print_rows, progress, say
 from phish_assets.cli.reading import chosen_accounts, with_reading_options
 from phish_assets.errors import PhishError
 
@@ -57,7 +57,6 @@ def scan(
     from phish_assets.clock import today
     from phish_assets.investigation.scan import scan_paths
     from phish_assets.settings import configured_home
-    from phish_assets.sources.files.errors import BadInput
 
     if bool(paths) == (blocks is not None):
         raise PhishError("Name either the files to scan, or --blocks FROM:TO.")
@@ -67,19 +66,11 @@ def scan(
     if blocks is not None:
         result = _scan_blocks(home, blocks, keep_on)
     else:
-        with _progress("Reading files", "Scanning") as (on_file, on_piece):
-            try:
-                result = scan_paths(
-                    paths or [],
-                    home,
-                    accounts=chosen_accounts(accounts, options["skip_bad"]),
-                    keep_on=keep_on,
-                    on_file=on_file,
-                    on_piece=on_piece,
-                    **options,
-                )
-            except BadInput as error:
-                raise PhishError(f"{error}\nMend these, or pass --skip-bad to scan the rest.") from error
+        with progress("Reading files", "Scanning") as (on_file, on_piece):
+            whose = chosen_accounts(accounts, options["skip_bad"])
+            result = scan_paths(
+                paths or [], home, accounts=whose, keep_on=keep_on, on_file=on_file, on_piece=on_piece, **options
+            )
     for message in (*result.messages, _summary(result)):
         say(message)
     _print(result, show, output)
@@ -91,18 +82,6 @@ def scan(
             len(result.unread) > 1
         )
         raise PhishError(f"The scan is incomplete. {result.unread[0]}{more}")
-
-
-@contextmanager
-def _progress(*stages: str) -> Iterator[list[Callable[[int, int], None]]]:
-    """Show a bar for each stage, and yield the functions that move them."""
-    with progress_bar() as bar:
-
-        def mover(stage: str) -> Callable[[int, int], None]:
-            task = bar.add_task(stage, total=None)
-            return lambda done, total: bar.update(task, completed=done, total=total)
-
-        yield [mover(stage) for stage in stages]
 
 
 def _scan_blocks(home: "Home", text: str, keep_on: date | None) -> "Scan":
@@ -118,7 +97,7 @@ def _scan_blocks(home: "Home", text: str, keep_on: date | None) -> "Scan":
         crawl = stack.enter_context(connect(home, today(), LiveSettings()))
         numbers, dask = block_range(crawl, text), Settings().dask_address
         each = stack.enter_context(cluster(dask)).map if dask and len(numbers) > home.chain.blocks_in(PIECE) else map
-        (on_piece,) = stack.enter_context(_progress(f"Scanning blocks {numbers[0]} to {numbers[-1]}"))
+        (on_piece,) = stack.enter_context(progress(f"Scanning blocks {numbers[0]} to {numbers[-1]}"))
         on_piece(0, len(numbers))
         return scan_blocks(crawl, numbers, keep_on=keep_on, each=each, on_piece=on_piece)
 

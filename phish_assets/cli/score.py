@@ -1,12 +1,11 @@
 """`phish score`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from phish_assets.cli.options import Format, FormatOption, working_home
+from phish_assets.cli.options import FailOnOption, Format, FormatOption, exit_if_failing, working_home
 from phish_assets.cli.output import print_rows, say
 from phish_assets.cli.reading import read_with_progress, with_reading_options
 from phish_assets.errors import PhishError
@@ -15,12 +14,6 @@ if TYPE_CHECKING:
     from phish_assets.sources.files import Options
 
 app = typer.Typer()
-FAILING_DECISION = 3  # the exit code; 1 is an error, and 2 a wrong command line
-
-
-class Decision(StrEnum):
-    review = "review"
-    block = "block"
 
 
 @app.command()
@@ -35,22 +28,18 @@ def score(
     model: Annotated[
         str, typer.Option(metavar="NAME", help="champion, bundled, a nightly model's name, or a version.")
     ] = "champion",
-    fail_on: Annotated[
-        Decision | None, typer.Option(help="Exit with 3 if any account gets this decision or a worse one.")
-    ] = None,
+    fail_on: FailOnOption = None,
     output: FormatOption = Format.table,
 ) -> None:
     """Score accounts, each with a verdict, a decision and the reasons. Worst decision first."""
     from dataclasses import replace
-
-    import polars as pl
 
     from phish_assets.clock import today
     from phish_assets.crawl import top_up
     from phish_assets.engine.answers import assess_facts, assess_store
     from phish_assets.engine.choosing import chosen_model
     from phish_assets.investigation.decision_record import record_decisions
-    from phish_assets.investigation.decisions import DECISIONS, decide
+    from phish_assets.investigation.decisions import decide, worst_first
     from phish_assets.settings import configured_home
     from phish_assets.sources.live.settings import LiveSettings
 
@@ -67,16 +56,12 @@ def score(
         raise PhishError("There is no account to score. Give --transactions, or add some with `phish import`.")
     for kind, why in assessment.judgement.failures.items():
         say(f"The detector {kind} failed, so its findings are missing. {why}")
-    severity = pl.col("decision").replace_strict(DECISIONS, range(len(DECISIONS)))
     decided = decide(assessment, home)
     record_decisions(home, decided, "score")
-    scores = decided.scores.drop("exposure") if output == Format.table else decided.scores
-    print_rows(
-        scores.sort(severity, pl.col("verdict") != "phishing", -pl.col("score"), "address", nulls_last=True), output
-    )
+    scores = worst_first(decided.scores)
+    print_rows(scores.drop("exposure") if output == Format.table else scores, output)
     # An address that was skipped has not been checked, which calls for a review.
-    if fail_on and (scores.filter(severity <= DECISIONS.index(fail_on)).height or (skipped and fail_on == "review")):
-        raise typer.Exit(FAILING_DECISION)
+    exit_if_failing(fail_on, [*scores["decision"].unique(), *["review"] * skipped])
 
 
 def _wanted(typed: list[str], listing: Path | None, skip_bad: bool) -> tuple[list[str] | None, bool]:

@@ -17,7 +17,7 @@ from phish_assets.crawl.watchlist import set_watched, watchlist
 from phish_assets.desk.context import Context, LocalUrl, RequestContext, download, page_of, redirect
 from phish_assets.desk.pasted import MOST_ADDRESSES, BadLine, read_pasted
 from phish_assets.errors import PhishError
-from phish_assets.investigation.decisions import DECISIONS
+from phish_assets.investigation.decisions import worst_first
 from phish_assets.pages.explanation import decisions_of
 from phish_assets.pages.findings import shown_steps
 from phish_assets.pages.health import conditions
@@ -55,9 +55,8 @@ def screen(context: Context, addresses: Annotated[str, Form()] = "") -> Response
         decided = decisions_of(desk.home_with_long_timeout, wanted, "desk", unchecked)
     except PhishError as error:
         return _screen_page(context, 503 if isinstance(error, StoreBusy) else 400, text=addresses, problem=str(error))
-    worst_first = decided.sort(pl.col("decision").cast(pl.Enum(DECISIONS)), -pl.col("score"), nulls_last=True)
     size = len(addresses) + int(decided.estimated_size())
-    return redirect(f"/screen/{desk.screenings.add(Screening(addresses, unread, worst_first, now()), size)}")
+    return redirect(f"/screen/{desk.screenings.add(Screening(addresses, unread, worst_first(decided), now()), size)}")
 
 
 @router.get("/screen/{id}")

@@ -69,6 +69,12 @@ def with_decisions(assessment: Assessment, home: Home, day: date | None = None) 
     return _decided(assessment, Network(assessment, home, day))
 
 
+def worst_first(scores: pl.DataFrame) -> pl.DataFrame:
+    """Return decided accounts by their decision, then the flagged ones first, and then by score."""
+    severity = col("decision").cast(pl.Enum(DECISIONS))
+    return scores.sort(severity, col("verdict") != "phishing", -col("score"), "address", nulls_last=True)
+
+
 def standing_decisions(standings: Standings, findings: pl.DataFrame) -> pl.DataFrame:
     """Return the `decision` and `decision_reason` of each `address` that lists, labels and findings alone decide."""
     kinds = findings.sort(-col("score"), "kind").group_by("address").agg(kinds="kind")

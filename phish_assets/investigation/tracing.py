@@ -91,10 +91,6 @@ class Trace:
     hashes: Sequence[str] = ()  # the transactions at which it starts, unless that is the whole of a history
     backward: bool = False
 
-    @property
-    def hash(self) -> str | None:
-        return self.hashes[0] if self.hashes else None
-
     @cached_property
     def totals(self) -> pl.DataFrame:
         """Each asset with its traced `amount`, and how much of that is `unaccounted` for."""

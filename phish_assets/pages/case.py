@@ -1,11 +1,10 @@
 """The case file: one page on one incident, which needs nothing else and is fit to print."""
 
-from collections.abc import Sequence
 from importlib.metadata import version
 
 from phish_assets.detectors.registry import detectors, version_of
 from phish_assets.investigation.case import build_case
-from phish_assets.investigation.provenance import Source, given_files, landed_files
+from phish_assets.investigation.provenance import given_files, landed_files
 from phish_assets.investigation.tracing import HOPS, Fetch, is_hash, parse_subject
 from phish_assets.pages.flows import trace_diagram
 from phish_assets.pages.links import Links
@@ -17,21 +16,11 @@ MOST_ROWS = 20  # a longer table goes to the end, so that what to do stays on th
 
 
 def case_page(
-    home: Home,
-    subject: str,
-    reading: Reading | None = None,
-    *,
-    files: Sequence[Source] | None = None,
-    hops: int = HOPS,
-    fetch: Fetch | None = None,
+    home: Home, subject: str, reading: Reading | None = None, *, hops: int = HOPS, fetch: Fetch | None = None
 ) -> str:
-    """Return the page on a hash or an address, from a reading of files or else from the store.
-
-    `files` has the checksums of the files that were read, for when those are no longer on disk.
-    """
+    """Return the page on a hash or an address, from a reading of files or else from the store."""
     case = build_case(home, parse_subject(subject), reading.facts if reading else None, hops, fetch)
-    if files is None:
-        files = given_files(file.name for file in reading.files if not file.problem) if reading else []
+    files = given_files(file.name for file in reading.files if not file.problem) if reading else []
     found = case.trace
     has_one_start = found and found.hops.filter(hop=1)["from_address"].n_unique() == 1
     return render(

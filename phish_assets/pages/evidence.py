@@ -13,7 +13,7 @@ from phish_assets.detectors.payment_scam import THEMES_BY_NAME, with_peak
 from phish_assets.detectors.standings import Standings
 from phish_assets.features.payments import inward, outward, payments, value
 from phish_assets.frames import among
-from phish_assets.investigation.tracing import MIXER
+from phish_assets.investigation.exposure import MIXER
 from phish_assets.pages.findings import is_by_themes, shown_findings, stored_tokens
 from phish_assets.pages.links import Links
 from phish_assets.store.dataset import Dataset

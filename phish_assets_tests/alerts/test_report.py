@@ -76,7 +76,7 @@ def test_the_analysts_day(home, tmp_path, browser, monkeypatch):
     assert {"alert_spike", "score_drift", "input_drift", "delivered"} <= checks
     tracker = Tracker(home)
     newest, older = (run.info.run_id for run in tracker.find("report"))
-    (made,) = night.asset_materializations_for_node("nightly_report")
+    made = night.materializations["nightly_report"]
     assert f"{newest}/artifacts/nightly-{DAY2}.html" in made.metadata["report"].url
     kept = [[file.path for file in tracker.client.list_artifacts(run)] for run in (newest, older)]
     assert kept == [[f"nightly-{DAY2}.html"], []]

@@ -6,11 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from phish_assets.errors import PhishError
-from phish_assets.sources.files.containers.inputs import plain_file
 from phish_assets.sources.files.containers.opening import open_table
-from phish_assets.sources.files.errors import Unreadable
 from phish_assets.sources.files.formats.layouts import Layout
-from phish_assets.sources.files.report import REFUSED, FileReport, problems
+from phish_assets.sources.files.report import refusals_in
 from phish_assets.sources.files.rows.cells import PADDING, parse_cells
 from phish_assets.sources.files.rows.fields import ADDRESS
 
@@ -40,17 +38,14 @@ def read_addresses(path: Path | str, on_bad: OnBad = None) -> list[str]:
 
     Bad lines raise, or are left out if `on_bad` takes their message.
     """
-    try:
-        table = open_table(plain_file(Path(path)))
-    except Unreadable as error:
-        raise PhishError(f"{path} {error}") from error
+    table = open_table(Path(path))
     if "address" not in table.layout.positions:
         instead = f", but {table.layout.format.holds}" if table.cells.height else ""
         raise PhishError(f"{path} holds no list of addresses{instead}.")
     layout = Layout(table.layout.format, table.layout.header, {"address": table.layout.positions["address"]})
-    rows = parse_cells(table.cells.with_columns(file=pl.lit(0, pl.UInt32)), layout, {}).rows
-    if (refused := rows.drop_nulls("cause").select(*REFUSED)).height:
-        (on_bad or _refuse)("\n".join(problems([FileReport(str(path), counted_in=table.counted_in)], refused)))
+    rows = parse_cells(table.cells, layout, {}).rows
+    if refusals := refusals_in(str(path), table.counted_in, rows):
+        (on_bad or _refuse)(refusals)
     addresses = rows.filter(pl.col("cause").is_null())["address"].drop_nulls()
     if addresses.is_empty():
         raise PhishError(f"{path} holds no addresses.")

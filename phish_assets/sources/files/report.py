@@ -80,6 +80,11 @@ def problems(files: list[FileReport], refused: pl.DataFrame, limit: int | None =
     return _and_more(whole[:limit], len(whole)) + _and_more(rows, refused.height)
 
 
+def refusals_in(name: str, counted_in: str, rows: pl.DataFrame) -> str:
+    """Return a line for each of one file's rows that has a `cause`."""
+    return "\n".join(problems([FileReport(name, counted_in=counted_in)], rows.drop_nulls("cause").select(*REFUSED)))
+
+
 def raise_for_problems(files: list[FileReport], refused: pl.DataFrame, skip_bad: bool) -> None:
     if not any(file.is_read for file in files):
         raise PhishError("\n".join(problems(files, refused)) or "There is no file to read.")

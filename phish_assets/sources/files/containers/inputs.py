@@ -64,7 +64,8 @@ def text_blocks(file: IO[bytes] | gzip.GzipFile) -> Iterator[list[bytes | memory
             yield [rest, memoryview(block)[:end]]
             rest = b""
         rest, block = rest + block[end:], ahead
-        check_size(len(rest) + len(block))
+        check_size(len(rest))
+    check_size(len(rest) + len(block))
     # A short rest stays with its block: alone, it might not show its unit or the order of its dates.
     yield [part for part in (rest, block, ahead) if part]
 

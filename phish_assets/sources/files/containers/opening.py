@@ -10,10 +10,11 @@ from pathlib import Path
 import polars as pl
 
 from phish_assets import parts
+from phish_assets.errors import PhishError
 from phish_assets.sources.files.containers import documents
 from phish_assets.sources.files.containers.delimited import delimited_tables
 from phish_assets.sources.files.containers.documents import json_tables, yaml_tables
-from phish_assets.sources.files.containers.inputs import Input, text_blocks, whole
+from phish_assets.sources.files.containers.inputs import Input, plain_file, text_blocks, whole
 from phish_assets.sources.files.containers.table import Table, field_columns, frame_table, of_known_events, typed_table
 from phish_assets.sources.files.errors import Unreadable, Unwanted
 from phish_assets.sources.files.formats.layouts import recognise
@@ -29,10 +30,14 @@ _NOT_READ = {
 }
 
 
-def open_table(file: Input) -> Table:
-    """Return a whole file at once, as suits a list."""
-    first, *rest = open_tables(file)
-    return replace(first, cells=pl.concat(table.cells for table in (first, *rest) if table.layout == first.layout))
+def open_table(path: Path) -> Table:
+    """Return a whole file at once, as suits a list. Its cells have the `file` number 0."""
+    try:
+        first, *rest = open_tables(plain_file(path))
+    except Unreadable as error:
+        raise PhishError(f"{path} {error}") from error
+    cells = pl.concat(table.cells for table in (first, *rest) if table.layout == first.layout)
+    return replace(first, cells=cells.with_columns(file=pl.lit(0, pl.UInt32)))
 
 
 def open_tables(file: Input) -> Iterator[Table]:

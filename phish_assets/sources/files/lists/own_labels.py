@@ -5,11 +5,9 @@ from pathlib import Path
 import polars as pl
 
 from phish_assets.errors import PhishError
-from phish_assets.sources.files.containers.inputs import plain_file
 from phish_assets.sources.files.containers.opening import open_table
-from phish_assets.sources.files.errors import Unreadable
 from phish_assets.sources.files.lists.statements import statement_rows
-from phish_assets.sources.files.report import REFUSED, FileReport, problems
+from phish_assets.sources.files.report import refusals_in
 from phish_assets.sources.files.rows.cells import parse_cells
 
 
@@ -18,19 +16,15 @@ def read_statements(path: Path, label: str | None) -> pl.DataFrame:
 
     Unlike an import, this guesses no label from the file's name, and settles no contradiction.
     """
-    try:
-        table = open_table(plain_file(path))
-    except Unreadable as error:
-        raise PhishError(f"{path} {error}") from error
+    table = open_table(path)
     if table.layout.format.holds != "labels":
         raise PhishError(f"{path} holds no list of addresses.")
     if not label and "label" not in table.layout.positions:
         raise PhishError(f"{path} has no label column. Say what its accounts are: phishing or normal.")
-    rows = statement_rows(parse_cells(table.cells.with_columns(file=pl.lit(0, pl.UInt32)), table.layout, {}), [label])
+    rows = statement_rows(parse_cells(table.cells, table.layout, {}), [label])
     neither = pl.when(pl.col("label").is_null()).then(pl.lit("it says neither phishing nor normal."))
-    refused = rows.with_columns(cause=pl.coalesce("cause", neither)).drop_nulls("cause").select(*REFUSED)
-    if refused.height:
-        raise PhishError("\n".join(problems([FileReport(str(path), counted_in=table.counted_in)], refused)))
+    if refusals := refusals_in(str(path), table.counted_in, rows.with_columns(cause=pl.coalesce("cause", neither))):
+        raise PhishError(refusals)
     if rows.is_empty():
         raise PhishError(f"{path} holds no address to label.")
     stated = rows.select("address", "label", "note", "kind")

@@ -52,7 +52,7 @@ def facts_of(rows: Mapping[str, pl.DataFrame], chain: Chain) -> Facts:
         made.append(found["creations"])
     if made:
         found["creations"] = pl.concat(conform(each, CREATIONS) for each in made)
-    return Facts({kind: _conformed(facts, schema_of(kind)) for kind, facts in found.items() if facts.height})
+    return Facts({kind: conform(facts, schema_of(kind)) for kind, facts in found.items() if facts.height})
 
 
 def _once_in_each_history(rows: pl.DataFrame) -> pl.DataFrame:
@@ -75,11 +75,6 @@ def _with_most_call_data(calls: pl.DataFrame) -> pl.DataFrame:
     size = pl.col("input_bytes")
     sizes = calls.select(size, same=pl.struct(pl.exclude("file", "input_bytes")).hash())
     return calls.filter(sizes.select(size == size.max().over("same")).to_series())
-
-
-def _conformed(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
-    """Return what `conform` does. Merely picking columns is ten times faster, which one small account feels."""
-    return rows[schema.names()] if schema.items() <= rows.schema.items() else conform(rows, schema)
 
 
 def schema_of(kind: str) -> pl.Schema:
