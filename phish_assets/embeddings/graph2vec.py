@@ -17,8 +17,8 @@ from phish_assets.store.derived_files import (
 )
 
 ROUNDS, MIN_COUNT, SAMPLE, EPOCHS = 2, 5, 1e-4, 10
-START_SCALE = 32  # large enough that training refines the start, and does not drown it
-SHORT_EPOCHS = 5  # enough when no word is dropped at random
+START_LENGTH = 4  # large enough that training refines the start, and does not drown it
+SHORT_EPOCHS = 2  # more only blur the start
 
 
 @cached_on_disk
@@ -81,11 +81,7 @@ def embed(graphs: GraphSet, dimensions: int, literal: bool) -> Vectors:
     model.dv.index_to_key = list(range(len(graphs)))
     model.build_vocab_from_freq(dict(words.group_by("word", maintain_order=True).len().iter_rows()))
     if not literal:
-        # A graph starts as the mean of its words' random vectors, so that equal graphs start, and end, together.
-        index = words["word"].replace_strict(model.wv.key_to_index).to_numpy()
-        bags = csr_array((np.ones(words.height), (words["graph"].to_numpy(), index)), (len(graphs), len(model.wv)))
-        lengths = np.sqrt(bags.power(2).sum(axis=1).clip(1))[:, None]
-        model.dv.vectors[:] = START_SCALE * (bags @ model.wv.vectors) / lengths
+        model.dv.vectors[:] = _principal_components(words, len(graphs), dimensions)
     lines = dict(words.group_by("graph").agg(pl.col("word").str.join(" ")).iter_rows())
     with tempfile.TemporaryDirectory() as folder:
         corpus = Path(folder, "documents.txt")
@@ -94,3 +90,18 @@ def embed(graphs: GraphSet, dimensions: int, literal: bool) -> Vectors:
         epochs = EPOCHS if literal else SHORT_EPOCHS
         model.train(corpus_file=str(corpus), total_examples=len(graphs), total_words=words.height, epochs=epochs)
     return np.asarray(model.dv.vectors)
+
+
+def _principal_components(words: pl.DataFrame, graphs: int, dimensions: int) -> Vectors:
+    """Return each graph's word counts in their leading singular directions, as latent semantic analysis does.
+
+    PV-DBOW approximates such a factorisation, but from a random start it cannot place a graph of a few words.
+    """
+    from sklearn.utils.extmath import randomized_svd
+
+    cells = words["graph"].to_numpy(), words["word"].rank("dense").to_numpy() - 1
+    counts = csr_array((np.ones(words.height), cells), (graphs, words["word"].n_unique()))
+    left, sizes, _ = randomized_svd(
+        counts / np.sqrt(counts.power(2).sum(axis=1).clip(1))[:, None], dimensions, random_state=0
+    )
+    return np.pad(START_LENGTH * left * sizes, ((0, 0), (0, dimensions - len(sizes)))).astype(np.float32)

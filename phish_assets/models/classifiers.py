@@ -49,7 +49,7 @@ PAPER_CLASSIFIERS: dict[str, Callable[[int], Any]] = {
 
 _CLASSIFIERS = PAPER_CLASSIFIERS | {
     "one_class_svm": lambda seed: PhishingBoundary(),
-    "mlp": lambda seed: make_pipeline(StandardScaler(), ShortMLP((64,), alpha=1, max_iter=40, random_state=seed)),
+    "unscaled_svm": lambda seed: SVC(),  # scaling would raise an embedding's faintest directions to its strongest
 }
 
 _TRUSTED_TYPES = ["numpy.dtype", "sklearn.tree._tree.Tree"]

@@ -25,7 +25,7 @@ OURS = {"all_features": AllFeaturesClassifier} | {
     n: r.new for n, r in RECIPES.items() if n not in ("atgraph", "t2a2vec")
 }
 SHORTCUTS = {"graph2vec": ["short documents"]} | {layer: ["thinned graphs"] for layer in AGGREGATORS}
-CLASSIFIERS = {"sf": "random_forest", "graph2vec": "mlp"}
+CLASSIFIERS = {"sf": "random_forest", "graph2vec": "unscaled_svm"}
 METHODS = [*CLASSIFIERS, *AGGREGATORS, *OURS]
 METRICS = ["accuracy", "precision", "recall", "f1", "auroc"]
 

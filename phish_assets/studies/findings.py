@@ -23,7 +23,7 @@ _SHORTCUTS = {
     "thinned graphs": "a graph keeps at most 8 transactions, evenly spread over its history.",
     "no leaves": "an account whose history is not held and that has one neighbour is left out of the network.",
     "fewer walks": "walks start only from accounts whose history is held, twice as often.",
-    "short documents": "labels follow direction, stand once per doubling of their count, and train for 5 epochs.",
+    "short documents": "labels follow direction, stand once per doubling of their count, and give the start by SVD.",
 }
 
 

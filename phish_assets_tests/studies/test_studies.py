@@ -137,4 +137,4 @@ def test_a_seed_draws_other_splits_and_the_report_names_its_shortcuts(runner):
     assert "No shortcut was taken" in found[0].sections[0].note
     main = atgraph.study(runner, ["sf", "graph2vec"], False, False).sections[0]
     assert dict(main.table["method", "shortcuts"].rows()) == {"sf": "none", "graph2vec": "short documents"}
-    assert "5 epochs" in main.note
+    assert "SVD" in main.note
