@@ -45,6 +45,8 @@ INSTALLS = {
     "pecanpy": [["pecanpy==2.0.9", "numpy<2"]],
     "karateclub": [KARATECLUB_NEEDS.split(), ["--no-deps", "karateclub==1.2.3"]],
 }
+# The best of a search on xblock, and a faster runner-up: with leaves or not, then the arguments of run_grape.py.
+GRAPE_SETTINGS = [(True, 3, 0.025, 1), (False, 10, 0.03, 0), (False, 5, 0.05, 0)]
 MOST_PRECOMPUTED = 5e8  # entries of PecanPy's table per pair of edges, at 8 bytes each
 
 
@@ -62,7 +64,7 @@ def timed(action: Callable[[], Any]) -> tuple[Any, float]:
 def report(work: str, peer: str, seconds: Sequence[float], f1: Sequence[float] = ()) -> None:
     """`seconds` and `f1` are ours, then ours without shortcuts if the method takes any, then the peer's."""
     ours, literal, theirs = seconds[0], seconds[-2], seconds[-1]
-    times = f"{ours:.2f} | {literal:.2f} | {theirs:.1f} | {theirs / ours:.1f}x | {theirs / literal:.1f}x"
+    times = f"{ours:.2f} | {literal:.2f} | {theirs:.2f} | {theirs / ours:.1f}x | {theirs / literal:.1f}x"
     quality = f"{f1[0]:.4f} | {f1[-2]:.4f} | {f1[-1]:.4f}" if f1 else "same graphs | | "
     print(f"| {work} | {peer} | {times} | {quality} |", flush=True)
 
@@ -101,14 +103,15 @@ def walks(data: Dataset, peers: Path, folder: Path) -> None:
 
 
 def grape(data: Dataset, peers: Path, folder: Path) -> None:
-    """GRAPE is fastest with a narrow window, so it gets one."""
+    """GRAPE runs on the whole network, and again on ours without leaves, which is most of our lead."""
     graph = multidigraph(data)
-    _write_edges(Neighbours.of(graph, leaves=True), folder)
     settings = [WalkSettings(literal=literal) for literal in (False, True)]
     ours = [timed(lambda s=s: embed(Neighbours.of(graph, s.literal), "unbiased", s)) for s in settings]
-    for window in (1, 2):
-        vectors, seconds = zip(*ours, run_peer(peers, "grape", len(data), folder, window, 1, 1), strict=True)
-        report("DeepWalk", f"GRAPE, window {window}", seconds, f1_of(data, "random_forest", *vectors))
+    for leaves, *arguments in GRAPE_SETTINGS:
+        _write_edges(Neighbours.of(graph, leaves), folder)
+        vectors, seconds = zip(*ours, run_peer(peers, "grape", len(data), folder, *arguments), strict=True)
+        peer = f"GRAPE, {arguments[0]} walks, {'whole network' if leaves else 'no leaves'}"
+        report("DeepWalk", peer, seconds, f1_of(data, "random_forest", *vectors))
 
 
 def _write_edges(whole: Neighbours, folder: Path) -> None:

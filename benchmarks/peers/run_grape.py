@@ -1,4 +1,7 @@
-"""Embeds an edge list with GRAPE's ensmallen, in its own environment: FOLDER WINDOW P Q."""
+"""Embeds an edge list with GRAPE's ensmallen, in its own environment: FOLDER WALKS RATE BY_DEGREE.
+
+WALKS start from each node. BY_DEGREE is 1 to draw negatives by their degree, and 0 to draw them uniformly.
+"""
 
 import sys
 import time
@@ -7,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from ensmallen import Graph, models
 
-folder, window, p, q = Path(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3]), float(sys.argv[4])
+folder, walks, rate = Path(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3])
 graph = Graph.from_csv(
     edge_path=str(folder / "edges.tsv"),
     edge_list_header=False,
@@ -19,13 +22,13 @@ graph = Graph.from_csv(
 graph.enable()  # trades memory for speed
 model = models.SkipGram(
     embedding_size=64,
-    iterations=20,
-    walk_length=5,
-    window_size=window,
+    iterations=walks,
+    walk_length=20,
+    window_size=4,
     number_of_negative_samples=5,
     epochs=1,
-    return_weight=1 / p,
-    explore_weight=1 / q,
+    learning_rate=rate,
+    use_scale_free_distribution=bool(int(sys.argv[4])),
     random_state=0,
     verbose=False,
 )
