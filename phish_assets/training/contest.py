@@ -11,6 +11,7 @@ from phish_assets.features.flows import Floats
 from phish_assets.models.package import Model
 from phish_assets.models.populations import judged_populations
 from phish_assets.store.dataset import Dataset
+from phish_assets.store.derived_files import cached_on_disk
 from phish_assets.training.audits import WARNINGS
 from phish_assets.training.metrics import auprc_gain, threshold_for
 from phish_assets.training.splits import class_counts, held_out
@@ -29,7 +30,12 @@ class Entrant:
 
     @classmethod
     def of(cls, model: Model, dataset: Dataset) -> "Entrant":
-        return cls(model.name, model.version, model.threshold, model.estimator.predict(dataset, held_out(dataset).test))
+        return cls(model.name, model.version, model.threshold, _held_out_scores(dataset, model)["score"].to_numpy())
+
+
+@cached_on_disk
+def _held_out_scores(dataset: Dataset, model: Model) -> pl.DataFrame:
+    return pl.DataFrame({"score": model.estimator.predict(dataset, held_out(dataset).test)})
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Turns a recipe into a model."""
 
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -43,25 +43,25 @@ def train_model(name: str, dataset: Dataset, budget: float = BUDGET) -> Model:
 def fit_recipe(recipe: Estimator, dataset: Dataset, budget: float | None) -> tuple[Estimator, float, Profile]:
     """Return the fitted estimator, its threshold, and what is usual for the normal accounts that it saw."""
     rows, threshold = held_out(dataset).train, 0.5
-    if budget:
-        in_threads(partial(fitted, recipe, dataset), [rows, *_fold_training_rows(dataset, rows)])  # fits are kept
-        scores = out_of_fold_scores(recipe, dataset, rows)
-        populations = judged_populations(dataset, rows, counts=can_be_flagged).values()
-        threshold = threshold_for(budget, (scores[members] for members in populations))
-    return fitted(recipe, dataset, rows), threshold, normal_profile(dataset, rows)
+    with ThreadPoolExecutor(1) as beside_the_folds:
+        whole = beside_the_folds.submit(fitted, recipe, dataset, rows)
+        if budget:
+            scores = out_of_fold_scores(recipe, dataset, rows)
+            populations = judged_populations(dataset, rows, counts=can_be_flagged).values()
+            threshold = threshold_for(budget, (scores[members] for members in populations))
+        return whole.result(), threshold, normal_profile(dataset, rows)
 
 
 def out_of_fold_scores(recipe: Estimator, dataset: Dataset, rows: Indices) -> Floats:
-    """For each of `rows`, the score of a model that did not train on it. NaN for other accounts."""
+    """Return, for each of `rows`, the score of a model that did not train on it, and NaN for other accounts."""
     scores, folds = np.full(len(dataset), np.nan), fold_numbers(dataset)[rows]
-    for fold, training in enumerate(_fold_training_rows(dataset, rows)):
+
+    def score_fold(fold: int) -> None:
         left_out = rows[folds == fold]
-        scores[left_out] = fitted(recipe, dataset, training).predict(dataset, left_out)
+        scores[left_out] = fitted(recipe, dataset, rows[folds != fold]).predict(dataset, left_out)
+
+    in_threads(score_fold, range(FOLDS))
     return scores
-
-
-def _fold_training_rows(dataset: Dataset, rows: Indices) -> list[Indices]:
-    return [rows[fold_numbers(dataset)[rows] != fold] for fold in range(FOLDS)]
 
 
 def normal_profile(dataset: Dataset, rows: Indices) -> Profile:

@@ -108,8 +108,9 @@ def test_a_payments_push_is_what_the_network_loses_without_it(data):
 
 def test_t2a2vec_places_an_unseen_account_by_its_neighbours(data):
     split = held_out(data)
-    estimator = fitted(RECIPES["t2a2vec"].new(use_features=False), data, split.train)
-    renamed = Dataset(data.accounts.with_columns(pl.col("address") + " again"), data.histories)
-    assert classification_metrics(data.is_phishing[split.test], estimator.predict(renamed, split.test))["auroc"] > 0.7
+    address = pl.when(pl.int_range(pl.len()).is_in(split.test)).then(pl.col("address") + " gone").otherwise("address")
+    without = Dataset(data.accounts.with_columns(address), data.histories.remove(pl.col("owner").is_in(split.test)))
+    estimator = fitted(RECIPES["t2a2vec"].new(use_features=False), without, split.train)
+    assert classification_metrics(data.is_phishing[split.test], estimator.predict(data, split.test))["auroc"] > 0.7
     strangers = estimator.predict(dataset([1, 3], [tx(2, 1, 1, 0), tx(4, 3, 9, 0)]), np.arange(2))
     assert strangers[0] == strangers[1]

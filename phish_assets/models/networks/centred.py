@@ -1,4 +1,4 @@
-"""The centred network on DGL, for training."""
+"""The centred network on torch and DGL, for training."""
 
 import dgl
 import numpy as np
@@ -11,26 +11,38 @@ from phish_assets.models.networks.training import GraphNetwork
 
 
 class GraphMessages:
+    """A payment has one edge of each type, so a message is a gather or a scatter, at a third of DGL's cost."""
+
     def __init__(self, graphs: GraphSet) -> None:
         self.accounts, self.payments = map(torch.from_numpy, (graphs.node_features, graphs.transaction_features))
         self.centres = torch.from_numpy(graphs.node_offsets[:-1])
         self._counts = torch.from_numpy(np.diff(graphs.transaction_offsets))
-        ends, payment = torch.from_numpy(graphs.paths.T.copy()), torch.arange(len(graphs.paths))
-        edges = {("account", name, "payment"): (ends[end], payment) for name, end in TO_PAYMENTS.items()}
-        edges |= {("payment", name, "account"): (payment, ends[end]) for name, end in TO_ACCOUNTS.items()}
-        graph = dgl.heterograph(edges, {"account": graphs.nodes, "payment": len(payment)})
-        self._relations = {name: graph[name] for name in graph.etypes}
-        self._degrees = {name: graph.in_degrees(etype=name).clamp(min=1)[:, None].float() for name in TO_ACCOUNTS}
+        self._ends = torch.from_numpy(graphs.paths.T.astype(np.int64, order="C"))
+        self._into_accounts = {name: _Mean(self._ends[end], graphs.nodes) for name, end in TO_ACCOUNTS.items()}
+        self._into_graphs = _Mean(torch.repeat_interleave(self._counts), len(graphs))
 
     def relu(self, states: Tensor) -> Tensor:
         return states.relu_()
 
     def mean_over(self, relation: str, states: Tensor) -> Tensor:
-        total: Tensor = dgl.ops.copy_u_sum(self._relations[relation], states)
-        return total / self._degrees[relation] if relation in self._degrees else total
+        if relation in TO_PAYMENTS:
+            return states.index_select(0, self._ends[TO_PAYMENTS[relation]])
+        return self._into_accounts[relation](states)
 
     def pooled(self, payments: Tensor) -> list[Tensor]:
-        return [dgl.ops.segment_reduce(self._counts, payments, pool) for pool in ("mean", "max")]
+        return [self._into_graphs(payments), dgl.ops.segment_reduce(self._counts, payments, "max")]
+
+
+class _Mean:
+    """Averages rows by their group. An empty group gets zeros."""
+
+    def __init__(self, group_of_row: Tensor, groups: int) -> None:
+        self._group_of_row = group_of_row
+        self._share = 1 / torch.bincount(group_of_row, minlength=groups).clamp(min=1)[:, None]
+
+    def __call__(self, states: Tensor) -> Tensor:
+        totals = states.new_zeros(len(self._share), states.shape[1])
+        return totals.index_add_(0, self._group_of_row, states) * self._share
 
 
 class CentredNetwork(GraphNetwork):
