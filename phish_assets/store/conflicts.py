@@ -101,12 +101,12 @@ def _in_another_block(home: Home, source: str, kind: str, rows: pl.DataFrame) ->
     if (moved := in_two_blocks(both)).is_empty():
         return _CONFLICTS.to_frame()
     earlier = both.join(moved, on="hash").filter(is_another_block("_last")).unique("hash")
-    blocks = pl.format(
-        "block {} of {} and block {} of {}",
-        *(f"block_{part}{side}" for side in ("", "_last") for part in ("number", "time")),
+    first, last = (
+        pl.format("block {} of {}", f"block_number{side}", pl.col(f"block_time{side}").dt.to_string("%F %T"))
+        for side in ("", "_last")
     )
-    problem = pl.format("stands in {}, in {} or the store. A reorg has dropped one of them.", blocks, pl.lit(source))
-    return earlier.select("hash", problem=problem.str.replace_all(".000000", "", literal=True)).sort("hash")
+    stands = "stands in {} and {}, in {} or the store. A reorg has dropped one of them."
+    return earlier.select("hash", problem=pl.format(stands, first, last, pl.lit(source))).sort("hash")
 
 
 def _landed_copies(home: Home, new: pl.DataFrame) -> pl.DataFrame:

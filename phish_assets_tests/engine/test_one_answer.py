@@ -20,6 +20,7 @@ from phish_assets.investigation.decisions import decide
 from phish_assets.store.imports import land_import
 from phish_assets.store.landing import land, withdraw
 from phish_assets.store.load import load
+from phish_assets.store.snapshots import all_histories
 from phish_assets_tests.chain.encoding import address
 from phish_assets_tests.detectors.scenes import DOLLAR, ETHER, USDT, Scene, moved, pull
 from phish_assets_tests.engine.worlds import CAST, LISTED, SERVICE, landable, random_world
@@ -91,6 +92,24 @@ def test_files_and_the_store_agree_in_any_batch_at_any_chunk_size_and_in_any_ord
     assert_same(from_files(replace(lists_only, unit_rows=150), facts), expected)
     shutil.rmtree(home.datasets)
     assert_same(from_store(replace(home, unit_rows=150)), expected)
+
+
+@pytest.mark.parametrize("seed", [5, pytest.param(6, marks=pytest.mark.slow)])
+def test_evidence_that_a_late_row_overturns_leaves_the_shards_of_those_who_stay(home, seed):
+    """Some pulls first come without their logs, and one is withdrawn, while most accounts keep their shard."""
+    facts, home = only_histories(random_world(seed)), with_lists(home)
+    pulls = facts["call_actions"].filter(pl.col("caller") != pl.col("owner"))["hash"].unique().sort()
+    is_late = pl.col("hash").is_in(pulls.sample(2, seed=seed).implode())
+    put(home, "first", Facts(facts, token_transfers=facts["token_transfers"].remove(is_late)))
+    before = from_store(home)
+    logs = {"token_transfers": facts["token_transfers"].filter(is_late), "coverage": facts["coverage"].head(1)}
+    late = put(home, "logs", logs)
+    after = from_store(home)
+    assert not after.findings.equals(before.findings) and len(all_histories(home, today()).shards) > 1
+    assert_same(after, from_files(with_lists(replace(home, root=home.root / "lists")), facts))
+    withdraw(home, late)
+    load(home, today())
+    assert_same(from_store(home), before)
 
 
 def test_imported_blocks_are_observed_as_a_scan_of_them_is(home):

@@ -130,20 +130,20 @@ def test_one_wrong_byte_in_any_file_changes_no_result(home, name):
 
 
 @pytest.mark.slow
-def test_files_do_not_pile_up_with_the_nights(home, monkeypatch):
-    monkeypatch.setattr(shards, "MOST_SMALL_SHARDS", 3)
+def test_files_do_not_pile_up_with_the_nights(home):
     land_histories(home, DAY1, {1: scam(1)})
     take_snapshot(home, DAY1)
     (home.landing / ".partial-killed").mkdir()
     assert pruning.prune_datasets(home, keep_dates=1) == 0  # it may be another process's
-    monkeypatch.setattr(pruning, "GRACE_SECONDS", -1)
-    for night in range(2, 14):
+    for night in range(2, 24):
         land_histories(home, day := DAY1 + timedelta(night), {night: scam(night, victims=5)})
         take_snapshot(home, day)
+        for path in [*home.datasets.iterdir(), *home.landing.glob(".partial-*")]:
+            os.utime(path, (0, 0))
         pruning.prune_datasets(home, keep_dates=1)
-        assert len(list(home.datasets.glob("*/"))) <= 5  # one large, and one too many small
+        assert len(list(home.datasets.glob("*/"))) <= shards.MOST_SMALL_SHARDS + 2  # one large, and one too many small
     assert assert_as_rebuilt(home, day).written == 0
-    assert len(landed(home)) == 13 and not (home.landing / ".partial-killed").exists()
+    assert len(landed(home)) == 23 and not (home.landing / ".partial-killed").exists()
     with pytest.raises(PhishError, match="missing, pruned or damaged"):
         open_snapshot(home, DAY1)
 
