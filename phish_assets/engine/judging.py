@@ -8,15 +8,13 @@ from polars import col
 
 from phish_assets.chain.facts import conform
 from phish_assets.detectors.detector import Detector
-from phish_assets.detectors.finding import STEP, STEPS, findings_of
+from phish_assets.detectors.finding import STEPS, findings_of
 from phish_assets.detectors.registry import built_in, detectors, plugins, version_of
 from phish_assets.detectors.standings import Standings
 from phish_assets.engine.observing import FAILED, evidence_for
 from phish_assets.engine.policy import Policy
+from phish_assets.engine.prejudged import prejudged_steps
 from phish_assets.frames import among
-
-PREJUDGED = "kept_by_0.2.0"  # the sign of a step that release 0.2.0 kept, whose evidence it did not
-_VERDICT = pl.Struct({name: STEP.to_schema()[name] for name in ("shows", "score", "urgent")})
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,7 @@ def _digest(rows: pl.DataFrame) -> tuple[int, int]:
 def judged_steps(evidence: pl.DataFrame, standings: Standings) -> tuple[pl.DataFrame, dict[str, str]]:
     """Return all that the detectors make of the evidence, and by kind why a plugin gave no answer."""
     failures = plugins()[1] | dict(evidence.filter(sign=FAILED).select("kind", "details").sort("details").iter_rows())
-    parts = [_prejudged(evidence, standings)]
+    parts = [prejudged_steps(evidence, standings)]
     observed = set(evidence["kind"].unique())
     for detector in (one for one in detectors().values() if one.kind in observed):
         try:
@@ -87,10 +85,3 @@ def _steps(detector: Detector, evidence: pl.DataFrame, standings: Standings) -> 
         minor=among("sign", [sign.name for sign in detector.signs if sign.minor]),
         version=pl.lit(version_of(detector)),
     )
-
-
-def _prejudged(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
-    if (kept := evidence.filter(sign=PREJUDGED)).is_empty():
-        return STEPS.to_frame()
-    steps = kept.remove(among("address", standings.services)).with_columns(col("details").str.json_decode(_VERDICT))
-    return conform(steps.unnest("details").with_columns(version=pl.lit("0.2.0")), STEPS)
