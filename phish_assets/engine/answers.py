@@ -75,8 +75,12 @@ def judge_with_home(
     standings: Standings,
     asked: Sequence[str] | pl.Series = (),
     replacing: Facts | None = None,
+    scanned: pl.DataFrame | None = None,
 ) -> Judgement:
-    """Judge further evidence together with the home's. It comes from the facts that are `replacing` stored ones."""
+    """Judge further evidence together with the home's. It comes from the facts that are `replacing` stored ones.
+
+    Of the evidence of `scanned` blocks, only what concerns the accused is read.
+    """
     evidence = evidence.select(*OBSERVED)
     asked = pl.Series("address", asked, pl.String)
     if home.warehouse.exists():
@@ -86,7 +90,8 @@ def judge_with_home(
             in_files = pl.col("account").is_null() & among("hash", units.hashes_among(replacing, cited))
             stored = stored.remove(among("account", units.held_accounts(replacing)) | in_files)
         evidence = pl.concat([evidence, stored])
-    return judge(_with_kept(home, today(), evidence, asked, standings=standings), standings, load_policy(home))
+    kept = kept_evidence(home, today(), asked, beside=evidence, standings=standings, scanned=scanned)
+    return judge(pl.concat([evidence, kept], how="diagonal"), standings, load_policy(home))
 
 
 def observe_facts(
@@ -112,7 +117,5 @@ def find(facts: Facts, standings: Standings | None = None, model: Model | None =
     return judge(observe_facts(facts, model, standings.chain)[0], standings, Policy())
 
 
-def _with_kept(
-    home: Home, day: date, evidence: pl.DataFrame, asked: pl.Series, newest: int = 0, standings: Standings | None = None
-) -> pl.DataFrame:
-    return pl.concat([evidence, kept_evidence(home, day, asked, newest, evidence, standings)], how="diagonal")
+def _with_kept(home: Home, day: date, evidence: pl.DataFrame, asked: pl.Series, newest: int = 0) -> pl.DataFrame:
+    return pl.concat([evidence, kept_evidence(home, day, asked, newest, evidence)], how="diagonal")

@@ -14,7 +14,7 @@ from phish_assets.clock import now, today
 from phish_assets.detectors.registry import signs
 from phish_assets.engine.judging import judge
 from phish_assets.engine.policy import load_policy
-from phish_assets.engine.recall import kept_evidence
+from phish_assets.engine.recall import kept_evidence, minor_signs
 from phish_assets.engine.screening import BLOCKS, SCREENED, Piece, Screen
 from phish_assets.frames import among
 from phish_assets.store.conflicts import refuse_other_blocks, require_chain
@@ -61,7 +61,7 @@ def keep(
 def keep_and_rank(home: Home, day: date, pieces: Iterable[Piece], ranges: Iterable[range] = ()) -> list[str]:
     """Keep the pieces, and return the accused that are worth a full look, the most suspect first."""
     screen = keep(home, day, pieces, ranges)
-    accused = screen.evidence.remove(among("sign", _minor_signs()))["address"]
+    accused = screen.evidence.select(col("address").filter(~among("sign", minor_signs())))["address"]
     standings = load_standings(home, day)
     findings = judge(kept_evidence(home, day, [], standings=standings), standings, load_policy(home, day)).findings
     ranked = findings.remove("minor").filter(among("address", accused))
@@ -70,10 +70,6 @@ def keep_and_rank(home: Home, day: date, pieces: Iterable[Piece], ranges: Iterab
         .unique(maintain_order=True)
         .to_list()
     )
-
-
-def _minor_signs() -> list[str]:
-    return [name for name, sign in signs().items() if sign.minor]
 
 
 def forget(home: Home, withdrawn: Batch) -> None:
@@ -108,13 +104,14 @@ def _home_screen(home: Home, day: date) -> Iterator[Screen]:
 
 def _land(home: Home, day: date, screen: Screen, more: dict[str, pl.DataFrame], about: Mapping[str, Any]) -> None:
     stamp = {"found_on": pl.lit(day), "kept_at": pl.lit(now())}
-    rows = pl.concat([screen.evidence.with_columns(refuted=False), screen.refuted.with_columns(refuted=True)])
-    if rows.is_empty() and screen.blocks.is_empty():
+    if screen.evidence.is_empty() and screen.refuted.is_empty() and screen.blocks.is_empty():
         return
-    is_minor = among("sign", _minor_signs())
+    found, refuted = screen.evidence.lazy(), screen.refuted.lazy()
+    rows = pl.concat([found.with_columns(refuted=False), refuted.with_columns(refuted=True)])
+    is_minor = among("sign", minor_signs())
     is_brief = col("minor") | among("sign", [name for name, sign in signs().items() if sign.brief])
     rows = rows.with_columns(minor=is_minor, **stamp)
-    parts = {
+    parts: dict[str, pl.DataFrame | pl.LazyFrame] = {
         "screened": screen.blocks.with_columns(**stamp),
         "evidence": rows.remove(is_brief),
         "brief_evidence": rows.filter(is_brief),

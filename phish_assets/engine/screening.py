@@ -18,6 +18,7 @@ from phish_assets.chain.token_facts import Facts
 from phish_assets.detectors.detector import Unit
 from phish_assets.engine.observing import OBSERVED, longest_lookback, observe, observe_window
 from phish_assets.frames import among
+from phish_assets.parts import on_disk
 from phish_assets.store.window import RecentMoves
 
 MOVES_AT_ONCE = 4_000_000  # a little over a mainnet day: the window is read once for each such batch
@@ -62,7 +63,8 @@ def _nothing_kept(first: datetime, last: datetime) -> pl.DataFrame:
 class Screen:
     """Gathers the evidence of pieces. `kept` returns the windowed evidence that earlier screens left of a time.
 
-    `evidence` is what this screen found. `refuted` are the kept rows that its blocks explain away.
+    `evidence` is what this screen found, and all but the last batch of it lies on disk. `refuted` are the kept rows
+    that its blocks explain away.
     """
 
     recent: RecentMoves
@@ -72,6 +74,7 @@ class Screen:
     evidence: pl.DataFrame = field(default_factory=SCREENED.to_frame)
     refuted: pl.DataFrame = field(default_factory=SCREENED.to_frame)
     blocks: pl.DataFrame = field(default_factory=BLOCKS.to_frame)
+    _rows_on_disk: int = 0  # with which `evidence` begins
 
     def add(self, pieces: Iterable[Piece]) -> None:
         """Take in pieces. A block that comes again replaces what was known of it."""
@@ -84,6 +87,7 @@ class Screen:
             times, moves = pl.concat([times, piece.blocks["block_time"]]), moves + piece.moves.height
             if moves >= MOVES_AT_ONCE:
                 self.revise(*_span(times))
+                self._move_to_disk()
                 times, moves = times.clear(), 0
         if times.count():
             self.revise(*_span(times))
@@ -93,8 +97,9 @@ class Screen:
         numbers = blocks["block_number"]
         if blocks["block_time"].count():
             self.recent.drop_blocks(numbers, *_span(blocks["block_time"]))
-        self.evidence = self.evidence.remove(among("block_number", numbers))
-        self.blocks = self.blocks.remove(among("block_number", numbers))
+        if (others := self.blocks.remove(among("block_number", numbers))).height < self.blocks.height:
+            self.evidence, self._rows_on_disk = self.evidence.remove(among("block_number", numbers)), 0
+            self.blocks = others
 
     def revise(self, first: datetime, last: datetime) -> None:
         """Observe again whatever rests on the blocks of a span of time."""
@@ -102,7 +107,8 @@ class Screen:
         last += lookback
         moves = self.recent.between(first - lookback, last + REACH)
         kept = self.kept(first - REACH, last + REACH).remove(among("block_number", self.blocks["block_number"]))
-        known = pl.concat([_without(kept, self.refuted), self.evidence.filter("windowed")])
+        own = self.evidence.filter(col("windowed") & (col("block_time") >= first - REACH))
+        known = pl.concat([_without(kept, self.refuted), own])
         earlier = known.filter(col("block_time").is_between(first - REACH, first, closed="left"))
         observed = observe_window(moves, first, last, earlier, self.chain)
         found = _placed(observed, moves.filter(col("block_time") >= first), windowed=True)
@@ -113,9 +119,15 @@ class Screen:
         if (gone := pl.concat([gone, _without(later, found)])).height:
             in_window = moves.filter(among("block_number", gone["block_number"])).select("block_number").unique()
             gone = gone.join(in_window.collect(), on="block_number", how="semi")
-        self.evidence = pl.concat([_without(self.evidence, gone), _without(found, known)])
+            self.evidence, self._rows_on_disk = _without(self.evidence, gone), 0
+        self.evidence = pl.concat([self.evidence, _without(found, known)])
         self.refuted = pl.concat([_without(self.refuted, found), _without(kept, _without(kept, gone))])
         self.recent.prune(lookback)
+
+    def _move_to_disk(self) -> None:
+        if (added := self.evidence.slice(self._rows_on_disk)).height:
+            self.evidence = pl.concat([self.evidence.head(self._rows_on_disk), on_disk(added)])
+            self._rows_on_disk = self.evidence.height
 
 
 @contextmanager

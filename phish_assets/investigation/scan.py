@@ -19,6 +19,7 @@ from phish_assets.engine.assessment import Assessment
 from phish_assets.engine.choosing import chosen_model
 from phish_assets.engine.evidence_store import keep
 from phish_assets.engine.judging import Judgement
+from phish_assets.engine.observing import OBSERVED
 from phish_assets.engine.screening import Piece, Screen, observe_blocks, temporary_screen
 from phish_assets.frames import among
 from phish_assets.investigation.caveats import blind_spots, missing_exports
@@ -197,12 +198,14 @@ def _screened(
 
 def _of_blocks(home: Home, screen: Screen, facts: Facts, messages: list[str]) -> Scan:
     standings, tokens = load_standings(home), facts["tokens"]
-    judgement = judge_with_home(home, screen.evidence, chosen_model, standings)
-    steps = judgement.counted.filter(among("hash", screen.evidence["hash"]) | col("hash").is_null())
+    judgement = judge_with_home(home, OBSERVED.to_frame(), chosen_model, standings, scanned=screen.evidence)
+    steps = judgement.counted.drop_nulls("score")
+    has_a_part = among("hash", steps["hash"]) | col("hash").is_null()
+    evidence = screen.evidence.select("address", "victim", "hash").filter(has_a_part)
     approvals = open_approvals(Facts())
     return Scan(
-        _shown_by(judgement.findings, screen.evidence),
-        steps.drop_nulls("score"),
+        _shown_by(judgement.findings, evidence),
+        steps.filter(among("hash", evidence["hash"]) | col("hash").is_null()),
         approvals.with_columns(allows=allowances(approvals, tokens, home.chain), flagged=False),
         tokens,
         [],

@@ -1,12 +1,9 @@
--- Who wronged or imitated an `asked` address, who may be accused through a `listed` one, and the newest minor accused.
+-- Who wronged or imitated an `asked` address, and the newest minor accused.
 WITH kept AS NOT MATERIALIZED (
     SELECT *, found_on <= $day - 30 AS dormant FROM kept_evidence_on($day)
     UNION ALL BY NAME SELECT *, false AS dormant FROM head
 )
 SELECT address FROM kept WHERE victim IS NOT NULL AND (victim IN (FROM asked) OR counterparty IN (FROM asked))
-UNION SELECT address FROM kept
-WHERE $by_lists AND NOT dormant AND (NOT minor OR victim IS NOT NULL AND sign IN (FROM background))
-    AND (address IN (FROM listed) OR counterparty IN (FROM listed) OR asset IN (FROM listed))
 UNION (
     SELECT address FROM kept
     WHERE minor AND NOT dormant AND victim IS NOT NULL AND sign NOT IN (FROM background) AND $newest > 0
