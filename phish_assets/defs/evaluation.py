@@ -8,20 +8,12 @@ from pydantic import Field
 from phish_assets.defs.partitions import crawl_date
 from phish_assets.defs.resources import Configuration, MLflow, Store
 from phish_assets.defs.selection import audit_checks
-from phish_assets.defs.shared import (
-    PROGRESS,
-    on_demand_job,
-    preview,
-    report_on_demand,
-    result,
-)
+from phish_assets.defs.shared import PROGRESS, on_demand_job, preview, report_on_demand, result
 from phish_assets.defs.training_set import sampling_remark
 from phish_assets.errors import PhishError
 from phish_assets.graphs.dgl_support import NO_DGL
 from phish_assets.models.registry import RECIPES, recipe
-from phish_assets.store.derived_files import (
-    dataset_digest,
-)
+from phish_assets.store.derived_files import dataset_digest
 from phish_assets.training.report import evaluation_folder, readable_forward, write_tables
 
 

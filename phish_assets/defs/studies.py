@@ -11,9 +11,7 @@ from phish_assets.defs.shared import PROGRESS, on_demand_job, picture, preview, 
 from phish_assets.defs.training_set import sampling_remark
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.by_source import source_dataset
-from phish_assets.store.derived_files import (
-    dataset_digest,
-)
+from phish_assets.store.derived_files import dataset_digest
 
 
 class StudyConfig(dg.Config):

@@ -12,9 +12,7 @@ from phish_assets.embeddings.timed import Embedding, Vectors, timed
 from phish_assets.graphs.first_order import GRAPH_FORMS
 from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.store.dataset import Dataset
-from phish_assets.store.derived_files import (
-    cached_on_disk,
-)
+from phish_assets.store.derived_files import cached_on_disk
 
 ROUNDS, MIN_COUNT, SAMPLE, EPOCHS = 2, 5, 1e-4, 10
 START_LENGTH = 4  # large enough that training refines the start, and does not drown it
@@ -27,7 +25,7 @@ def graph2vec_embedding(dataset: Dataset, form: str, dimensions: int, literal: b
 
 
 def weisfeiler_lehman(graphs: GraphSet) -> NDArray[np.int64]:
-    """A row per node and a column per round, the first by degree. No two rounds share a label."""
+    """Return labels with a row per node and a column per round, the first by degree. No two rounds share one."""
     source, target = graphs.edges
     loops = np.arange(graphs.nodes)
     ends = np.concatenate([source, target, loops]), np.concatenate([target, source, loops])
@@ -43,7 +41,7 @@ def weisfeiler_lehman(graphs: GraphSet) -> NDArray[np.int64]:
 
 
 def directed_labels(graphs: GraphSet) -> NDArray[np.int64]:
-    """As `weisfeiler_lehman`, but payers differ from payees, and similar degrees count as equal."""
+    """Return labels as `weisfeiler_lehman` does, but payers differ from payees, and similar degrees count as equal."""
     source, target = graphs.edges
     forward = csr_array((np.ones(len(source), dtype=np.uint64), (source, target)), (graphs.nodes, graphs.nodes))
     sent, received = (np.round(2 * np.log2(1 + np.bincount(end, minlength=graphs.nodes))) for end in (source, target))
@@ -56,7 +54,7 @@ def directed_labels(graphs: GraphSet) -> NDArray[np.int64]:
 
 
 def documents(graphs: GraphSet, literal: bool) -> pl.DataFrame:
-    """The `word`s of each `graph`, without rare ones.
+    """Return the `word`s of each `graph`, without rare ones.
 
     Most nodes are twins, so a few labels make up most words. The paper drops nearly all words at random for that,
     which leaves a small graph with none. By default a label stands once per doubling of its count instead.

@@ -7,9 +7,7 @@ from phish_assets.embeddings.timed import Embedding, Vectors, timed
 from phish_assets.features.flows import Indices
 from phish_assets.graphs.neighbours import Neighbours, neighbours
 from phish_assets.store.dataset import Dataset
-from phish_assets.store.derived_files import (
-    cached_on_disk,
-)
+from phish_assets.store.derived_files import cached_on_disk
 
 NEGATIVES = 5
 LEARNING_RATE = 0.025

@@ -8,9 +8,7 @@ import numpy as np
 from phish_assets.embeddings.timed import Embedding, Vectors, timed
 from phish_assets.graphs.neighbours import Neighbours, neighbours
 from phish_assets.store.dataset import Dataset
-from phish_assets.store.derived_files import (
-    cached_on_disk,
-)
+from phish_assets.store.derived_files import cached_on_disk
 from phish_assets.workers import in_threads
 
 
@@ -34,7 +32,7 @@ class WalkSettings:
 
 @cached_on_disk
 def walk_embedding(dataset: Dataset, strategy: str, settings: WalkSettings) -> Embedding:
-    """A vector per account of the dataset; zero for one that no walk can leave."""
+    """Return a vector per account of the dataset; zero for one that no walk can leave."""
     return timed(embed, neighbours(dataset, settings.literal), strategy, settings)
 
 

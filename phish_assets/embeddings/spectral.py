@@ -15,9 +15,7 @@ from phish_assets.features.flows import Floats
 from phish_assets.graphs.first_order import GRAPH_FORMS
 from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.store.dataset import Dataset
-from phish_assets.store.derived_files import (
-    cached_on_disk,
-)
+from phish_assets.store.derived_files import cached_on_disk
 
 
 @cached_on_disk
@@ -26,7 +24,7 @@ def spectral_embedding(dataset: Dataset, form: str, dimensions: int) -> Embeddin
 
 
 def spectra(graphs: GraphSet, dimensions: int) -> Vectors:
-    """The largest eigenvalues in ascending order. A small graph has all of its own, then zeros."""
+    """Return the largest eigenvalues in ascending order. A small graph has all of its own, then zeros."""
     centres, is_atgraph = graphs.node_offsets[:-1], graphs.paths.shape[1] == 3
     # A centre has the lowest number in its graph, so this counts each peer's transactions, and self-transfers.
     dealings = np.bincount(np.maximum(graphs.paths[:, 0], graphs.paths[:, -1]), minlength=graphs.nodes)

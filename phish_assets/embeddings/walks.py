@@ -10,7 +10,7 @@ from phish_assets.graphs.neighbours import Neighbours
 
 
 def _share(column: str) -> pl.Expr:
-    """A pair's part of its node's total. A node whose weights are all zero treats its neighbours alike."""
+    """Return a pair's part of its node's total. A node whose weights are all zero treats its neighbours alike."""
     weight = pl.col(column).cast(pl.Float64)
     total = weight.sum().over("node")
     return pl.when(total > 0).then(weight / total).otherwise(1 / pl.len().over("node"))
@@ -29,7 +29,7 @@ STRATEGIES = {
 def random_walks(
     graph: Neighbours, strategy: str, origins: Indices, length: int, seed: int, p: float = 1.0, q: float = 1.0
 ) -> NDArray[np.int32]:
-    """A walk of `length` nodes from each origin, which must have a neighbour. `p` and `q` are node2vec's."""
+    """Return a walk of `length` nodes from each origin, which must have a neighbour. `p` and `q` are node2vec's."""
     weights = graph.pairs.select(STRATEGIES[strategy].cast(pl.Float32)).to_series().to_numpy().astype(np.float64)
     cumulative = np.concatenate([[0], np.cumsum(weights)])
     neighbours = graph.pairs["neighbour"].to_numpy(writable=True)
@@ -74,7 +74,7 @@ def _walk(
 
 @numba.njit(cache=True, nogil=True)
 def _last_at_most(ascending: Floats | Indices, low: int, high: int, bound: float) -> int:
-    """The last position in `low:high` whose value is at most `bound`, or else `low`."""
+    """Return the last position in `low:high` whose value is at most `bound`, or else `low`."""
     while high - low > 1:
         middle = (low + high) // 2
         if ascending[middle] <= bound:

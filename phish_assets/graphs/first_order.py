@@ -7,9 +7,7 @@ from phish_assets.features.flows import Flows, flows
 from phish_assets.features.papers import ATGRAPH_FEATURES
 from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.store.dataset import Dataset
-from phish_assets.store.derived_files import (
-    cached_on_disk,
-)
+from phish_assets.store.derived_files import cached_on_disk
 
 
 def _columns(*columns: NDArray[np.float64]) -> NDArray[np.float32]:

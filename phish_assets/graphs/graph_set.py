@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 
 from phish_assets.features.flows import Indices, offsets
 from phish_assets.store.dataset import Dataset
-from phish_assets.store.derived_files import (
-    cached_on_disk,
-)
+from phish_assets.store.derived_files import cached_on_disk
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class GraphSet:
         return self.paths[:, :-1].astype(np.int64).ravel(), self.paths[:, 1:].astype(np.int64).ravel()
 
     def take(self, graphs: Indices) -> "GraphSet":
-        """These graphs, in this order."""
+        """Return these graphs, in this order."""
         sizes, counts = np.diff(self.node_offsets)[graphs], np.diff(self.transaction_offsets)[graphs]
         nodes = ranges(self.node_offsets[graphs], sizes)
         transactions = ranges(self.transaction_offsets[graphs], counts)
@@ -64,8 +62,8 @@ class GraphSet:
     __getitem__ = take
 
     def thinned(self, most: int | None) -> "GraphSet":
-        """At most this many transactions a graph, evenly spread over its history, with the nodes that they
-        touch. Node features still describe the whole history."""
+        """Return the graphs with at most this many transactions each, evenly spread over its history, and the nodes
+        that they touch. Node features still describe the whole history."""
         if most is None:
             return self
         counts = np.diff(self.transaction_offsets)
@@ -88,5 +86,5 @@ def graph_sizes(dataset: Dataset, build: Callable[[Dataset], GraphSet]) -> pl.Da
 
 
 def ranges(starts: Indices, lengths: Indices) -> Indices:
-    """`range(start, start + length)` for each pair, joined."""
+    """Return `range(start, start + length)` for each pair, joined."""
     return np.arange(lengths.sum()) + np.repeat(starts - offsets(lengths)[:-1], lengths)

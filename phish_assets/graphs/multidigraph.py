@@ -6,9 +6,7 @@ import polars as pl
 
 from phish_assets.features.flows import moved_value
 from phish_assets.store.dataset import EFFECT_KINDS, Dataset
-from phish_assets.store.derived_files import (
-    cached_on_disk,
-)
+from phish_assets.store.derived_files import cached_on_disk
 
 TYPE_WEIGHTS = {"transfer": 1, "call": 2, "create": 3}  # an unknown type weighs 1
 EDGE_KINDS = pl.Enum(["coin", *EFFECT_KINDS])

@@ -50,7 +50,8 @@ class AccountGraphs(Mapping[str, NamedGraph]):
         graph = GRAPH_FORMS[self._form](self._dataset).take(np.array([row]))
         history = self._dataset.histories.slice(flows(self._dataset).edge_offsets[row], len(graph.paths))
         is_atgraph, nodes = self._form == "atgraph", np.full(graph.nodes, None)
-        nodes[graph.paths] = history.select("sender", *["hash"] * is_atgraph, "receiver").to_numpy()
+        path = ["sender", "hash", "receiver"] if is_atgraph else ["sender", "receiver"]
+        nodes[graph.paths] = history.select(path).to_numpy()
         nodes[0] = address.lower()
         if is_atgraph:
             names = [*ATGRAPH_FEATURES, "timestamp", "value"]

@@ -8,9 +8,7 @@ import polars as pl
 from phish_assets.features.flows import Indices, offsets
 from phish_assets.graphs.multidigraph import Multidigraph, multidigraph
 from phish_assets.store.dataset import Dataset
-from phish_assets.store.derived_files import (
-    memoize,
-)
+from phish_assets.store.derived_files import memoize
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def batches(graphs: GraphSet, size: int) -> Iterator[GraphSet]:
 
 
 def scaling(values: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Each column's mean and spread, for `standardised`. NaN marks a value that does not apply."""
+    """Return each column's mean and spread, for `standardised`. NaN marks a value that does not apply."""
     mean, spread = (measure(values, axis=0, dtype=np.float64) for measure in (np.nanmean, np.nanstd))
     return np.array([mean, spread.clip(1e-3)], dtype=np.float32)
 

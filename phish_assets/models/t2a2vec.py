@@ -60,12 +60,12 @@ class T2A2vec(WalkEstimator):
         return list(zip(weights.values(), embeddings, strict=False))
 
     def _fuse(self, dataset: Dataset) -> Vectors:
-        """Equation 15."""
+        """Return the weighted sum of the embeddings (equation 15)."""
         weighted = [weight * embedding.vectors for weight, embedding in self._embeddings(dataset)]
         return np.sum(weighted, axis=0) if weighted else np.empty((len(dataset), 0), dtype=np.float32)
 
     def _represent(self, dataset: Dataset, rows: Indices) -> NDArray[Any]:
-        """Equation 16: the fused embedding, joined to the BP network's hidden layer (equation 9)."""
+        """Return the fused embedding, joined to the BP network's hidden layer (equations 9 and 16)."""
         parts = [self._vectors(dataset, rows)]
         if self.use_features:
             weights, bias = self._layer
@@ -73,24 +73,27 @@ class T2A2vec(WalkEstimator):
         return np.hstack(parts)
 
     def _vectors(self, dataset: Dataset, rows: Indices) -> Vectors:
-        """An unseen account gets the mean of its neighbours, each of which is the mean of the accounts that it dealt
-        with. One that shares no neighbour with the network gets zeros, as an isolated account does."""
+        """Return each row's fused embedding, or for an unseen account the mean of its neighbours'."""
         known = self._addresses.to_frame("peer").with_row_index("owner")
         places = dataset.accounts["address"].gather(rows).replace_strict(known["peer"], known["owner"], default=None)
         is_unseen = places.is_null().to_numpy()
         vectors = self._fused[places.fill_null(0).to_numpy()]
         if is_unseen.any():
-            dealings = pl.concat([known, self._dealings.join(known, on="peer", how="anti")])
-            shares = dealings.select("peer", embedded="owner", share=1 / pl.len().over("peer"))
-            asked = pl.DataFrame({"owner": rows[is_unseen], "row": np.flatnonzero(is_unseen)}).cast(pl.UInt32)
-            paths = (
-                asked.join(counterparties(dataset), on="owner").join(shares, on="peer").sort("row", "embedded", "peer")
-            )
-            paths = paths.select(pl.col("share") / pl.col("share").sum().over("row"), "row", "embedded")
-            share, *ends = (column.to_numpy() for column in paths)
-            means = csr_array((share, tuple(ends)), (len(rows), len(self._fused))) @ self._fused
-            vectors[is_unseen] = means[is_unseen]
+            vectors[is_unseen] = self._neighbour_shares(dataset, rows[is_unseen], known) @ self._fused
         return vectors
+
+    def _neighbour_shares(self, dataset: Dataset, rows: Indices, known: pl.DataFrame) -> csr_array:
+        """Return how much each embedded account counts towards each row.
+
+        A neighbour that was not embedded stands for the accounts that it dealt with. A row that shares no neighbour
+        with the network gets zeros, as an isolated account does.
+        """
+        dealings = pl.concat([known, self._dealings.join(known, on="peer", how="anti")])
+        shares = dealings.select("peer", embedded="owner", share=1 / pl.len().over("peer"))
+        asked = pl.DataFrame({"owner": rows}, {"owner": pl.UInt32}).with_row_index("row")
+        paths = asked.join(counterparties(dataset), on="owner").join(shares, on="peer").sort("row", "embedded", "peer")
+        share = paths.select(pl.col("share") / pl.col("share").sum().over("row")).to_series().to_numpy()
+        return csr_array((share, (paths["row"].to_numpy(), paths["embedded"].to_numpy())), (len(rows), known.height))
 
     def save(self, folder: Path) -> None:
         pl.DataFrame({"address": self._addresses, "vector": self._fused}).write_parquet(folder / "embedding.parquet")

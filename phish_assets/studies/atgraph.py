@@ -13,17 +13,14 @@ from phish_assets.graphs.first_order import GRAPH_FORMS
 from phish_assets.models.all_features import AllFeaturesClassifier
 from phish_assets.models.atgraph import AGGREGATORS, ATGraphClassifier
 from phish_assets.models.embedded import WholeGraphClassifier
-from phish_assets.models.registry import RECIPES
+from phish_assets.models.estimator import Estimator
 from phish_assets.store.dataset import Dataset
 from phish_assets.studies.charts import f1_bars
-from phish_assets.studies.findings import Findings, Section, chosen_methods, studied_rows, with_shortcuts
+from phish_assets.studies.findings import OUR_RECIPES, Findings, Section, chosen_methods, studied_rows, with_shortcuts
 from phish_assets.studies.trials import Runner, Trial, summarised
 from phish_assets.training.splits import Split
 
-# Every registered model takes part, but for the papers' own: each of those has its study.
-OURS = {"all_features": AllFeaturesClassifier} | {
-    n: r.new for n, r in RECIPES.items() if n not in ("atgraph", "t2a2vec")
-}
+OURS = {"all_features": AllFeaturesClassifier} | {name: recipe.new for name, recipe in OUR_RECIPES.items()}
 SHORTCUTS = {"graph2vec": ["short documents"]} | {layer: ["thinned graphs"] for layer in AGGREGATORS}
 CLASSIFIERS = {"sf": "random_forest", "graph2vec": "unscaled_svm"}
 METHODS = [*CLASSIFIERS, *AGGREGATORS, *OURS]
@@ -49,22 +46,24 @@ PAPER_MEANS = {
 
 
 def study(runner: Runner, only: Sequence[str], full: bool, literal: bool) -> Findings:
-    dataset, (methods, remark) = runner.dataset, chosen_methods(METHODS, only, need_dgl=AGGREGATORS)
-    rows = studied_rows(dataset)
+    """Return the paper's tables. With `full`, the networks' main rows are those of the settings that a search chose."""
+    methods, remark = chosen_methods(METHODS, only, need_dgl=AGGREGATORS)
+    dataset, rows = runner.dataset, studied_rows(runner.dataset)
     folds = StratifiedKFold(5, shuffle=True, random_state=runner.seed).split(rows, dataset.is_phishing[rows])
     splits = [Split(rows[train], rows[test]) for train, test in folds]
-    trials = [trial for method in methods for split in splits for trial in _trials(method, split, literal)]
-    trials = [replace(trial, estimator=replace(trial.estimator, seed=runner.seed)) for trial in trials]
-    if full:
-        contests = [
-            trial for trial in trials if trial.labels["main"] and isinstance(trial.estimator, ATGraphClassifier)
-        ]
-        replaced = {id(trial) for trial in contests}
-        trials = [replace(t, labels=t.labels | {"main": False}) if id(t) in replaced else t for t in trials]
-        winners = _search_grid(runner, contests)
-        trials += winners
-    results = runner.run(trials)
-    table = summarised(results.filter("main"), ["graph", "method"], METRICS).drop("embed_seconds")
+    trials = [
+        Trial(replace(estimator, seed=runner.seed), split, {"method": method, "graph": graph, "aggregator": aggregator})
+        for method in methods
+        for split in splits
+        for estimator, graph, aggregator in _variants(method, literal)
+    ]
+    defaults = [trial for trial in trials if _has_default_aggregator(trial)]
+    winners = _search_grid(runner, defaults) if full else []
+    results = runner.run(trials + winners)
+    is_main = pl.col("aggregator").is_null()
+    if not full:
+        is_main |= pl.Series([_has_default_aggregator(trial) for trial in trials])
+    table = summarised(results.filter(is_main), ["graph", "method"], METRICS).drop("embed_seconds")
     order = "graph", pl.col("method").cast(pl.Enum(METHODS))
     table = table.join(PAPER_RESULTS, on=["graph", "method"], how="left").sort(order)
     table, shortcuts = with_shortcuts(table, {} if literal else SHORTCUTS)
@@ -74,11 +73,10 @@ def study(runner: Runner, only: Sequence[str], full: bool, literal: bool) -> Fin
     if (variants := results.drop_nulls("aggregator")).height:
         by_aggregator = summarised(variants, ["graph", "method", "aggregator"], METRICS).drop("embed_seconds")
         sections.append(Section("aggregators", "Aggregators", "Two layers of width 64.", by_aggregator.sort(order)))
-    if full and winners:
-        chosen = [t.labels | {k: t.estimator.settings[k] for k in ("aggregator", "layers", "width")} for t in winners]
-        sections.append(
-            Section("grid", "Settings chosen (Table 3)", "A row per fold.", pl.DataFrame(chosen).drop("main"))
-        )
+    if winners:
+        searched = "aggregator", "layers", "width"
+        chosen = [trial.labels | {name: trial.estimator.settings[name] for name in searched} for trial in winners]
+        sections.append(Section("grid", "Settings chosen (Table 3)", "A row per fold.", pl.DataFrame(chosen)))
     note = "The paper's lifetimes are not those that its Table 1 defines."
     sections.append(Section("feature_means", "Feature means (Table 5)", note, feature_means(dataset)))
     return Findings("ATGraph study", sections, remark)
@@ -92,52 +90,45 @@ def feature_means(dataset: Dataset) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _trials(method: str, split: Split, literal: bool) -> list[Trial]:
-    labels = {"method": method, "aggregator": None, "main": True}
+def _variants(method: str, literal: bool) -> list[tuple[Estimator, str, str | None]]:
+    """Return a method's estimator for each form of graph that it reads, and for each aggregator if it has any."""
     if method in OURS:
-        return [Trial(OURS[method](), split, labels | {"graph": "atgraph"})]
+        return [(OURS[method](), "atgraph", None)]
     if method in CLASSIFIERS:
         baseline = WholeGraphClassifier(method=method, classifier=CLASSIFIERS[method], literal=literal)
-        return [Trial(replace(baseline, graph=graph), split, labels | {"graph": graph}) for graph in GRAPH_FORMS]
-    networks = [
-        ATGraphClassifier(layer=method, aggregator=a, graph=g) for g in GRAPH_FORMS for a in AGGREGATORS[method]
-    ]
+        return [(replace(baseline, graph=graph), graph, None) for graph in GRAPH_FORMS]
+    network = ATGraphClassifier(layer=method, most_transactions=None) if literal else ATGraphClassifier(layer=method)
     return [
-        Trial(
-            replace(network, most_transactions=None) if literal else network,
-            split,
-            labels
-            | {
-                "graph": network.graph,
-                "aggregator": network.aggregator,
-                "main": network.aggregator == AGGREGATORS[method][0],
-            },
-        )
-        for network in networks
+        (replace(network, graph=graph, aggregator=aggregator), graph, aggregator)
+        for graph, aggregator in product(GRAPH_FORMS, AGGREGATORS[method])
     ]
+
+
+def _has_default_aggregator(trial: Trial) -> bool:
+    network = trial.estimator
+    return isinstance(network, ATGraphClassifier) and network.aggregator == AGGREGATORS[network.layer][0]
 
 
 def _search_grid(runner: Runner, contests: list[Trial]) -> list[Trial]:
-    """Each trial with the settings that win, by AUROC as in the paper, on a fifth of its training accounts."""
+    """Return each trial with the settings that win, by AUROC as in the paper, on a fifth of its training accounts."""
     inner, alive = [], []
     for contest in contests:
         rows, network = contest.split.train, contest.estimator
         assert isinstance(network, ATGraphClassifier)
-        inner.append(
-            Split(
-                *train_test_split(
-                    rows, test_size=0.2, stratify=runner.dataset.is_phishing[rows], random_state=runner.seed
-                )
-            )
-        )
+        labels = runner.dataset.is_phishing[rows]
+        inner.append(Split(*train_test_split(rows, test_size=0.2, stratify=labels, random_state=runner.seed)))
         grid = product(AGGREGATORS[network.layer], DEPTHS, WIDTHS)
-        alive.append([replace(network, aggregator=a, layers=depth, width=width) for a, depth, width in grid])
+        alive.append([replace(network, aggregator=way, layers=depth, width=width) for way, depth, width in grid])
     for epochs, survivors in HALVING if contests else ():
         heats = [
-            Trial(replace(n, epochs=epochs), inner[i], {"contest": i}) for i, group in enumerate(alive) for n in group
+            Trial(replace(network, epochs=epochs), inner[contest], {"contest": contest})
+            for contest, networks in enumerate(alive)
+            for network in networks
         ]
-        ranks = [
-            np.argsort(-heat["auroc"].to_numpy(), kind="stable") for heat in runner.run(heats).partition_by("contest")
-        ]
-        alive = [[group[i] for i in rank[:survivors]] for group, rank in zip(alive, ranks, strict=True)]
-    return [Trial(best, c.split, c.labels | {"aggregator": None}) for c, (best,) in zip(contests, alive, strict=True)]
+        results = runner.run(heats).partition_by("contest")
+        ranks = [np.argsort(-heat["auroc"].to_numpy(), kind="stable") for heat in results]
+        alive = [[networks[place] for place in rank[:survivors]] for networks, rank in zip(alive, ranks, strict=True)]
+    return [
+        Trial(best, contest.split, contest.labels | {"aggregator": None})
+        for contest, (best,) in zip(contests, alive, strict=True)
+    ]

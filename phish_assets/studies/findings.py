@@ -19,6 +19,9 @@ from phish_assets.training.audits import run_audits
 from phish_assets.training.report import write_tables
 from phish_assets.training.splits import class_counts, shortfall, usable
 
+# Every registered model takes part in both studies, but for the papers' own: each of those has its study.
+OUR_RECIPES = {name: recipe for name, recipe in RECIPES.items() if name not in ("atgraph", "t2a2vec")}
+
 _SHORTCUTS = {
     "thinned graphs": "a graph keeps at most 8 transactions, evenly spread over its history.",
     "no leaves": "an account whose history is not held and that has one neighbour is left out of the network.",
@@ -45,7 +48,7 @@ class Findings:
     remark: str = ""
 
     def metrics(self) -> dict[str, float]:
-        """The F1 of each row of the main result."""
+        """Return the F1 of each row of the main result."""
         table = self.sections[0].table
         assert table is not None
         return dict(
@@ -55,7 +58,7 @@ class Findings:
         )
 
     def write(self, folder: Path, dataset: Dataset, data_name: str) -> Path:
-        """A self-contained page, and each table and plot as a file. Returns the page."""
+        """Write a self-contained page, and each table and plot as a file. Return the page."""
         audits = run_audits(dataset, []).drop("model")
         sections = [*self.sections, Section("audits", "What the audits say of this data", "", audits)]
         for stale in [*folder.glob("*.csv"), *folder.glob("*.png")]:

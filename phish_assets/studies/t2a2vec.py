@@ -14,11 +14,10 @@ from phish_assets.models.classifiers import PAPER_CLASSIFIERS
 from phish_assets.models.embedded import DateAlone, Line, WalkClassifier
 from phish_assets.models.estimator import Estimator
 from phish_assets.models.node_classifier import NodeClassifier
-from phish_assets.models.registry import RECIPES
 from phish_assets.models.t2a2vec import T2A2vec
 from phish_assets.store.dataset import Dataset
 from phish_assets.studies.charts import degree_distributions, f1_bars, f1_lines
-from phish_assets.studies.findings import Findings, Section, chosen_methods, studied_rows, with_shortcuts
+from phish_assets.studies.findings import OUR_RECIPES, Findings, Section, chosen_methods, studied_rows, with_shortcuts
 from phish_assets.studies.trials import Runner, Trial, summarised
 from phish_assets.training.splits import Split
 
@@ -51,7 +50,7 @@ PAPER_RESULTS = pl.DataFrame(
 
 
 def methods(literal: bool) -> dict[str, list[Estimator]]:
-    """Each method, with its main classifier first."""
+    """Return each method, with its main classifier first."""
     return {
         "deepwalk": [WalkClassifier(literal=literal)],
         "node2vec": [WalkClassifier(p=0.25, q=0.75, literal=literal)],
@@ -65,7 +64,7 @@ def methods(literal: bool) -> dict[str, list[Estimator]]:
         "features_alone": [T2A2vec(use_embeddings=False)],
         "embeddings_alone": [T2A2vec(use_features=False, literal=literal)],
         "date_alone": [DateAlone()],
-        **{name: [RECIPES[name].new()] for name in RECIPES if name not in ("atgraph", "t2a2vec", "centred")},
+        **{name: [recipe.new()] for name, recipe in OUR_RECIPES.items()},
     }
 
 

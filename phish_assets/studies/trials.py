@@ -12,11 +12,7 @@ import polars as pl
 
 from phish_assets.models.estimator import Estimator
 from phish_assets.store.dataset import Dataset
-from phish_assets.store.derived_files import (
-    StoredDataset,
-    cached_on_disk,
-    derived_file,
-)
+from phish_assets.store.derived_files import StoredDataset, cached_on_disk, derived_file
 from phish_assets.store.snapshots import open_dataset
 from phish_assets.training.metrics import classification_metrics
 from phish_assets.training.splits import Split
@@ -44,7 +40,7 @@ class Runner:
     seed: int = 0
 
     def run(self, trials: Sequence[Trial]) -> pl.DataFrame:
-        """A row per trial: its labels, its metrics, `seconds` and `embed_seconds`."""
+        """Return a row per trial: its labels, its metrics, `seconds` and `embed_seconds`."""
         files = {derived_file(self.dataset, trial_result, trial.estimator, trial.split): trial for trial in trials}
         pending = [trial for path, trial in files.items() if not path.exists()]
         futures = [self.executor.submit(run_trial, self.dataset.folder, trial) for trial in pending]
@@ -69,7 +65,7 @@ def trial_result(dataset: Dataset, estimator: Estimator, split: Split) -> pl.Dat
 
 
 def summarised(results: pl.DataFrame, by: Sequence[str], metrics: Sequence[str]) -> pl.DataFrame:
-    """Means over folds or repeats, with the spread of F1. `seconds` is one fit and test, embedding included."""
+    """Return means over folds or repeats, with the spread of F1. `seconds` is one fit and test, embedding included."""
     return results.group_by(by, maintain_order=True).agg(
         pl.col(metrics).mean(),
         f1_std=pl.col("f1").std(),

@@ -20,10 +20,7 @@ from phish_assets.models.package import BUNDLED, read_profile
 from phish_assets.models.populations import judged_populations, populations
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import Dataset
-from phish_assets.store.derived_files import (
-    cached_on_disk,
-    memoize,
-)
+from phish_assets.store.derived_files import cached_on_disk, memoize
 from phish_assets.training.metrics import threshold_for
 from phish_assets.training.splits import held_out, sampled
 from phish_assets.training.training import normal_profile
@@ -67,7 +64,7 @@ class Audit:
 
 
 def run_audits(dataset: Dataset, models: list[str]) -> pl.DataFrame:
-    """The audits of the data, and of each of these models. Each is run once per dataset."""
+    """Return the audits of the data, and of each of these models. Each is run once per dataset."""
     return pl.concat(
         [_of_data(dataset, read_profile(BUNDLED)), *(_of_model(dataset, name, RECIPES[name].new()) for name in models)]
     )
@@ -119,7 +116,7 @@ def best_single_feature(dataset: Dataset) -> Audit:
 
 
 def ordinary_normals(dataset: Dataset, ordinary: Profile) -> Audit:
-    """A model says nothing sound about accounts outside the range of the normal ones that it saw.
+    """Return how many ordinary accounts lie outside our normal ones' range, where a model says nothing sound.
 
     The range leaves out 1% at each end, as a threshold does. Features of tokens and approvals are left out: few
     accounts have them, and which do depends on the collector. Sizes count only where ordinary accounts are smaller:

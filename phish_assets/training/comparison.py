@@ -109,7 +109,10 @@ def _verdict(
 
 
 def _bar_to_promotion(tracker: Tracker, champion: Champion, dataset: Dataset, crawl_date: date) -> str | None:
-    """A rollback is known by its data and not by its model's version, which any edit of the code would change."""
+    """Return why even a winner may not be promoted, if there is a reason.
+
+    A rollback is known by its data and not by its model's version, which any edit of the code would change.
+    """
     if is_backfill(tracker.home, crawl_date):
         return "A later date has been run, and only the newest can change the champion."
     data = {labels_digest(dataset), dataset_digest(dataset)}

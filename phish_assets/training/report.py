@@ -20,7 +20,7 @@ def write_tables(folder: Path, **tables: pl.DataFrame) -> None:
 
 
 def readable_forward(results: pl.DataFrame) -> pl.DataFrame:
-    """Each measure and its interval in one cell."""
+    """Return each measure and its interval in one cell."""
 
     def cell(name: str) -> pl.Series:
         triples = results.select(name, f"{name}_low", f"{name}_high").iter_rows()

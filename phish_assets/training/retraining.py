@@ -38,7 +38,7 @@ class Trigger:
 
 
 def planned_trigger(arrivals: Mapping[date, tuple[int, int]], night: date, settings: RetrainingSettings) -> Trigger:
-    """The last date that called for training. `arrivals` has each date's new labels, and how many are the analyst's."""
+    """Return the last date that called for training. `arrivals` counts each date's labels: all, and the analyst's."""
     day = min([night, *arrivals])
     trigger, known, fresh = Trigger(day, "the first labels"), arrivals.get(day, (0, 0))[0], 0
     while (day := day + timedelta(days=1)) <= night:

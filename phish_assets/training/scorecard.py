@@ -113,6 +113,10 @@ def with_interval(name: str, hits: pl.Expr, trials: pl.Expr) -> list[pl.Expr]:
     return [(hits / trials).alias(name), *(at.clip(0, 1).round(9).alias(f"{name}_{end}") for end, at in bounds.items())]
 
 
+def percent(name: str) -> pl.Expr:
+    return (100 * col(name)).round().cast(pl.Int64)
+
+
 def _change_counts(changes: pl.DataFrame) -> pl.DataFrame:
     wholes = changes.select("kind", "address", "change").unique()
     both = pl.concat([changes.select(*_FLAG, "change"), wholes], how="diagonal")
@@ -128,7 +132,7 @@ def _false_alarms(rows: pl.DataFrame, usable: pl.DataFrame, judged: pl.DataFrame
 
 
 def _remark(has_normals: bool) -> pl.Expr:
-    judged, percent = col("phishing") + col("normal"), lambda name: (100 * col(name)).round().cast(pl.Int64)
+    judged = col("phishing") + col("normal")
     few = pl.format(
         "too few labelled flags ({}) to tell a precision of {}% from {}%",
         judged,

@@ -11,7 +11,7 @@ from mlflow.entities import Metric
 from polars import col
 
 from phish_assets.training.run_page import PAGE, log_page
-from phish_assets.training.scorecard import Scorecard
+from phish_assets.training.scorecard import Scorecard, percent
 from phish_assets.training.tracking import ML_VIEW, Tracker
 
 NIGHT = "scorecard"
@@ -50,7 +50,7 @@ def readable(rows: pl.DataFrame) -> pl.DataFrame:
     """Return the scorecard's main columns, with each share and its interval in words."""
 
     def share(name: str) -> pl.Expr:
-        value, low, high = ((100 * col(name + end)).round().cast(pl.Int64) for end in ("", "_low", "_high"))
+        value, low, high = (percent(name + end) for end in ("", "_low", "_high"))
         return pl.format("{}% ({} to {})", value, low, high).fill_null("no labels").alias(name)
 
     return rows.select("kind", col("sign").fill_null(""), "mode", "flagged", share("precision"), share("recall"))

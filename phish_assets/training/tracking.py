@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version as installed_version
 from pathlib import Path
+from typing import Any
 
 import mlflow
 import pandas as pd
@@ -108,21 +109,15 @@ class Tracker:
         note = f"{description}\n\n{origin}".strip()
         tags = {**tags, "phish.name": name, "phish.home": str(self.home.root), "mlflow.note.content": note}
         title = " ".join(filter(None, [name, tags.get("crawl_date"), "(simulated)" * self.home.is_simulated]))
-        earlier = self.night_run(name, tags["crawl_date"]) if resume else None
-        with mlflow.start_run(earlier, self.experiment_id, title, tags=tags) as active:
+        earlier = self.ours(self._search(name, f"tags.crawl_date = '{tags['crawl_date']}'")) if resume else []
+        with mlflow.start_run(
+            earlier[0].info.run_id if earlier else None, self.experiment_id, title, tags=tags
+        ) as active:
             yield active.info.run_id
-
-    def night_run(self, name: str, crawl_date: str) -> str | None:
-        """Return the id of this home's newest run of that name and date."""
-        condition = f"tags.`phish.name` = '{name}' and tags.crawl_date = '{crawl_date}'"
-        return next(
-            (run.info.run_id for run in self.ours(self.client.search_runs([self.experiment_id], condition))), None
-        )
 
     def newest(self, name: str, until: str = "9999") -> Run | None:
         """Return this home's finished run of that name with the latest crawl date, whenever it was made."""
-        condition = f"tags.`phish.name` = '{name}' and attributes.status = 'FINISHED'"
-        runs = self.ours(self.client.search_runs([self.experiment_id], condition, order_by=["tags.crawl_date DESC"]))
+        runs = self.ours(self._search(name, "attributes.status = 'FINISHED'", order_by=["tags.crawl_date DESC"]))
         return next((run for run in runs if run.data.tags.get("crawl_date", "") <= until), None)
 
     def run_by_id(self, run_id: str | None) -> Run | None:
@@ -153,11 +148,13 @@ class Tracker:
         mlflow.log_artifacts(str(files))
 
     def find(self, name: str, status: str = "FINISHED", version: str | None = None) -> list[Run]:
-        """Newest first."""
-        condition = f"tags.`phish.name` = '{name}' and attributes.status = '{status}'"
-        if version:
-            condition += f" and tags.model_version = '{version}'"
-        return list(self.client.search_runs([self.experiment_id], condition, max_results=100))
+        """Return the runs of that name, of any home, newest first."""
+        of_version = [f"tags.model_version = '{version}'"] if version else []
+        return self._search(name, f"attributes.status = '{status}'", *of_version, max_results=100)
+
+    def _search(self, name: str, *conditions: str, **options: Any) -> list[Run]:
+        condition = " and ".join([f"tags.`phish.name` = '{name}'", *conditions])
+        return list(self.client.search_runs([self.experiment_id], condition, **options))
 
     @property
     def server(self) -> str:
@@ -180,7 +177,7 @@ class Tracker:
             mlflow.log_artifacts(scratch)
 
     def log_model(self, model: Model) -> str:
-        """Log a model to the active run, so that `mlflow models serve` can load it. Returns its id."""
+        """Log a model to the active run, so that `mlflow models serve` can load it. Return its id."""
         needed, search_path = requirements(model.name), list(sys.path)
         with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore", category=UserWarning):
             model.save(Path(scratch, "model"))
@@ -217,7 +214,7 @@ class Tracker:
         return len(old)
 
     def load_model(self, uri: str) -> Model:
-        """Reads the model's data files only, and runs none of the code that was logged with it."""
+        """Return a model from its data files, and run none of the code that was logged with it."""
         with tempfile.TemporaryDirectory() as scratch:
             return Model.load(Path(get_artifact_repository(uri).download_artifacts("artifacts/model", scratch)))
 

@@ -65,7 +65,7 @@ def out_of_fold_scores(recipe: Estimator, dataset: Dataset, rows: Indices) -> Fl
 
 
 def normal_profile(dataset: Dataset, rows: Indices) -> Profile:
-    """The behaviour of the normal accounts among `rows`, each population counting equally."""
+    """Return the behaviour of the normal accounts among `rows`, each population counting equally."""
     populations = judged_populations(dataset, rows).values()
     weights = np.concatenate([np.full(len(members), 1 / len(members)) for members in populations])
     return Profile.of(behaviour_features(dataset)[np.concatenate(list(populations))], weights)

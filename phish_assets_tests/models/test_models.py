@@ -20,6 +20,7 @@ from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import Dataset
 from phish_assets.training.metrics import classification_metrics
 from phish_assets.training.splits import held_out
+from phish_assets.workers import in_threads
 from phish_assets_tests.helpers import address, dataset, simulated_dataset, tx
 
 
@@ -104,6 +105,18 @@ def test_a_payments_push_is_what_the_network_loses_without_it(data):
     assert estimator.payment_pushes(account, only)["push"].to_list() == pytest.approx(lost, abs=1e-6)
     (reasons,) = predictions(account, Model("centred", "v", estimator, 0.0, Profile({})))["reasons"]
     assert address(2 + int(np.argmax(lost))) in reasons.split("; ")[0] and "its score" in reasons
+
+
+@pytest.mark.parametrize("name", ["atgraph", "behaviour", "centred"])
+def test_fits_in_threads_equal_one_made_alone(data, name):
+    split, short = held_out(data), {"trees": 20} if name == "behaviour" else {"epochs": 2}
+
+    def scores(seed):
+        return RECIPES[name].new(seed=seed, **short).fit(data, split.train).predict(data, split.test)
+
+    together = in_threads(scores, [0, 1, 1, 0])
+    assert np.array_equal(together[0], scores(0)) and np.array_equal(together[0], together[3])
+    assert np.array_equal(together[1], together[2]) and not np.array_equal(together[0], together[1])
 
 
 def test_t2a2vec_places_an_unseen_account_by_its_neighbours(data):
