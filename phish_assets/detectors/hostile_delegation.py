@@ -10,6 +10,7 @@ from polars import col
 from phish_assets.chain.facts import ZERO_ADDRESS
 from phish_assets.chain.known_contracts import MULTICALL3, WALLET_DELEGATES
 from phish_assets.detectors.detector import Detector, Sign, Unit
+from phish_assets.detectors.expressions import first_of, with_nearest
 from phish_assets.detectors.standings import Standings
 from phish_assets.frames import among
 
@@ -55,7 +56,7 @@ def observe_accounts(unit: Unit) -> pl.DataFrame:
     account = ("block_number", "signer")
     has_rival = (col("sender").n_unique().over(account) > 1) & (col("delegate").n_unique().over(account) > 1)
     guesses_nonce = col("nonce").n_unique().over("hash", "signer", "delegate") > 1
-    swept = pl.when("certain").then(pl.lit("delegate_swept")).otherwise(pl.lit("sweep_unclear"))
+    swept = first_of(delegate_swept=col("certain"), otherwise="sweep_unclear")
     found = [
         _evidence(by_strangers.filter("valid", idle, col("batch") >= FEWEST_IN_BULK), pl.lit("delegate_in_bulk")),
         _evidence(by_strangers.filter("valid", has_rival | guesses_nonce), pl.lit("delegate_raced")),
@@ -80,7 +81,7 @@ def _with_validity(signed: pl.DataFrame, unit: Unit) -> pl.DataFrame:
     before = sent.with_columns(col("block_time") + pl.duration(microseconds=1))
     signed = signed.sort("block_time", "nonce", "position")
     for counts in (before.rename({"sent": "sent_before"}), sent):
-        signed = signed.join_asof(counts, on="block_time", by="signer", check_sortedness=False)
+        signed = with_nearest(signed, counts, "signer")
     signed = signed.filter(col("nonce") >= col("sent_before").fill_null(0))
     earlier = pl.int_range(pl.len()).over("signer")  # each may have raised the nonce too
     return signed.with_columns(valid=(col("nonce") <= col("sent") + earlier).fill_null(False))
@@ -103,7 +104,7 @@ def _sweeps(signed: pl.DataFrame, unit: Unit) -> pl.DataFrame:
     in_force = signed.filter(col("valid") | (col("valid").cum_sum().over("signer") == 0))
     is_only_delegate = col("delegate").is_first_distinct().cum_sum().over("signer") == 1
     in_force = in_force.select("block_time", "signer", "delegate", "nonce", certain=col("valid") | is_only_delegate)
-    swept = swept.sort("block_time").join_asof(in_force, on="block_time", by="signer", check_sortedness=False)
+    swept = with_nearest(swept, in_force, "signer")
     return swept.filter(col("nonce") >= IN_USE).with_columns(amount=col("value_wei").cast(pl.String))
 
 

@@ -15,7 +15,7 @@ from phish_assets.chain.known_contracts import SHARED_CONTRACTS
 from phish_assets.chain.protocols import selectors
 from phish_assets.chain.tokens import coin_usd
 from phish_assets.detectors.detector import Detector, Sign, Unit
-from phish_assets.detectors.signs import is_vanity
+from phish_assets.detectors.expressions import first_of, is_vanity
 from phish_assets.detectors.standings import Standings
 from phish_assets.frames import among
 
@@ -59,6 +59,7 @@ SIGNS = [
     Sign("lure_took_balance", "A claim, or a short call to a kit's kind of address, took a whole balance", 0.8),
     Sign("lure_empties_wallets", "One function took many whole balances, and did too little to give anything", 0.8),
     Sign("lure_gave_nothing", "A paid claim or mint used too little gas to record a new owner", 0.75),
+    Sign("lure_of_little", "A lure took a balance, but so little that a framer could afford it", 0.6, minor=True),
     Sign("lure_unclear", "A payment looks lured, but is small enough to be a frame"),
     Sign("paid_claim_or_mint", "A claim or a mint was paid, and nothing was seen to come back", brief=True),
     Sign("payer_count", "How many accounts paid a receiver at all"),
@@ -102,8 +103,7 @@ def observe(unit: Unit) -> pl.DataFrame:
     pretext, bait, claim, mint = (among("name", names) for names in (_PRETEXTS, _BAITS, _CLAIMS, _MINTS))
     vanity, busy = is_vanity("address"), (gas_for_code() >= MOST_LURE_GAS).fill_null(False)
     took_balance = _is_balance & _is_real & _got_nothing & ~busy
-    return _with_first_sign(
-        paid,
+    sign = first_of(
         lure_at_kit_address=vanity & (bait | claim & _is_balance),
         lure_ran_no_code=_is_named & _is_real & col("inert"),
         lure_bait_name=bait & _is_real & (pretext | _got_nothing | _is_balance),  # a worthless token clears nothing
@@ -112,6 +112,7 @@ def observe(unit: Unit) -> pl.DataFrame:
         paid_claim_or_mint=_is_named & _is_real & _got_nothing,
         lure_unclear=(bait | claim & _is_balance) & _got_nothing & ~busy,
     )
+    return paid.with_columns(sign=sign).drop_nulls("sign")
 
 
 def observe_accounts(unit: Unit) -> pl.DataFrame:
@@ -127,12 +128,12 @@ def observe_accounts(unit: Unit) -> pl.DataFrame:
     repeated = col("victim").filter(idle).n_unique().over(function) >= MIN_PAYERS
     emptied = col("victim").filter(_is_real & _is_balance).n_unique().over(function) >= MANY_PAYERS
     mostly_balances = _is_balance.mean().over(function) > 0.5
-    lured = _with_first_sign(
-        paid,
+    sign = first_of(
         lure_ran_no_code=_is_named & idle & is_wallet,
         lure_repeated=idle & (_is_named | ~_is_text) & col("selector").is_not_null() & repeated,
         lure_empties_wallets=emptied & mostly_balances & _is_real & _got_nothing & col("little_work"),
     )
+    lured = paid.with_columns(sign=sign).drop_nulls("sign")
     suspects = pl.concat([lured["address"], paid.filter(_is_named)["address"]])
     payers = (
         transactions.filter(among("to_address", suspects), coin_usd(unit.chain) >= MIN_PAYMENT_USD)
@@ -167,11 +168,6 @@ def _paid_calls(unit: Unit, wanted: pl.Expr) -> pl.DataFrame:
     return described.filter(2 * col("returned").fill_null(0) < col("usd"))
 
 
-def _with_first_sign(paid: pl.DataFrame, **signs: pl.Expr) -> pl.DataFrame:
-    first = pl.coalesce(pl.when(holds).then(pl.lit(name)) for name, holds in signs.items())
-    return paid.with_columns(sign=first).drop_nulls("sign")
-
-
 def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
     """Return a step for each lured payment. One that a stranger could have staged cheaply accuses nobody."""
     is_listed, is_kit = among("address", standings.listed), is_vanity("address")
@@ -194,8 +190,9 @@ def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
     are_typical = (payers >= MANY_PAYERS) | are_a_share | (all_payers <= MIN_PAYERS)
     are_costly = coin_usd(standings.chain, "amount").filter(counts_as_lure).sum().over("address") >= MIN_TAKINGS_USD
     is_kit_contract = is_kit & ~col("codeless")
-    contract_took_balance = (counts_as_lure & _is_balance & ~col("codeless")).any().over("address")
-    accuses = is_listed | is_kit_contract | are_typical & (are_costly | contract_took_balance)
+    accuses = is_listed | is_kit_contract | are_typical & are_costly
+    took_balance = are_typical & (counts_as_lure & _is_balance & ~col("codeless")).any().over("address")
+    lesser_sign = first_of(lure_of_little=took_balance & counts_as_lure, otherwise="lure_unclear")
     function = pl.format(
         "{} {}", pl.when(has_name).then(pl.lit("named")).otherwise(pl.lit("with the selector")), "function"
     )
@@ -209,8 +206,8 @@ def judge(evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:
         .otherwise(pl.lit("of the kind that drainer kits use as bait"))
     )
     return lured.with_columns(
-        sign=pl.when(accuses).then("sign").otherwise(pl.lit("lure_unclear")),
-        score=pl.when(accuses).then("score"),
+        sign=pl.when(accuses).then("sign").otherwise(lesser_sign),
+        score=pl.when(accuses | took_balance).then("score"),
         shows=pl.format("took {} through a function {} {}", pl.lit(standings.chain.coin), function, remark),
     )
 

@@ -37,6 +37,7 @@ SPLIT = pull(VICTIM, OPERATOR, LOOT // 5), pull(VICTIM, AFFILIATE, LOOT * 4 // 5
 CONDUIT, WETH = "0x1e0049783f008a0085193e00003d00cd54003c71", "0xc02aaa39b223fe8d0a0e5c4f27ead9083c756cc2"
 JUNK, HIDDEN, NOBODY = address("junk"), b"\x12\x34\x56\x78", "0x" + "0" * 40
 GANG = {THIEF: "caller", CONTRACT: "contract", OPERATOR: "receiver", AFFILIATE: "receiver"}
+PROCEEDS = 73_918_204_551_730_662_091
 OWNERS = [address(f"owner {number}") for number in range(6)]
 
 
@@ -74,6 +75,15 @@ def pay(receiver, amount):
     return call("transfer", ["address", "uint256"], receiver, amount)
 
 
+def gasless(dollars, fee):
+    return multicall(USDT, pull(VICTIM, OPERATOR, dollars * DOLLAR), pull(VICTIM, AFFILIATE, fee * DOLLAR))
+
+
+def through_two_pools(*first_pools):
+    second = address("second pool")
+    return [*(moved(WETH, pool, second, ETHER) for pool in first_pools), moved(TOKEN, second, VICTIM, PROCEEDS)]
+
+
 def test_a_drainers_split_names_everyone_but_the_victim():
     facts = one_call(CONTRACT, multicall(USDT, permit(VICTIM, CONTRACT), *SPLIT), nonce=50_000, logs=split())
     findings = found(KIND, facts)
@@ -98,6 +108,33 @@ def test_a_drainers_split_names_everyone_but_the_victim():
 )
 def test_logs_show_a_split_that_the_call_data_hides(logs):
     assert accused(one_call(CONTRACT, HIDDEN, logs=logs, nonce=70)) == GANG
+
+
+@pytest.mark.parametrize("percent", [4, 5, 10])
+@pytest.mark.parametrize("hidden", [False, True])
+def test_a_small_cut_is_a_drainers_unless_the_caller_is_as_busy_as_a_platform(percent, hidden):
+    cut = LOOT * percent // 100
+    data = HIDDEN if hidden else multicall(USDT, pull(VICTIM, OPERATOR, cut), pull(VICTIM, AFFILIATE, LOOT - cut))
+    for nonce, named in ((70, GANG), (70_000, {})):
+        scene = Scene()
+        scene.send(VICTIM, USDT, approve(CONTRACT))
+        scene.send(THIEF, CONTRACT, data, logs=split(percent=percent), nonce=nonce)
+        assert accused(scene.blocks()) == named
+
+
+@pytest.mark.parametrize(
+    "back",
+    [moved(JUNK, giver, VICTIM, PROCEEDS) for giver in (BYSTANDER, CONTRACT, NOBODY)]
+    + [moved(WETH, BYSTANDER, VICTIM, ETHER // 1000)],
+    ids=["junk from a stranger", "junk from the contract", "minted junk", "a pittance"],
+)
+@pytest.mark.parametrize("hidden", [False, True])
+def test_what_is_handed_back_by_someone_who_was_not_paid_hides_no_theft_in_blocks(back, hidden):
+    scene = Scene()
+    scene.send(VICTIM, USDT, approve(CONTRACT))
+    data = HIDDEN if hidden else multicall(USDT, pull(VICTIM, OPERATOR, LOOT))
+    scene.send(THIEF, CONTRACT, data, logs=[moved(USDT, VICTIM, OPERATOR, LOOT), back])
+    assert accused(scene.blocks()) == {THIEF: "caller", CONTRACT: "contract", OPERATOR: "receiver"}
 
 
 @pytest.mark.parametrize(
@@ -140,19 +177,32 @@ def test_honest_uses_and_forgeries_accuse_nobody():
             (CONTRACT, HIDDEN, split(first=address("caller 11"), percent=90)),  # a claim, less a fee
             (CONTRACT, HIDDEN, split(TOKEN, first=address("caller 12"), percent=95)),  # a claim of a taxed token
             (CONTRACT, HIDDEN, split(JUNK)),
+            (CONTRACT, HIDDEN, split(percent=10)),  # a vault's payout, less a commission
+            (CONTRACT, HIDDEN, split(percent=5)),
+            (CONTRACT, gasless(45, 5), []),
+            (CONTRACT, gasless(20, 3), []),
+            (CONTRACT, gasless(4900, 100), []),
+            (USDT, permit(VICTIM, CONTRACT), []),  # submitted by a new relayer
+            (CONTRACT, relayed, [to_pool, *through_two_pools(OPERATOR)]),
+            (CONTRACT, multicall(USDT, *SPLIT), [*split(), *through_two_pools(OPERATOR, AFFILIATE)]),
         ]
     ):
         scene.send(address(f"caller {number}"), receiver, data, logs=logs)
     assert find(scene.blocks()).steps.filter(kind=KIND).select("sign", "hash").unique().rows() == []
 
 
-def test_a_pull_that_the_blocks_logs_refute_is_no_loss_and_accuses_no_receiver():
+def test_a_pull_that_the_blocks_logs_refute_is_no_loss_and_accuses_nobody():
     scene = Scene()
     scene.send(THIEF, USDT, pull(VICTIM, OPERATOR, LOOT), failed=None)
     assert losses(scene.blocks()) == {("new_puller", OPERATOR, LOOT)}
     scene.send(BYSTANDER, WETH, pay(AFFILIATE, 5), logs=[moved(WETH, BYSTANDER, AFFILIATE, 5)], failed=None)
     scene.rows[-1]["block_number"] = scene.logs[-1]["block_number"] = 1
-    assert (losses(scene.blocks()), accused(scene.blocks())) == (set(), {THIEF: "caller"})
+    assert (losses(scene.blocks()), accused(scene.blocks())) == (set(), {})
+
+
+def test_a_failed_attempt_names_its_caller_only_by_a_drainers_mark():
+    assert accused(one_call(USDT, pull(VICTIM, OPERATOR, LOOT), failed=True)) == {}
+    assert accused(one_call(CONTRACT, multicall(USDT, *SPLIT), failed=True)) == {THIEF: "caller"}
 
 
 def test_no_stranger_can_frame_a_receiver_or_a_contract():
@@ -264,6 +314,7 @@ def drained(*loot, token=USDT, approved=CONTRACT, after=timedelta(minutes=1)):
 
 
 TAKEN = moved(USDT, VICTIM, OPERATOR, LOOT)
+INTERNAL_EXPORT = pl.DataFrame([{"kind": "internal_transfers", "address": VICTIM, "complete": True}], FACT_COVERAGE)
 
 
 def test_a_victims_history_names_the_spender_whatever_is_sent_to_clear_it():
@@ -285,20 +336,30 @@ def test_junk_from_the_spender_itself_erases_no_theft():
 @pytest.mark.parametrize(
     ("loot", "approved", "sign"),
     [
-        ([TAKEN], PERMIT2, "drained_by_signature"),
+        ([TAKEN], PERMIT2, "drained_or_sold"),
         ([TAKEN], None, "unexplained"),
         ([TAKEN], CONDUIT, "unexplained"),
         ([TAKEN, moved(USDT, VICTIM, AFFILIATE, DOLLAR)], PERMIT2, "unexplained"),  # a relayer's fee
         ([TAKEN, moved(TOKEN, OPERATOR, VICTIM, ETHER)], CONTRACT, "unexplained"),
         ([TAKEN, moved(WETH, OPERATOR, VICTIM, ETHER)], CONTRACT, None),
         (split(JUNK), CONTRACT, None),
+        ([TAKEN, *through_two_pools(OPERATOR)], CONTRACT, "unexplained"),
+        ([TAKEN, moved(TOKEN, OPERATOR, VICTIM, PROCEEDS)], OPERATOR, "unexplained"),  # through a router
+        ([TAKEN, moved(USDT, VICTIM, AFFILIATE, 2 * DOLLAR)], CONTRACT, "unexplained"),  # an approved relayer's fee
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_an_outflow_is_a_theft_a_trade_or_unexplained(loot, approved, sign):
     facts = drained(*loot, approved=approved, after=30 * DAY).history_of(VICTIM)
     assert losses(facts) == ({(sign, OPERATOR, LOOT)} if sign else set())
-    assert bool(accused(facts)) == (sign == "drained_by_signature")
+    assert bool(accused(facts)) == (sign == "drained_or_sold")
+
+
+def test_a_loss_through_permit2_raises_an_alert_once_the_internal_transactions_show_no_price():
+    facts = drained(TAKEN, approved=PERMIT2).history_of(VICTIM)
+    assert list(find(facts).suspects) == []
+    facts["fact_coverage"] = INTERNAL_EXPORT
+    assert (losses(facts), list(find(facts).suspects)) == ({("drained_by_signature", OPERATOR, LOOT)}, [OPERATOR])
 
 
 def test_an_outflow_past_the_export_of_transactions_says_so_and_a_list_settles_it():
@@ -354,9 +415,7 @@ def test_only_internal_transactions_tell_a_sale_from_an_order_at_no_price(price,
             "value_wei": price,
         }
         facts["internal_transfers"] = conform(pl.DataFrame([paid]), INTERNAL_TRANSFERS)
-        facts["fact_coverage"] = pl.DataFrame(
-            [{"kind": "internal_transfers", "address": VICTIM, "complete": True}], FACT_COVERAGE
-        )
+        facts["fact_coverage"] = INTERNAL_EXPORT
     assert losses(facts) == ({(sign, THIEF, 1)} if sign else set())
 
 
@@ -369,7 +428,7 @@ def shares(*percents, token=USDT):
     [
         (shares(10, 70, 20), PERMIT2, {"drainer_split"}, {"drainer_split"}),
         (shares(3, 41, 37, 19), CONTRACT, {"drained_after_approval"}, set()),
-        ([TAKEN, moved(USDT, VICTIM, AFFILIATE, 1)], PERMIT2, {"drained_by_signature"}, set()),
+        ([TAKEN, moved(USDT, VICTIM, AFFILIATE, 1)], PERMIT2, {"drained_or_sold"}, set()),
         ([*split(), moved(JUNK, OPERATOR, VICTIM, ETHER)], CONTRACT, {"drainer_split"}, {"drainer_split"}),
         (
             [*split(), *(moved(TOKEN, pool, VICTIM, ETHER) for pool in (OPERATOR, AFFILIATE))],
@@ -380,8 +439,14 @@ def shares(*percents, token=USDT):
         ([*split(percent=10), nft(AFFILIATE, VICTIM, 3)], CONTRACT, {"unexplained"}, set()),
         ([*split(percent=10), nft(AFFILIATE, VICTIM, 3)], CONDUIT, set(), set()),
         (split(first=USDT, percent=10), None, {"unexplained"}, set()),
+        (shares(5, 95), CONTRACT, {"drainer_split"}, {"drainer_split"}),
+        (shares(10, 90), None, {"unexplained"}, set()),
+        ([*shares(24, 16), *through_two_pools(*OWNERS[:2])], CONTRACT, {"unexplained"}, set()),
     ],
-    ids=["three", "four, unevenly", "dust aside", "junk back", "two pools", "a purchase", "a bid", "a tax"],
+    ids=[
+        *("three", "four, unevenly", "dust aside", "junk back", "two pools", "a purchase", "a bid", "a tax"),
+        *("a small cut", "a commission", "two routes"),
+    ],
 )
 def test_shares_are_told_from_prices_fees_and_taxes(loot, approved, in_history, in_blocks):
     scene = drained(*loot, approved=approved)
@@ -395,7 +460,7 @@ def test_an_event_that_the_drainer_forges_in_its_victims_call_erases_no_theft():
     assert losses(scene.history_of(VICTIM)) == {("drained_after_approval", OPERATOR, LOOT)}
 
 
-@pytest.mark.parametrize(("spent", "sign"), [(ETHER // 50, "drained_by_signature"), (2 * ETHER, "unexplained")])
+@pytest.mark.parametrize(("spent", "sign"), [(ETHER // 50, "drained_or_sold"), (2 * ETHER, "unexplained")])
 def test_coin_from_nowhere_shows_that_a_sale_through_permit2_may_have_been_paid(spent, sign):
     scene = drained(TAKEN, approved=PERMIT2)
     scene.send(VICTIM, BYSTANDER, wei=spent)

@@ -73,6 +73,12 @@ def test_a_small_payment_frames_no_wallet_but_is_told_as_unexplained(facts):
     assert found(KIND, facts, listed=facts["calls"]["to_address"])["signs"].to_list() == [["lure_listed"]]
 
 
+@pytest.mark.parametrize("gas_used", [None, 40_000], ids=["without a receipt", "to a forwarder"])
+def test_an_odd_amount_that_a_framer_could_afford_raises_no_alert(gas_used):
+    judgement = find(paid(CLAIM, BALANCE // 20, gas_used=gas_used))
+    assert (judgement.findings["signs", "minor"].rows(), list(judgement.suspects)) == ([(["lure_of_little"], True)], [])
+
+
 def test_small_payments_add_up():
     scene = Scene()
     for number in range(3):

@@ -6,6 +6,7 @@ import pytest
 
 from phish_assets.chain.chains import MAINNET
 from phish_assets.detectors.standings import Standings
+from phish_assets.engine.answers import find
 from phish_assets.engine.judging import judge
 from phish_assets.engine.policy import Policy
 from phish_assets.engine.screening import screened
@@ -94,11 +95,17 @@ HONEST = {
 
 @pytest.mark.parametrize("case", DRAINERS)
 def test_unused_approvals_name_a_drainer_before_its_first_pull(case):
-    findings = found(KIND, approvals(**DRAINERS[case]).blocks())
+    findings = found(KIND, approvals(**DRAINERS[case], nonce=80).blocks())
     assert findings.select("address", "role", "signs").rows() == [(THIEF, "spender", ["unused_approvals"])]
     assert [(step["victim"], step["amount"]) for step in findings["evidence"][0]][-6:] == [
         (one, None) for one in OWNERS
     ]
+
+
+def test_new_keys_with_separate_funding_raise_no_alert_against_a_quiet_address():
+    judgement = find(approvals(**DRAINERS["each paid by its own friend"]).blocks())
+    assert judgement.findings["address", "signs", "minor"].rows() == [(THIEF, ["unused_by_new_keys"], True)]
+    assert list(judgement.suspects) == []
 
 
 @pytest.mark.parametrize("case", HONEST)

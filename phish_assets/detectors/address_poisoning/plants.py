@@ -5,7 +5,6 @@ plant if its other address resembles one that the account really dealt with befo
 """
 
 from datetime import datetime, timedelta
-from typing import Literal
 
 import polars as pl
 from polars import col
@@ -15,6 +14,7 @@ from phish_assets.chain.moves import address_id, address_ids
 from phish_assets.chain.tokens import DUST_USD, SUBSTANTIAL_USD, TEST_PAYMENT_USD
 from phish_assets.detectors.address_poisoning import likeness
 from phish_assets.detectors.address_poisoning.likeness import FEWEST_MATCHING, LAST_DIGITS
+from phish_assets.detectors.expressions import first_of, with_nearest
 from phish_assets.frames import among
 
 WINDOW = timedelta(days=2)  # from the real payment to the bait, for an account whose own history is not held
@@ -133,16 +133,6 @@ def _alike_pairs(new: pl.LazyFrame, contacts: pl.LazyFrame) -> pl.DataFrame:
     )
 
 
-def _nearest(rows: pl.DataFrame, events: pl.DataFrame, at: str, by: list[str], forward: bool = False) -> pl.DataFrame:
-    """Add to each row the last of the events up to the time `at`, or the first from then on."""
-    events = events.rename({"block_time": "_time"})
-    strategy: Literal["forward", "backward"] = "forward" if forward else "backward"
-    joined = rows.sort(at).join_asof(
-        events, left_on=at, right_on="_time", by=by, strategy=strategy, check_sortedness=False
-    )
-    return joined.drop("_time")
-
-
 def _with_dealings(suspects: pl.DataFrame, reals: pl.DataFrame) -> pl.DataFrame:
     """Keep the suspects that follow a dealing with the imitated address, and add when each address first had one."""
     time = col("block_time")
@@ -152,7 +142,7 @@ def _with_dealings(suspects: pl.DataFrame, reals: pl.DataFrame) -> pl.DataFrame:
         "account", "block_time", "proven", imitated="other", real_row="row", real_time=time, real_outgoing="outgoing"
     )
     suspects = suspects.join(pl.DataFrame({"proven": [True, False]}), how="cross")
-    suspects = _nearest(suspects, latest, "block_time", ["account", "imitated", "proven"])
+    suspects = with_nearest(suspects, latest, "account", "imitated", "proven")
     # What may be forged must at least come from an earlier block than the bait.
     suspects = suspects.filter(col("real_time") >= col("since"), col("proven") | (col("real_time") < time))
     payments = reals.filter("proven", "outgoing")
@@ -164,7 +154,7 @@ def _with_dealings(suspects: pl.DataFrame, reals: pl.DataFrame) -> pl.DataFrame:
         ("first_paid", "other", payments),
     ):
         firsts = events.select("account", "block_time", col("other").alias(side), time.alias(name))
-        suspects = _nearest(suspects, firsts, "since", ["account", side], forward=True)
+        suspects = with_nearest(suspects, firsts, "account", side, at="since", forward=True)
     return suspects
 
 
@@ -178,8 +168,8 @@ def _with_candidate_count(suspects: pl.DataFrame, reals: pl.DataFrame, own_histo
         *group, "block_time", count=pl.int_range(1, pl.len() + 1).over(group), ever=col("other").n_unique().over(group)
     )
     suspects = suspects.with_columns(before=col("real_time") - timedelta(microseconds=1))
-    suspects = _nearest(suspects, counted.select(*group, "block_time", earlier="count"), "before", group)
-    suspects = _nearest(suspects, counted, "block_time", group)
+    suspects = with_nearest(suspects, counted.select(*group, "block_time", earlier="count"), *group, at="before")
+    suspects = with_nearest(suspects, counted, *group)
     recent = (col("count") - col("earlier").fill_null(0)).clip(1)
     return suspects.with_columns(candidate_count=pl.min_horizontal(recent, "ever") if own_history else recent)
 
@@ -191,7 +181,7 @@ def _with_use(suspects: pl.DataFrame, reals: pl.DataFrame) -> pl.DataFrame:
     spans = dealings.select(
         "block_time", other="account", used_since=col("block_time").shift(IN_USE - 1).over("account")
     )
-    suspects = _nearest(suspects, spans, "block_time", ["other"])
+    suspects = with_nearest(suspects, spans, "other")
     return suspects.with_columns(in_use=(col("used_since") >= col("since")).fill_null(False))
 
 
@@ -208,14 +198,14 @@ def _described(suspects: pl.DataFrame, moves: pl.DataFrame) -> pl.DataFrame:
     real = moves.select(col("row", "from_address", "to_address", "asset", "amount", "usd").name.prefix("real_"))
     rows = suspects.join(moves.drop("block_time"), on="row").join(real, on="real_row")
     is_copy = col("asset").ne_missing(col("real_asset")) & (digits_of("amount") == digits_of("real_amount"))
-    kinds = {
-        "unseen": col("substantial") & col("outgoing"),
-        "zero": col("usd") == 0,
-        "dust": col("usd") < DUST_USD,
-        "payment": col("usd").is_not_null(),
-        "counterfeit": is_copy | col("posing"),
-        "token": pl.lit(True),
-    }
+    bait = first_of(
+        unseen=col("substantial") & col("outgoing"),
+        zero=col("usd") == 0,
+        dust=col("usd") < DUST_USD,
+        payment=col("usd").is_not_null(),
+        counterfeit=is_copy | col("posing"),
+        otherwise="token",
+    )
     was_paid = col("real_outgoing") | (col("imitated_paid") <= col("block_time")).fill_null(False)
     # No stranger can make an honest address send a transaction of nothing.
     is_own_doing = ~col("outgoing") & col("signed") & (col("usd") < NEXT_TO_NOTHING_USD) & col("real_usd").is_not_null()
@@ -226,7 +216,7 @@ def _described(suspects: pl.DataFrame, moves: pl.DataFrame) -> pl.DataFrame:
         counterparty=side("real_outgoing", "real_to_address", "real_from_address"),
         imitated_asset="real_asset",
         income_usd=income.then(col("real_usd").fill_null(0).round(2)),
-        bait=pl.coalesce(pl.when(holds).then(pl.lit(kind)) for kind, holds in kinds.items()),
+        bait=bait,
     )
 
 

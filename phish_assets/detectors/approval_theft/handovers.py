@@ -9,10 +9,9 @@ from polars import col
 from phish_assets.chain.known_contracts import SHARED_CONTRACTS
 from phish_assets.chain.tokens import DUST_USD
 from phish_assets.chain.wallets import SAFE_CALLS, WALLET_CALLS
-from phish_assets.detectors.approval_theft.signs import first_sign
-from phish_assets.detectors.approval_theft.takings import NOBODY, takes_something, takings
+from phish_assets.detectors.approval_theft.takings import NOBODY, is_drainers_share, takes_something, takings
 from phish_assets.detectors.detector import Unit
-from phish_assets.detectors.signs import is_vanity
+from phish_assets.detectors.expressions import first_of, is_vanity, with_nearest
 from phish_assets.frames import among
 
 HANDOVER_SIGNS = ["batch_given", "control_given", "module_payout"]
@@ -53,9 +52,8 @@ def observe_handovers(unit: Unit) -> Iterator[pl.DataFrame]:
         paid = takings(paid, effects).filter(~col("repaid"), col("gift").is_null(), col("credible").ne_missing(False))
         to_itself = (col("counterparty") == col("module")) | (col("counterparty") == col("sender"))
         # A shared module, such as that for allowances, pays its delegates at the owners' wish.
-        is_theft = (to_itself & (col("consent") == "execution") & col("nested").ne_missing(False)) | col(
-            "percent"
-        ).is_not_null()
+        is_own_wish = (col("consent") != "execution") | col("nested").eq_missing(False)
+        is_theft = (to_itself & ~is_own_wish) | is_drainers_share
         yield paid.filter(is_theft).with_columns(sign=pl.lit("module_payout"), address="module", caller="sender")
 
 
@@ -75,10 +73,10 @@ def judged_handovers(evidence: pl.DataFrame, suspects: pl.Series, trusted: pl.Se
     is_suspect = among("address", suspects) | is_vanity("address")
     # Moving to a new wallet looks like one such batch, and exchanges empty their own smart accounts so.
     givers = col("victim").filter(col("victim") == col("caller")).n_unique().over("address")
-    split_alike = col("asset").filter(col("percent").is_not_null()).n_unique().over("hash", "address", "percent") > 1
+    split_alike = col("asset").filter(is_drainers_share).n_unique().over("hash", "address", "percent") > 1
     batches = rows.filter(sign="batch_given").with_columns(
         way=pl.lit("batch"),
-        sign=first_sign(
+        sign=first_of(
             drainer_split=split_alike & (col("victim") == col("caller")) & (col("percent") != 50),
             taken_by_suspect=is_suspect,
             many_batches=(givers >= MANY_GIVERS) & ~among("address", trusted),
@@ -86,20 +84,12 @@ def judged_handovers(evidence: pl.DataFrame, suspects: pl.Series, trusted: pl.Se
         ),
     )
     control = rows.filter(sign="control_given").with_columns(way=pl.lit("control"))
-    enabled = control.select("address", "victim", given_at="block_time").sort("given_at")
-    payouts = rows.filter(sign="module_payout").sort("block_time")
-    payouts = payouts.join_asof(
-        enabled,
-        left_on="block_time",
-        right_on="given_at",
-        by=["address", "victim"],
-        tolerance=TAKEN_WITHIN,
-        check_sortedness=False,
-    )
+    enabled = control.select("address", "victim", "block_time", just_enabled=True)
+    payouts = with_nearest(rows.filter(sign="module_payout"), enabled, "address", "victim", within=TAKEN_WITHIN)
     payouts = payouts.with_columns(
         way=pl.lit("module"),
-        sign=first_sign(taken_by_suspect=is_suspect, drained_after_takeover=col("given_at").is_not_null()),
-    ).drop("given_at")
+        sign=first_of(taken_by_suspect=is_suspect, drained_after_takeover=col("just_enabled")),
+    ).drop("just_enabled")
     judged = [
         batches.with_columns(role=pl.lit("receiver")),
         control.filter(is_suspect).with_columns(sign=pl.lit("taken_by_suspect"), role=pl.lit("controller")),

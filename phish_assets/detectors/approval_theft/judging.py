@@ -11,11 +11,11 @@ from phish_assets.detectors.approval_theft.handovers import judged_handovers
 from phish_assets.detectors.approval_theft.pulls import PULL_SIGNS, is_permit
 from phish_assets.detectors.approval_theft.reputation import reputations
 from phish_assets.detectors.approval_theft.sentences import of_approval, of_handover, of_outflow, of_pull, of_sale
-from phish_assets.detectors.approval_theft.signs import SCORES, first_sign, for_each_role
+from phish_assets.detectors.approval_theft.signs import SCORES, for_each_role
 from phish_assets.detectors.approval_theft.thefts import MANY_APPROVING, thefts
 from phish_assets.detectors.approval_theft.unused import judged_approvals
+from phish_assets.detectors.expressions import first_of, is_vanity
 from phish_assets.detectors.finding import STEPS
-from phish_assets.detectors.signs import is_vanity
 from phish_assets.detectors.standings import Standings
 from phish_assets.frames import among
 
@@ -94,14 +94,18 @@ def _pull_steps(stolen: pl.DataFrame, held: pl.DataFrame, trusted: pl.Series) ->
 def _outflow_steps(outflows: pl.DataFrame, suspects: pl.Series, trusted: pl.Series) -> pl.DataFrame:
     """Return a step against the receiver of each outflow, and against the spender if it is accused."""
     is_trusted, takers = among("contract", trusted), ("counterparty", "contract")
-    sign = first_sign(
+    by_signature = _way.is_in(["permit", "order"]) & ~among("counterparty", trusted)
+    sign = first_of(
         drainer_split=(_way == "split") & ~is_trusted,
         taken_by_suspect=pl.any_horizontal(among(taker, suspects) | is_vanity(taker) for taker in takers),
         drained_after_approval=_way.is_in(["approval", "unnamed_approval"]) & ~is_trusted,
         drained_after_takeover=(_way == "takeover") & ~is_trusted,
-        drained_by_signature=_way.is_in(["permit", "order"]) & ~among("counterparty", trusted),
+        # A sale for the coin has the same rows, unless the internal transactions are held.
+        drained_or_sold=by_signature & (col("doubt") == "internal_transfers"),
+        drained_by_signature=by_signature,
+        otherwise="unexplained",
     )
-    judged = outflows.with_columns(sign=sign.fill_null("unexplained"))
+    judged = outflows.with_columns(sign=sign)
     # The last approval may have nothing to do with a taker who is known from elsewhere.
     used = _way.is_in(["split", "approval", "takeover"]) | among("contract", suspects)
     spenders = judged.filter(col("sign") != "unexplained", used, ~is_trusted, col("contract") != col("counterparty"))

@@ -14,11 +14,10 @@ from phish_assets.chain.known_contracts import OPEN_TO_ALL, ORDER_BOOKS, SHARED_
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import DUST_USD, FAIR_SHARE, wrapped_coin
 from phish_assets.detectors.approval_theft.handovers import TAKEN_WITHIN
-from phish_assets.detectors.approval_theft.pulls import is_split
-from phish_assets.detectors.approval_theft.signs import first_sign
 from phish_assets.detectors.approval_theft.sweeps import GAS_MONEY_USD
-from phish_assets.detectors.approval_theft.takings import takes_something, takings
+from phish_assets.detectors.approval_theft.takings import is_shared_out, is_split, takes_something, takings
 from phish_assets.detectors.detector import Unit
+from phish_assets.detectors.expressions import first_of, with_nearest
 from phish_assets.frames import among
 
 AT_ONCE = timedelta(hours=1)
@@ -27,6 +26,7 @@ MOST_RECEIVERS = 2  # of a slow drain; an order on an exchange is filled by many
 MOST_DRAINS = 3  # of an account that never acts; a contract's assets always leave in other people's transactions
 _APPROVING_METHODS = r"(?i)^(set ?approval ?for ?all|approve|increase ?(allowance|approval))\b"
 _HOLDING = ["victim", "asset"]
+_waited = col("block_time") - col("granted")
 
 
 def observe_outflows(unit: Unit) -> Iterator[pl.DataFrame]:
@@ -54,7 +54,7 @@ def observe_outflows(unit: Unit) -> Iterator[pl.DataFrame]:
     found = _with_spenders(found, given, effects, facts).join(_emptied(effects), on=["hash", *_HOLDING], how="left")
     found = _with_unseen_income(_without_deposit_sweeps(found, own, given, effects), effects, facts)
     may_be_bid = col("by_market") & (col("asset") == (wrapped_coin(unit.chain) or ""))
-    yield _told(_with_past(found, own, effects, facts).with_columns(may_be_bid=may_be_bid))
+    yield _as_evidence(_with_past(found, own, effects, facts).with_columns(may_be_bid=may_be_bid))
 
 
 def _is_pair(first: str, second: str, pairs: pl.DataFrame) -> pl.Expr:
@@ -120,10 +120,9 @@ def _with_spenders(found: pl.DataFrame, given: pl.DataFrame, effects: pl.DataFra
         "by_permit2": among("spender", OPEN_TO_ALL),
         "by_market": among("spender", ORDER_BOOKS),
     }
-    found = found.sort("block_time")
     for name, chosen in classes.items():
-        last = standing.filter(chosen).select(*_HOLDING, "revoked", at="block_time", by="spender")
-        found = found.join_asof(last, left_on="block_time", right_on="at", by=_HOLDING, check_sortedness=False)
+        last = standing.filter(chosen).select(*_HOLDING, "revoked", "block_time", at="block_time", by="spender")
+        found = with_nearest(found, last, *_HOLDING)
         stands = col("at").is_not_null() & (col("revoked") >= col("block_time")).fill_null(True)
         stood = {"spender": pl.when(stands).then("by"), "granted": pl.when(stands).then("at")}
         found = found.with_columns(**(stood if name == "spender" else {name: stands})).drop("revoked", "at", "by")
@@ -148,7 +147,7 @@ def _with_unseen_income(found: pl.DataFrame, effects: pl.DataFrame, facts: Facts
     spent = pl.concat(sides).filter(among("victim", whole)).group_by("victim", "block_time").agg(col("usd").sum())
     lacking = col("usd").cum_sum().cum_max().clip(lower_bound=0).over("victim")
     spent = spent.sort("block_time").select("victim", "block_time", lacking=lacking)
-    found = found.sort("block_time").join_asof(spent, on="block_time", by="victim", check_sortedness=False)
+    found = with_nearest(found, spent, "victim")
     in_the_end = spent.group_by("victim").agg(lacked=col("lacking").max())
     price = (FAIR_SHARE * col("usd").sum().over("hash", "victim")).clip(lower_bound=GAS_MONEY_USD[1])
     was_paid = ~col("payouts_held") & (col("lacked") - col("lacking").fill_null(0) >= price)
@@ -181,25 +180,54 @@ def _with_past(found: pl.DataFrame, own: pl.DataFrame, effects: pl.DataFrame, fa
     asked = facts["call_actions"].filter(
         col("token") == col("owner"), col("failed").ne_missing(True), action="takeover"
     )
-    handed = asked.select(victim="owner", controller="receiver", handed_at="block_time").sort("handed_at", "controller")
-    return (
-        found.join(payees, on=["victim", "counterparty"], how="left")
-        .sort("block_time")
-        .join_asof(
-            handed,
-            left_on="block_time",
-            right_on="handed_at",
-            by="victim",
-            tolerance=TAKEN_WITHIN,
-            check_sortedness=False,
-        )
-        .with_columns(
-            payee=(col("first_paid") < col("block_time")).fill_null(False), acts=among("victim", own["victim"])
-        )
+    handed = asked.select("block_time", victim="owner", controller="receiver").sort("controller")
+    found = with_nearest(found, handed, "victim", within=TAKEN_WITHIN)
+    return found.join(payees, on=["victim", "counterparty"], how="left").with_columns(
+        payee=(col("first_paid") < col("block_time")).fill_null(False), acts=among("victim", own["victim"])
     )
 
 
-def _told(found: pl.DataFrame) -> pl.DataFrame:
+def _may_be_proceeds() -> pl.Expr:
+    """Return whether the token of unknown worth that came back may be a trade's proceeds, and is no thief's decoy."""
+    # A swap of a whole holding does not yield a round amount, and a drainer's split leaves nothing behind.
+    looks_staged = pl.sum_horizontal("emptied", "gift_is_round", is_split) >= 2
+    by_taker = (col("giver") == col("counterparty")) | (col("giver") == col("spender"))
+    # A limit order's taker does pay a round amount. One that was approved only now is no market, unless it is a vault
+    # with shares of its own.
+    grabs = col("spender").eq_missing(col("counterparty")) & (_waited <= AT_ONCE) & (col("gift") != col("spender"))
+    is_decoy = looks_staged & (is_split | grabs | ~by_taker.any().over("hash", "victim"))
+    return col("gift").is_not_null() & ~is_decoy.fill_null(False)
+
+
+def _way() -> pl.Expr:
+    """Return the way in which its owner's history points to a theft of each outflow, or null."""
+    approval, taker = [*_HOLDING, "granted"], ["victim", pl.coalesce("spender", "asset")]
+    in_one_go = (col("block_time").max() - col("block_time").min() <= AT_ONCE_UNNAMED) & col("gift").is_null().all()
+    few = ((col("counterparty").n_unique() <= MOST_RECEIVERS) | in_one_go).over(taker)
+    bare = col("gift").is_null() & ~col("underpaid") & ~col("with_fee")
+    # An NFT's sale is paid by an internal transfer, and Wyvern gave every seller an operator of their own.
+    wholly = col("emptied") & (~col("nft") | col("payouts_held"))
+    by_stranger = few & ~pl.any_horizontal("wanted", "traded", "underpaid", "with_gas_fee")
+    is_approved = col("granted").is_not_null() | col("by_permit2")
+    may_be_drained = col("spender").is_not_null() | (~col("may_be_bid") & (is_approved | col("usd").is_not_null()))
+    # Payouts are made in halves too, or less a commission.
+    as_drainers_do = (is_split & (is_approved | col("percent").ne_missing(50))) | (is_shared_out & is_approved & wholly)
+    # A marketplace's buyer rarely takes several NFTs within minutes of their listing.
+    cleared_out = col("emptied").any().over(approval) | (
+        col("nft") & (col("payouts_held") | (pl.len().over(*approval, "counterparty") > 1))
+    )
+    return first_of(
+        payee=col("payee").any().over("victim", "counterparty"),
+        split=as_drainers_do & may_be_drained & ~col("traded"),
+        takeover=col("controller").is_not_null() & col("emptied") & bare,
+        approval=by_stranger & col("spender").is_not_null() & ((_waited <= AT_ONCE) | wholly),
+        unnamed_approval=by_stranger & (_waited <= AT_ONCE_UNNAMED) & cleared_out,
+        permit=col("by_permit2") & col("emptied") & bare & ~col("by_market") & ~col("was_paid"),
+        order=col("by_market") & col("nft") & col("payouts_held") & bare,
+    )
+
+
+def _as_evidence(found: pl.DataFrame) -> pl.DataFrame:
     drains = col("hash").n_unique().over("victim")
     found = found.filter(col("acts") | (col("emptied") & (drains <= MOST_DRAINS)))
     found = found.remove(col("wanted") & col("spender").is_null())
@@ -207,42 +235,13 @@ def _told(found: pl.DataFrame) -> pl.DataFrame:
     found = found.remove(
         col("spender").is_not_null() & (col("granted").n_unique().over(*_HOLDING, "spender") > MOST_DRAINS)
     )
-    waited, approval = col("block_time") - col("granted"), [*_HOLDING, "granted"]
-    taker = ["victim", pl.coalesce("spender", "asset")]
-    in_one_go = (col("block_time").max() - col("block_time").min() <= AT_ONCE_UNNAMED) & col("gift").is_null().all()
-    few = ((col("counterparty").n_unique() <= MOST_RECEIVERS) | in_one_go).over(taker)
-    # What comes back from the taker may be a trade's proceeds. From elsewhere, it is likelier a thief's decoy.
-    from_taker = pl.any_horizontal(col("giver") == col(party) for party in ("counterparty", "spender"))
-    from_taker = from_taker.any().over("hash", "victim")
-    # So is what a spender hands over as it takes all for itself at once, unless it is a vault with shares of its own.
-    grabs = col("spender").eq_missing(col("counterparty")) & col("emptied") & (waited <= AT_ONCE)
-    traded = col("wanted") | (from_taker & ~(grabs & (col("gift") != col("spender"))))
-    bare = col("gift").is_null() & ~col("underpaid") & ~col("with_fee")
-    # An NFT's sale is paid by an internal transfer, and Wyvern gave every seller an operator of their own.
-    wholly = col("emptied") & (~col("nft") | col("payouts_held"))
-    by_stranger = few & ~traded.fill_null(False) & ~col("underpaid")
-    is_approved = col("granted").is_not_null() | col("by_permit2")
-    may_be_drained = col("spender").is_not_null() | (~col("may_be_bid") & (is_approved | col("usd").is_not_null()))
-    # A marketplace's buyer rarely takes several NFTs within minutes of their listing.
-    cleared_out = col("emptied").any().over(approval) | (
-        col("nft") & (col("payouts_held") | (pl.len().over(*approval, "counterparty") > 1))
-    )
-    way = first_sign(
-        payee=col("payee").any().over("victim", "counterparty"),
-        split=is_split & may_be_drained & (is_approved | col("percent").ne_missing(50)),  # halves are a payout's too
-        takeover=col("controller").is_not_null() & col("emptied") & bare,
-        approval=by_stranger & col("spender").is_not_null() & ((waited <= AT_ONCE) | wholly),
-        unnamed_approval=by_stranger & (waited <= AT_ONCE_UNNAMED) & cleared_out,
-        permit=col("by_permit2") & col("emptied") & bare & ~col("by_market") & ~col("was_paid"),
-        order=col("by_market") & col("nft") & col("payouts_held") & bare,
-    )
-    doubt = first_sign(
+    doubt = first_of(
         returned=col("gift").is_not_null() | col("underpaid"),
         nft_transfers=col("may_be_bid"),
         transactions=col("beyond") & col("granted").is_null() & ~col("by_market"),
         internal_transfers=~col("payouts_held"),
     )
-    told = found.with_columns(way=way, doubt=doubt)
+    told = found.with_columns(traded=_may_be_proceeds()).with_columns(way=_way(), doubt=doubt)
     # Through a marketplace or an exchange, whatever came back was the price.
     told = told.remove(
         col("way").is_null() & col("by_market") & (col("gift").is_not_null() | (col("underpaid") & ~col("nft")))

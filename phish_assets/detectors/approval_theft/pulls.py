@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import polars as pl
 from polars import col
 
-from phish_assets.chain.effects import CODE_RAN, Consent, gas_for_code, quantity
+from phish_assets.chain.effects import CODE_RAN, Consent, gas_for_code, net_changes, quantity
 from phish_assets.chain.known_contracts import SHARED_CONTRACTS
 from phish_assets.chain.protocols import HONEST_WRAPPERS
 from phish_assets.chain.tokens import DUST_USD
 from phish_assets.chain.wallets import WALLET_CALLS
-from phish_assets.detectors.approval_theft.signs import first_sign, for_each_role
-from phish_assets.detectors.approval_theft.takings import NOBODY, takes_something, takings, traded_in
+from phish_assets.detectors.approval_theft.signs import for_each_role
+from phish_assets.detectors.approval_theft.takings import NOBODY, is_split, takes_something, takings
 from phish_assets.detectors.detector import Unit
-from phish_assets.detectors.signs import is_vanity
+from phish_assets.detectors.expressions import first_of, is_vanity
 from phish_assets.frames import among
 
 PULL_SIGNS = ["marked_pull", "plain_pull", "routine_pull"]
@@ -25,7 +25,6 @@ _WALLET_SELECTORS = [f"0x{selector}" for selector in WALLET_CALLS]
 
 is_busy = col("nonce").fill_null(0) >= BUSY_NONCE
 is_permit = col("way").is_in(["permit", "nested_permit"])
-is_split = col("percent").is_not_null().any().over("hash", "victim")
 by_vanity = is_vanity("caller") | is_vanity("counterparty")
 
 
@@ -46,7 +45,7 @@ def observe_pulls(unit: Unit) -> Iterator[pl.DataFrame]:
     marked = pl.lit(False) if moves.is_empty() else is_split | (col("way") == "order")
     pulls = pulls.with_columns(
         happened=pl.when("idle").then(False).otherwise("happened"),
-        sign=first_sign(marked_pull=marked | by_vanity, routine_pull=is_busy, plain_pull=pl.lit(True)),
+        sign=first_of(marked_pull=marked | by_vanity, routine_pull=is_busy, otherwise="plain_pull"),
     )
     # Logs alone show every payout from a vault as a pull, and those by busy accounts would fill the disk.
     pulls = pulls.remove(way="log", sign="routine_pull").with_columns(nested=col("way") != "direct")
@@ -75,20 +74,28 @@ def _described(pulled: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
     """Add the `way` in which each pull shows, and the `doubt` that keeps a weak sign from counting."""
     effects = effects.filter(among("hash", pulled["hash"]))
     paid = effects.filter(col("usd") >= _LEAST_PRICE_USD, seen_in="transaction")["hash"]
-    consent, is_trade = col("consent"), among("hash", traded_in(effects.filter(col("seen_in") != "call")))
+    consent, pulled = col("consent"), pulled.join(_traders(effects), on="hash", how="left")
     # A contract that hands on what others took is no owner.
     arrived = effects.group_by("hash", "asset", victim="to_address").agg(arrived=quantity().sum())
     hands_on = 2 * col("arrived") >= quantity().sum().over("hash", "asset", "victim")
     pulled = pulled.join(arrived, on=["hash", "asset", "victim"], how="left").remove(consent.is_null() & hands_on)
-    way = first_sign(order=consent == Consent.ORDER.value, log=consent.is_null(), nested=col("nested"))
-    doubt = first_sign(
-        returned=col("gift").is_not_null() | col("underpaid"),
-        traded=is_trade | among("hash", paid),
+    way = first_of(order=consent == Consent.ORDER, log=consent.is_null(), nested=col("nested"), otherwise="direct")
+    doubt = first_of(
+        # Anyone can hand over a token. It may be a price only if its giver was paid.
+        returned=col("gift_was_bought") | col("underpaid"),
+        traded=(col("traders") > 1) | (col("trader") != col("victim")) | among("hash", paid),
         fee=col("with_fee"),
     )
-    described = pulled.with_columns(way=way.fill_null("direct"), doubt=doubt, caller="sender")
+    described = pulled.with_columns(way=way, doubt=doubt, caller="sender")
     is_weak = (col("usd") < DUST_USD).fill_null(False) | (col("doubt").is_not_null() & ~by_vanity)
     return described.remove((col("way") == "log") & is_weak & ~is_split)
+
+
+def _traders(effects: pl.DataFrame) -> pl.DataFrame:
+    """Return how many `traders` both gave and got in each transaction, as a pool does, and one such `trader`."""
+    changes = net_changes(effects.filter(col("seen_in") != "call")).remove(among("account", NOBODY))
+    traders = changes.group_by("hash", "account").agg(both=col("change").sign().n_unique() == 2).filter("both")
+    return traders.group_by("hash").agg(traders=pl.len(), trader=col("account").min())
 
 
 def _unwrapped(pulls: pl.DataFrame, unit: Unit) -> pl.DataFrame:

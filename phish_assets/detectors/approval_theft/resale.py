@@ -16,6 +16,7 @@ from phish_assets.chain.protocols import BUYS_NO_NFT, FREE_MINTS, FUNDS_BIDS
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import DUST_USD, coin_usd, wrapped_coin
 from phish_assets.detectors.detector import Unit
+from phish_assets.detectors.expressions import with_nearest
 from phish_assets.frames import among
 
 LEAST_TOKENS = 3  # each from another sender; 1 of the 2022 crawl's 5,588 normal accounts has as many
@@ -62,15 +63,8 @@ def _tokens(approvals: pl.DataFrame, facts: Facts) -> pl.DataFrame:
     bought = arrived.filter("own").group_by("to_address").agg(bought=col("token").n_unique())
     gifts = arrived.filter(col("own").is_null(), col("from_address") != ZERO_ADDRESS)
     gifts = gifts.join(paid, left_on=["hash", "to_address"], right_on=["hash", "from_address"], how="anti")
-    sold = gifts.sort("block_time").join_asof(
-        approvals.select("token", to_address="caller", sold="block_time").sort("sold"),
-        left_on="block_time",
-        right_on="sold",
-        by=["to_address", "token"],
-        strategy="forward",
-        tolerance=SOLD_WITHIN,
-        check_sortedness=False,
-    )
+    offers = approvals.select("token", "block_time", to_address="caller", sold=True)
+    sold = with_nearest(gifts, offers, "to_address", "token", within=SOLD_WITHIN, forward=True)
     tokens, senders = (col(name).n_unique().over("to_address") for name in ("token", "from_address"))
     resold = sold.drop_nulls("sold").join(bought, "to_address", "left")
     varied = (tokens >= LEAST_TOKENS) & (senders >= LEAST_TOKENS)

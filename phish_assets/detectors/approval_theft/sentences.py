@@ -65,7 +65,7 @@ _settles = col("doubt").replace_strict(_WOULD_SETTLE, default=_call_data, return
 of_outflow = (
     pl.when(sign="unexplained")
     .then(pl.format("received {} in a transaction that their owner is not known to have sent. {}", _goods, _settles))
-    .when(sign="drained_by_signature", doubt="internal_transfers")
+    .when(sign="drained_or_sold")
     .then(pl.format("received {}{} pulled from an owner who {}, {}", _portion, _goods, _consent, pl.lit(_UNLESS_SOLD)))
     .when(_role == "receiver")
     .then(pl.format("received {}{} pulled from an owner who {} and got nothing back", _portion, _goods, _consent))

@@ -38,7 +38,10 @@ ACCUSATIONS = [
     Sign("new_puller", "An account with few transactions pulled something of value.", 0.7),
     Sign("unbought_sales", "An account sold tokens or NFTs that it never bought.", 0.7),
     Sign("drained_by_signature", "An owner's asset left through Permit2 or a marketplace, unpaid.", 0.6),
-    Sign("unused_approvals", "Many independent owners approved a new account, and did not go on to use it.", 0.6),
+    Sign("unused_approvals", "Many owners with a past approved a new account, and did not go on to use it.", 0.6),
+    # What a stranger can stage for the price of gas, or an honest deal can look like, raises no alert.
+    Sign("unused_by_new_keys", "As `unused_approvals`, but few of the owners have a past.", 0.6, minor=True),
+    Sign("drained_or_sold", "A holding left through Permit2, and a price in coin would be unseen.", 0.6, minor=True),
     Sign("named_receiver", "A theft names it as a receiver, in a way that a stranger could feign.", 0.6, minor=True),
 ]
 UNEXPLAINED = Sign("unexplained", "An outflow that may be a theft or its owner's wish.")
@@ -59,11 +62,6 @@ DETAILS = {
     "doubt": pl.String(),  # what could make it honest
     "count": pl.Int64(),
 }
-
-
-def first_sign(**conditions: pl.Expr) -> pl.Expr:
-    """Return the name of the first condition that holds, or null if none does."""
-    return pl.coalesce(pl.when(condition).then(pl.lit(name)) for name, condition in conditions.items())
 
 
 def for_each_role(rows: pl.DataFrame, **roles: str) -> pl.DataFrame:

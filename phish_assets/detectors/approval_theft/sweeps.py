@@ -9,6 +9,7 @@ from polars import col
 from phish_assets.chain.effects import Consent
 from phish_assets.chain.tokens import DUST_USD
 from phish_assets.detectors.detector import Unit, Window
+from phish_assets.detectors.expressions import with_nearest
 from phish_assets.frames import among
 
 LOOKBACK = timedelta(hours=1)  # how long before a pull a top-up counts in blocks
@@ -50,23 +51,14 @@ def observe_held_top_ups(unit: Unit) -> Iterator[pl.DataFrame]:
 def _top_ups(pulls: pl.DataFrame, paid: pl.DataFrame, within: timedelta | None, *same: str) -> pl.DataFrame:
     """Return the last payments to each pull's owner. `caller` is that owner, and `count` the seconds between."""
     key, fields = ["caller", *same], ["address", "paid_at"]
-    paid = paid.select(*same, address="from_address", caller="to_address", paid_at="block_time")
-    paid = paid.unique().sort("paid_at", "address").with_columns(last_paid="paid_at")
-    pulls = pulls.rename({"from_address": "caller", "to_address": "counterparty"}).sort("block_time")
-    pairs = pl.concat(
-        pulls.join_asof(
-            paid.with_columns(col(fields).shift(back).over(key)),
-            left_on="block_time",
-            right_on="last_paid",
-            by=key,
-            check_sortedness=False,
-        )
-        for back in range(_LAST_PAYMENTS)
-    )
+    paid = paid.select(*same, "block_time", address="from_address", caller="to_address", paid_at="block_time")
+    paid = paid.unique().sort("paid_at", "address")
+    pulls = pulls.select("hash", "block_time", "^account$", caller="from_address", counterparty="to_address")
+    earlier = (paid.with_columns(col(fields).shift(back).over(key)) for back in range(_LAST_PAYMENTS))
+    pairs = pl.concat(with_nearest(pulls, payments, *key) for payments in earlier)
     waited = col("block_time") - col("paid_at")
     pairs = pairs.filter(waited <= within) if within else pairs.drop_nulls("address")
-    columns = ("hash", "block_time", "address", "counterparty", "caller", "^account$")
-    return pairs.select(*columns, sign=pl.lit("gas_top_up"), count=waited.dt.total_seconds())
+    return pairs.with_columns(sign=pl.lit("gas_top_up"), count=waited.dt.total_seconds())
 
 
 def with_sweeps(pulls: pl.DataFrame, evidence: pl.DataFrame) -> pl.DataFrame:

@@ -5,9 +5,10 @@ from polars import col
 
 from phish_assets.chain.known_contracts import SHARED_CONTRACTS
 from phish_assets.chain.tokens import PERMIT2, SUBSTANTIAL_USD
-from phish_assets.detectors.approval_theft.pulls import PULL_SIGNS, by_vanity, is_busy, is_permit, is_split
-from phish_assets.detectors.approval_theft.signs import first_sign
+from phish_assets.detectors.approval_theft.pulls import PULL_SIGNS, by_vanity, is_busy, is_permit
 from phish_assets.detectors.approval_theft.sweeps import SWEEPER_SHARE, with_sweeps
+from phish_assets.detectors.approval_theft.takings import is_shared_out, is_split
+from phish_assets.detectors.expressions import first_of, with_nearest
 from phish_assets.frames import among
 
 NEW_NONCE = 50
@@ -23,6 +24,8 @@ _leaves_contract = col("counterparty") != col("contract")
 # Weak signs count only where nothing points to an honest reason.
 _unexcused = col("doubt").is_null() & ~col("sweep") & ~col("established")
 _young = _unexcused & ~is_busy
+# An exchange's sweep fails now and then, so one attempt that took nothing accuses only by a drainer's mark.
+_may_have_taken = col("happened").ne_missing(False)
 
 
 def thefts(
@@ -35,15 +38,15 @@ def thefts(
     pulls = _believed(with_sweeps(_with_approvals(pulls, evidence), evidence), held, listed)
     pulls = pulls.with_columns(established=_is_puller(reputations.filter("established")["address"]))
     with_listed = among("caller", listed) | among("counterparty", listed)
-    much_approved = reputations.filter(col("approvers") >= MANY_OWNERS)["address"]
-    sign = first_sign(
-        drainer_split=is_split & (_in_call_data | by_vanity | ((_approved | ~is_busy) & ~col("established"))),
+    is_much_approved = among("caller", reputations.filter(col("approvers") >= MANY_OWNERS)["address"])
+    sign = first_of(
+        drainer_split=_drainer_split(),
         pull_with_listed=among("contract", listed) | (with_listed & _surely_pulled),
         vanity_puller=by_vanity & _surely_pulled,
         free_order=(_way == "order") & col("doubt").ne_missing("returned"),
         wrapped_pull=_wrapped_pull(),
         many_owners=_many_owners(held),
-        many_approvals=_young & _direct & _approved & ~col("topped_up") & among("caller", much_approved),
+        many_approvals=_young & _may_have_taken & _direct & _approved & ~col("topped_up") & is_much_approved,
         permit_or_nft_pull=_permit_or_nft_pull(),
         new_puller=_new_puller(),
     )
@@ -57,15 +60,10 @@ def _is_puller(addresses: pl.Series) -> pl.Expr:
 
 def _with_approvals(pulls: pl.DataFrame, evidence: pl.DataFrame) -> pl.DataFrame:
     """Add when the owner had last approved the caller or the contract for that asset, if the evidence shows it."""
-    given = evidence.filter(among("counterparty", pulls["victim"]), sign="approval_given").sort("block_time")
-    pulls = pulls.sort("block_time")
+    given = evidence.filter(among("counterparty", pulls["victim"]), sign="approval_given")
     for party in ("caller", "contract"):
-        at = f"{party}_approved"
-        by_party = given.select(
-            "asset", col("address").alias(party), col("block_time").alias(at), victim="counterparty"
-        )
-        key = ["victim", "asset", party]
-        pulls = pulls.join_asof(by_party, left_on="block_time", right_on=at, by=key, check_sortedness=False)
+        named = {"victim": "counterparty", party: "address", f"{party}_approved": "block_time"}
+        pulls = with_nearest(pulls, given.select("asset", "block_time", **named), "victim", "asset", party)
     return pulls.with_columns(approved_at=pl.max_horizontal("caller_approved", "contract_approved"))
 
 
@@ -78,10 +76,16 @@ def _believed(pulls: pl.DataFrame, held: pl.Series, listed: pl.Series) -> pl.Dat
     return pulls.filter(_surely_pulled | ~is_claim | by_vanity | among("contract", listed))
 
 
+def _drainer_split() -> pl.Expr:
+    """A platform's payout has a round commission too, so a cut no larger than that is a weak sign."""
+    by_share = is_split & (_in_call_data | ((_approved | ~is_busy) & ~col("established")))
+    return by_share | (is_shared_out & (by_vanity | (_young & _surely_pulled & _may_have_taken)))
+
+
 def _wrapped_pull() -> pl.Expr:
     """A router pulls into itself, and a busy relayer pays others in tokens but not in NFTs."""
     passes_contract = ((_way == "nested") & _leaves_contract).any().over("hash", "victim")
-    return _in_call_data & passes_contract & _unexcused & (~is_busy | col("nft"))
+    return _in_call_data & passes_contract & _unexcused & _may_have_taken & (~is_busy | col("nft"))
 
 
 def _many_owners(held: pl.Series) -> pl.Expr:
@@ -103,10 +107,11 @@ def _many_owners(held: pl.Series) -> pl.Expr:
 
 def _permit_or_nft_pull() -> pl.Expr:
     for_itself = is_permit & (col("counterparty") == col("caller"))  # a relayer submits permits for others
-    return _young & _direct & (for_itself | (col("contract") == PERMIT2) | col("nft"))
+    return _young & _may_have_taken & _direct & (for_itself | (col("contract") == PERMIT2) | col("nft"))
 
 
 def _new_puller() -> pl.Expr:
     is_new = col("nonce").fill_null(0) < NEW_NONCE
     hidden = (_way == "wallet") | (~_in_call_data & _approved & _leaves_contract)
-    return _young & is_new & (_direct | hidden) & (col("usd").fill_null(SUBSTANTIAL_USD) >= SUBSTANTIAL_USD)
+    is_substantial = ~is_permit & (col("usd").fill_null(SUBSTANTIAL_USD) >= SUBSTANTIAL_USD)
+    return _young & _may_have_taken & is_new & (_direct | hidden) & is_substantial

@@ -20,6 +20,7 @@ from phish_assets.detectors.approval_theft.sweeps import (
 )
 from phish_assets.detectors.approval_theft.thefts import MANY_OWNERS, NEW_NONCE
 from phish_assets.detectors.detector import Unit, Window
+from phish_assets.detectors.expressions import first_of, with_nearest
 from phish_assets.frames import among
 
 SPAN = timedelta(hours=6)  # within which the approvals must come
@@ -33,7 +34,10 @@ _may_count = col("usd").fill_null(SUBSTANTIAL_USD) >= SUBSTANTIAL_USD  # a major
 
 
 def observe_unused(window: Window) -> Iterator[pl.DataFrame]:
-    """Yield each approval with which a `count` of unused ones stands, and the later uses of such spenders."""
+    """Yield each approval with which many unused ones stand, and the later uses of such spenders.
+
+    The former has the `count` of those owners who have a past, which a framer cannot make with a few new keys.
+    """
     within = _time.is_between(window.first - SPAN - LOOKBACK, window.last)
     calls, moves = window.calls.filter(within), window.moves.filter(within, ~col("asked_only"))
     marked = window.earlier.filter(_time >= window.first - SPAN, sign="many_unused").select("address", "block_time")
@@ -51,14 +55,8 @@ def observe_unused(window: Window) -> Iterator[pl.DataFrame]:
         marked = pl.concat([marked, crowded.select(marked.columns)])
     uses = given.filter(col("used_at") >= window.first)
     uses = uses.select("address", hash="used_in", block_time="used_at", counterparty="owner")
-    uses = _with_last(uses, marked.with_columns(marked_at="block_time"), "address", SPAN)
+    uses = with_nearest(uses, marked.with_columns(marked_at="block_time"), "address", within=SPAN)
     yield uses.drop_nulls("marked_at").with_columns(sign=pl.lit("approval_used"))
-
-
-def _with_last(rows: pl.DataFrame, events: pl.DataFrame, by: str | list[str], within: timedelta) -> pl.DataFrame:
-    """Add the columns of the last event that came up to so long before each row."""
-    rows, events = rows.sort("block_time", maintain_order=True), events.sort("block_time", pl.exclude("block_time"))
-    return rows.join_asof(events, on="block_time", by=by, tolerance=within, check_sortedness=False)
 
 
 def _with_uses(given: pl.DataFrame, calls: pl.LazyFrame, moves: pl.LazyFrame) -> pl.DataFrame:
@@ -68,24 +66,16 @@ def _with_uses(given: pl.DataFrame, calls: pl.LazyFrame, moves: pl.LazyFrame) ->
     """
     by_owner, place = among("from_address", given["owner"].unique()), {"used_at": _time, "used_in": col("hash")}
     called = calls.filter(by_owner, col("asset").is_null())
-    own = called.select(owner="from_address", address="to_address", **place).collect()
+    own = called.select("block_time", owner="from_address", address="to_address", **place).collect()
     tokens = moves.filter(by_owner, col("asset").is_not_null(), col("amount") != "0")
-    left = tokens.select("asset", "traded", "signed", owner="from_address", **place).collect()
+    left = tokens.select("block_time", "asset", "traded", "signed", owner="from_address", **place).collect()
     pulled = left.remove("signed")["used_in"]
     swept = calls.filter(col("nonce") >= BUSY_NONCE, among("hash", pulled)).select("hash").collect()["hash"]
     left = left.filter(col("traded") | among("used_in", swept))
     given = given.with_row_index()
     firsts = (
-        given.join_asof(
-            uses.select(*by, *place).sort(*place),
-            left_on="block_time",
-            right_on="used_at",
-            by=by,
-            strategy="forward",
-            tolerance=within,
-            check_sortedness=False,
-        )
-        for uses, by, within in (
+        with_nearest(given, uses.select(*by, *place, "block_time").sort("used_in"), *by, within=span, forward=True)
+        for uses, by, span in (
             (own, ["owner"], USED_WITHIN),
             (own, ["owner", "address"], SPAN),
             (left, ["owner", "asset"], SPAN),
@@ -117,20 +107,22 @@ def _crowded(given: pl.DataFrame, calls: pl.LazyFrame, moves: pl.LazyFrame) -> p
         now="block_time",
         place=pl.int_ranges(col("place") - _LAST_APPROVALS + 1, col("place") + 1),
     )
-    earlier = given.select("address", "place", "block_time", "owner", "holder", "usd", "used_at", "deposit")
+    earlier = given.select("address", "place", "block_time", "owner", "holder", "usd", "nonce", "used_at", "deposit")
     pairs = weighed.explode("place").join(earlier, on=["address", "place"]).filter(_time > col("now") - SPAN)
     is_user = (col("used_at") <= col("now")).fill_null(False) | col("deposit")
     # A marketplace's sellers approve their NFTs and then only sign, and a contract's users need time to call it.
     at_risk = _may_count & (col("usd").is_not_null() | col("is_wallet") & ~col("is_contract"))
     is_due = ~col("is_contract") | (_time <= col("now") - USED_WITHIN)
+    is_waiting = at_risk & is_due & ~is_user
     counts = pairs.group_by("address", hash="last", block_time="now").agg(
-        count=col("holder").filter(at_risk & is_due & ~is_user).n_unique(),
+        waiting=col("holder").filter(is_waiting).n_unique(),
+        count=col("holder").filter(is_waiting, col("nonce") >= NEW_NONCE).n_unique(),
         owners=col("owner").n_unique(),
         exposed=col("owner").filter(at_risk).n_unique(),
         users=col("owner").filter(is_user).n_unique(),
     )
     return counts.filter(
-        col("count") >= MANY_OWNERS,
+        col("waiting") >= MANY_OWNERS,
         col("exposed") >= SWEEPER_SHARE * col("owners"),
         col("users") < USERS_SHARE * col("owners"),
     )
@@ -154,7 +146,7 @@ def _with_spenders_past(given: pl.DataFrame, calls: pl.LazyFrame, moves: pl.Lazy
             fuelled.select("block_time", address="to_address", is_wallet=True),
         ]
     ):
-        given = _with_last(given, events, "address", SPAN)
+        given = with_nearest(given, events.sort(pl.all()), "address", within=SPAN)
     has_sent = col("spender_nonce").is_not_null()
     return given.with_columns(
         is_contract=col("is_contract").is_not_null() & ~has_sent, is_wallet=col("is_wallet").is_not_null() | has_sent
@@ -166,8 +158,9 @@ def _with_funders(given: pl.DataFrame, moves: pl.LazyFrame) -> pl.DataFrame:
     coin = moves.filter(col("asset").is_null(), col("usd") >= GAS_MONEY_USD[0], among("to_address", given["owner"]))
     paid = coin.select("block_time", owner="to_address", funder="from_address", is_gas=is_gas_money).collect()
     by_spender = paid.select("block_time", "owner", address="funder", deposit=True)
-    given = _with_last(given, paid.filter("is_gas").drop("is_gas"), "owner", LOOKBACK)
-    return _with_last(given, by_spender, ["owner", "address"], LOOKBACK).with_columns(col("deposit").fill_null(False))
+    given = with_nearest(given, paid.filter("is_gas").drop("is_gas").sort("funder"), "owner", within=LOOKBACK)
+    given = with_nearest(given, by_spender, "owner", "address", within=LOOKBACK)
+    return given.with_columns(col("deposit").fill_null(False))
 
 
 def observe_long_histories(unit: Unit) -> Iterator[pl.DataFrame]:
@@ -182,7 +175,7 @@ def observe_long_histories(unit: Unit) -> Iterator[pl.DataFrame]:
 def judged_approvals(evidence: pl.DataFrame, trusted: pl.Series) -> pl.DataFrame:
     """Return the approvals to each spender that many approved and few used, unless it has a past."""
     marked = evidence.filter(sign="many_unused").remove(among("address", trusted))
-    since = marked.group_by("address").agg(since=_time.min() - SPAN, until=_time.max())
+    since = marked.group_by("address").agg(since=_time.min() - SPAN, until=_time.max(), seasoned=col("count").max())
     rows, sign = evidence.join(since, on="address"), col("sign")
     is_approval = sign == "approval_given"
     has_past = (
@@ -196,6 +189,5 @@ def judged_approvals(evidence: pl.DataFrame, trusted: pl.Series) -> pl.DataFrame
     unused = rows.filter(
         is_approval, _time >= col("since"), ~is_honest.over("address"), ~is_use.any().over("address", owner)
     )
-    return unused.with_columns(
-        sign=pl.lit("unused_approvals"), role=pl.lit("spender"), victim=owner, counterparty="address"
-    )
+    strength = first_of(unused_approvals=col("seasoned") >= MANY_OWNERS, otherwise="unused_by_new_keys")
+    return unused.with_columns(sign=strength, role=pl.lit("spender"), victim=owner, counterparty="address")
