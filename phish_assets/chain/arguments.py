@@ -77,3 +77,14 @@ class Words:
     def span(self) -> range:
         """Return where the digits of the `bytes` value that begins here lie."""
         return range(self.at + DIGITS, self.at + DIGITS + 2 * self.number(0))
+
+    def content(self) -> str:
+        """Return the digits of the `bytes` value that begins here."""
+        if (span := self.span()).stop > len(self.data.digits):
+            raise ValueError("the data ends too early")
+        return self.data.digits[span.start : span.stop]
+
+
+def words_of(digits: str) -> Words:
+    """Return the words of hexadecimal digits that have no 0x and no selector."""
+    return Words(CallData(digits), 0)

@@ -77,8 +77,8 @@ _CONSENT_OF_ACTION = {"transfer": Consent.SIGNATURE, "transfer_from": Consent.AP
 
 def effects_of(facts: Facts, chain: Chain) -> pl.DataFrame:
     """Return the EFFECTS in facts of any kind, in no order. Filter on `happened` for what really moved."""
-    coin, asked = _coin(facts), _asked(facts, chain)
-    logged = _logged(facts, asked, coin, chain)
+    coin, asked = _coin_moves(facts), _from_call_data(facts, chain)
+    logged = _from_logs(facts, asked, coin, chain)
     moves = conform(pl.concat([coin, logged, _unlogged(asked, logged, facts)], how="diagonal"), EFFECTS)
     moves = pl.concat([moves, *_unlogged_wrapping(moves, facts, chain)])
     owner, asset, wrapper = col("from_address"), col("asset"), wrapped_coin(chain)
@@ -151,7 +151,7 @@ def gas_for_code() -> pl.Expr:
     return col("gas_used") - 21_000 - 16 * col("input_bytes")
 
 
-def _coin(facts: Facts) -> pl.DataFrame:
+def _coin_moves(facts: Facts) -> pl.DataFrame:
     paid, amount = col("value_wei") > 0, col("value_wei").cast(pl.String)
     sent = facts["transactions"].lazy().filter(paid | col("kind").ne_missing("call"))
     sent = sent.select(
@@ -173,11 +173,11 @@ def _with_senders(moves: pl.DataFrame, facts: Facts) -> pl.DataFrame:
     if moves.is_empty():
         return moves
     sent = facts["transactions"].lazy().select("hash", sender="from_address", contract="to_address")
-    sent = sent.filter(col("hash").is_first_distinct())
+    sent = sent.filter(among("hash", moves["hash"])).unique("hash")
     return moves.lazy().join(sent, on="hash", how="left").collect(engine="in-memory")
 
 
-def _asked(facts: Facts, chain: Chain) -> pl.DataFrame:
+def _from_call_data(facts: Facts, chain: Chain) -> pl.DataFrame:
     actions = facts["call_actions"].lazy().filter(among("action", _CONSENT_OF_ACTION), col("owner") != col("receiver"))
     return actions.select(
         *_PLACE,
@@ -195,7 +195,7 @@ def _asked(facts: Facts, chain: Chain) -> pl.DataFrame:
     ).collect(engine="in-memory")
 
 
-def _logged(facts: Facts, asked: pl.DataFrame, coin: pl.DataFrame, chain: Chain) -> pl.DataFrame:
+def _from_logs(facts: Facts, asked: pl.DataFrame, coin: pl.DataFrame, chain: Chain) -> pl.DataFrame:
     """Return the transfers that tokens reported, each with what the call data says of its owner's consent."""
     wrapper = wrapped_coin(chain)
     mints = {

@@ -35,7 +35,7 @@ class Kind:
     order: Sequence[pl.Expr] = ()  # look-alikes with a key pair in this order
     twins: Sequence[pl.Expr] = ()  # orders look-alikes without a key; if all null, `occurrence` does
     notation: Sequence[pl.Expr] = ()  # `twins` can only be compared between rows that agree in this
-    poorness: Sequence[pl.Expr] = ()  # each column comes from the first copy, in this order, that knows it
+    priority: Sequence[pl.Expr] = ()  # each column comes from the first copy, in this order, that knows it
     picks: Mapping[str, pl.Expr] = field(default_factory=dict)  # aggregations for the columns that do not
 
 
@@ -142,7 +142,7 @@ BASIC_KINDS = {
         # Look-alike creations from separate imports are each the first of their file, yet name different contracts.
         twins=[_CONTRACT],
         notation=[_CONTRACT.is_null()],
-        poorness=[_UNHASHED, ~pl.col("value_exact"), pl.col("kind").is_null()],
+        priority=[_UNHASHED, ~pl.col("value_exact"), pl.col("kind").is_null()],
         picks={
             "value_wei": _EXACT_WEI.fill_null(pl.col("value_wei").first()),
             "value_exact": pl.col("value_exact").any(),

@@ -69,7 +69,7 @@ def versions(kind: Kind, copies: pl.DataFrame, within: Sequence[str] = ()) -> pl
     richest = (
         numbered.join(numbered.select("fact", valid_from="crawl_date").unique(), on="fact")
         .filter(pl.col("crawl_date") <= pl.col("valid_from"))
-        .sort(*_named(kind.poorness), *sorted(kind.schema, key="hash".__eq__), nulls_last=True)
+        .sort(*_named(kind.priority), *sorted(kind.schema, key="hash".__eq__), nulls_last=True)
         .group_by("fact", "valid_from")
         .agg(pl.col("crawl_date").min(), **picks)
     )

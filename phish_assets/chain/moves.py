@@ -6,7 +6,7 @@ import polars as pl
 from polars import col
 
 from phish_assets.chain.chains import Chain
-from phish_assets.chain.effects import BY_OWNER, UNKNOWN_TOKEN, effects_of, quantity
+from phish_assets.chain.effects import BY_OWNER, UNKNOWN_TOKEN, quantity
 from phish_assets.chain.facts import TIME, conform
 from phish_assets.chain.known_contracts import SHARED_CONTRACTS
 from phish_assets.chain.token_facts import Facts
@@ -38,11 +38,6 @@ MOVES = pl.Schema(
         "spender": pl.String(),  # whom the call approves, for `usd`: that is null for NFTs, and 0 if of unknown worth
     }
 )
-
-
-def moves_of(facts: Facts, chain: Chain) -> pl.DataFrame:
-    """Return the MOVES in facts of any kind."""
-    return moves_in(effects_of(facts, chain), facts)
 
 
 def moves_in(effects: pl.DataFrame, facts: Facts) -> pl.DataFrame:

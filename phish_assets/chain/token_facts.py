@@ -64,7 +64,7 @@ KINDS["token_transfers"] = Kind(
     order=_as_known(_QUANTITY, "amount_exact"),
     twins=[*_as_known(_QUANTITY, "amount_exact"), _OCCURRENCE],
     notation=[pl.col("amount").is_null(), pl.col("amount_exact")],
-    poorness=[pl.col("amount").is_null(), ~pl.col("amount_exact"), pl.col("standard").is_null()],
+    priority=[pl.col("amount").is_null(), ~pl.col("amount_exact"), pl.col("standard").is_null()],
     picks={"whole_units": pl.when(pl.col("amount").count() == 0).then(pl.col("whole_units").first())},
 )
 
@@ -100,7 +100,7 @@ KINDS["internal_transfers"] = Kind(
     alike=[pl.col("from_address"), pl.col("to_address"), _leading_digits(pl.col("value_wei")), _TIME_IF_UNHASHED],
     twins=[*_as_known(pl.col("value_wei"), "value_exact"), pl.col("failed").fill_null(False), _OCCURRENCE],
     notation=[pl.col("value_exact")],
-    poorness=[~pl.col("value_exact"), pl.col("failed").is_null()],
+    priority=[~pl.col("value_exact"), pl.col("failed").is_null()],
 )
 
 # As logs report them. Those that only call data shows are in `call_actions`.
@@ -152,7 +152,7 @@ KINDS["calls"] = Kind(
     parties=["from_address", "to_address"],
     group=["hash"],
     key=[_HASH],
-    poorness=[_LESS_CALL_DATA],
+    priority=[_LESS_CALL_DATA],
 )
 
 # The transfers and approvals that a transaction's call data asks for, also inside multicalls.
@@ -181,7 +181,7 @@ KINDS["call_actions"] = Kind(
     group=["hash"],
     key=[_HASH, pl.col("position")],
     # A later release may decode another action at the same position, so an action is taken whole, from the newest.
-    poorness=[_LESS_CALL_DATA, -pl.col("crawl_date").cast(pl.Int32)],
+    priority=[_LESS_CALL_DATA, -pl.col("crawl_date").cast(pl.Int32)],
     picks={name: pl.col(name).first() for name in ("token", "owner", "receiver", "amount", "token_id")},
 )
 

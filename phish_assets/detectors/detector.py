@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from enum import Enum
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -32,20 +31,9 @@ EVIDENCE = pl.Schema(
         "counterparty": pl.String(),  # who received the asset, or whom a look-alike imitates
         "asset": pl.String(),  # a token's address; null for the chain's coin
         "amount": pl.String(),  # what the victim lost, in base units; null if nothing
-        "account": pl.String(),  # in Scope.ACCOUNT, whose history shows it
+        "account": pl.String(),  # whose history shows it, if `observe_accounts` found it
     }
 )
-
-
-class Scope(Enum):
-    """What a row of evidence may depend on. The engine cuts facts into units freely, and relies on this."""
-
-    # The facts of its own transaction, whose `hash` it names. It runs on blocks and on histories.
-    BLOCK = "block"
-    # The moves of the detector's `lookback` before its `block_time`, and earlier evidence. It runs on blocks.
-    WINDOW = "window"
-    # The coverage of its `account`, and the transactions in which that account takes part. It runs on histories.
-    ACCOUNT = "account"
 
 
 @dataclass(frozen=True)
@@ -114,9 +102,13 @@ class Detector:
     kind: str
     signs: Sequence[Sign]
     judge: Callable[[pl.DataFrame, Standings], pl.DataFrame]
-    observe: Callable[[Unit], pl.DataFrame] | None = None  # Scope.BLOCK
-    observe_accounts: Callable[[Unit], pl.DataFrame] | None = None  # Scope.ACCOUNT
-    observe_window: Callable[[Window], pl.DataFrame] | None = None  # Scope.WINDOW
+    # The engine cuts facts into units freely, so each observer's rows may rest on no more than is said here.
+    # On blocks and histories: the facts of the row's own transaction, whose `hash` it names.
+    observe: Callable[[Unit], pl.DataFrame] | None = None
+    # On histories: the coverage of the row's `account`, and the transactions in which that account takes part.
+    observe_accounts: Callable[[Unit], pl.DataFrame] | None = None
+    # On blocks: the moves of the `lookback` before the row's `block_time`, and earlier evidence.
+    observe_window: Callable[[Window], pl.DataFrame] | None = None
     lookback: timedelta = timedelta(0)
     details: Mapping[str, pl.DataType] = field(default_factory=dict)  # further columns: text, numbers, flags or times
     needs: Sequence[str] = ()  # kinds of fact; a unit that has none of them is not observed
@@ -124,11 +116,6 @@ class Detector:
     # How campaigns name the tie between the accounts that one transaction accuses. None if its steps are willing
     # payments, which show neither teamwork nor a sure victim.
     link: str | None = "same_transaction"
-
-    @property
-    def scopes(self) -> list[Scope]:
-        observers = {Scope.BLOCK: self.observe, Scope.WINDOW: self.observe_window, Scope.ACCOUNT: self.observe_accounts}
-        return [scope for scope, observer in observers.items() if observer]
 
     @cached_property
     def schema(self) -> pl.Schema:

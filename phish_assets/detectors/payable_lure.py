@@ -163,7 +163,7 @@ def _paid_calls(unit: Unit, wanted: pl.Expr) -> pl.DataFrame:
     )
     if unit.facts["token_transfers"].is_empty() and unit.facts["internal_transfers"].is_empty():
         return described
-    returns = unit.moves.filter(among("hash", paid["hash"]), ~col("asked_only")).group_by("hash", victim="to_address")
+    returns = unit.effects.filter(among("hash", paid["hash"]), "happened").group_by("hash", victim="to_address")
     described = described.join(returns.agg(returned=col("usd").sum()), on=["hash", "victim"], how="left")
     return described.filter(2 * col("returned").fill_null(0) < col("usd"))
 

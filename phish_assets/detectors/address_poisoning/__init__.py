@@ -113,16 +113,20 @@ def _with_known_senders(unit: Unit) -> pl.DataFrame:
 
     Where its transactions do not reach, a move may still be its own, if it has ever signed for that token.
     """
-    transactions = unit.facts["transactions"]
-    wallets = transactions.group_by(address="from_address").agg(hashed=col("hash").is_not_null().all()).filter("hashed")
+    moves = unit.moves.remove("asked_only")
+    unknown = moves.filter(col("signed").is_null())
+    sent = unit.facts["transactions"]["from_address", "hash"].filter(among("from_address", unknown["from_address"]))
+    wallets = sent.group_by(address="from_address").agg(hashed=col("hash").is_not_null().all()).filter("hashed")
     spans = unit.facts["coverage"].filter("complete").join(wallets, on="address", how="semi")
     spans = spans.sort("until", "since").unique("address", keep="last")
     spans = spans.select("since", "until", from_address="address", is_wallet=True)
+    holding = ["from_address", "asset"]
+    signed_for = moves.filter("signed", col("asset").is_not_null()).select(*holding, is_own_token=True).unique()
+    unknown = unknown.join(spans, on="from_address", how="left").join(signed_for, on=holding, how="left")
     is_covered = (col("block_time") <= col("until")) & (col("block_time") >= col("since")).fill_null(True)
-    is_foreign_token = ~col("signed").any().over("from_address", "asset")
-    is_forged = col("is_wallet") & (is_covered | is_foreign_token)
-    moves = unit.moves.remove("asked_only").join(spans, on="from_address", how="left")
-    return moves.with_columns(signed=pl.coalesce("signed", pl.when(is_forged).then(False)))
+    is_forged = col("is_wallet") & (is_covered | col("is_own_token").is_null())
+    judged = unknown.with_columns(signed=pl.when(is_forged).then(False))
+    return pl.concat([moves.drop_nulls("signed"), judged.select(moves.columns)], rechunk=False)
 
 
 def _without_mirrors(plants: pl.DataFrame) -> pl.DataFrame:

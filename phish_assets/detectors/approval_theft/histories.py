@@ -36,10 +36,12 @@ def observe_parties(unit: Unit) -> Iterator[pl.DataFrame]:
     yield first.with_columns(col("count").fill_null(0), **stamp)
     # Dust and counterfeits can be sent to anyone, and a message to a thief is no dealing.
     got = pulls.filter(is_of_unknown_worth).select("hash", "block_time", "asset", "sender", address="to_address")
+    sent = sent.filter(among("from_address", got["address"]))
     last_calls = sent.group_by(address="from_address", asset="to_address").agg(last_call=col("block_time").max())
     yield (
         got.join(last_calls, on=["address", "asset"]).filter(col("last_call") > col("block_time")).with_columns(**stamp)
     )
-    paid = unit.effects.filter(col("usd") >= DUST_USD, "happened", consent=Consent.TRANSACTION.value)
+    paid = unit.effects.filter(among("to_address", got["sender"]))
+    paid = paid.filter(col("usd") >= DUST_USD, "happened", consent=Consent.TRANSACTION.value)
     paid = paid.select(address="from_address", sender="to_address")
     yield got.join(paid, on=["address", "sender"], how="semi").with_columns(**stamp)

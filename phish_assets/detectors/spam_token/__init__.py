@@ -49,7 +49,7 @@ def _badly_named(facts: Facts, chain: Chain) -> pl.DataFrame:
 
 def _sprayed(facts: Facts) -> pl.DataFrame:
     """Only a token's author can make it hand out what the caller does not own. Anyone can send nothing of it."""
-    transfers = facts["token_transfers"].lazy().filter(col("amount") != "0")
+    transfers = facts["token_transfers"].lazy().filter(col("amount") != "0", pl.len().over("hash") >= MIN_RECEIVERS)
     calls = facts["transactions"].lazy().select("hash", token="to_address", caller="from_address")
     return (
         transfers.join(calls, on=["hash", "token"])

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
+from phish_assets.chain.arguments import words_of
 from phish_assets.chain.facts import ZERO_ADDRESS
 from phish_assets.chain.known_contracts import BLUR_POOL
 from phish_assets.investigation.check.request import Change, Order, Unreadable
 from phish_assets.investigation.check.values import Fields, number
-from phish_assets.investigation.check.wrappers import decoded
 
 _COIN = (ZERO_ADDRESS, "0x" + "e" * 40, BLUR_POOL)
 _WHOLE_FEE = 10_000  # basis points
@@ -115,7 +115,8 @@ def _rarible(order: Fields, owner: str) -> Order:
     given, asked, payouts = item(order.part("makeAsset")), item(order.part("takeAsset")), []
     if order.data("dataType") in _RARIBLE_WITH_PAYOUTS:
         try:
-            [[payouts]] = decoded(["((address,uint96)[])"], bytes.fromhex(order.data("data")[2:]))
+            entries = words_of(order.data("data")[2:]).follow(0).array(0, 2)
+            payouts = [(entry.address(0), entry.number(1)) for entry in entries]
         except ValueError:
             raise Unreadable("the order's `data` does not say who is paid") from None
     whole = asked.amount or 0

@@ -82,7 +82,7 @@ class History:
         """Return whose history this is: the signer's, or else that of the one account which it holds."""
         if request.signer in self._alike(request.signer):
             return request.signer
-        held = units.held_accounts(self._facts)
+        held = Unit(self._facts).accounts
         return held.item() if len(held) == 1 else None
 
     def concerns(self, request: Request, account: str) -> Iterator[Concern]:

@@ -1,107 +1,92 @@
 """Opens the calls by which a wallet or a contract makes other calls, so that each is judged with its own target."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
+from phish_assets.chain.arguments import CallData, Words, words_of
 from phish_assets.chain.known_contracts import SAFE_MULTI_SENDS
 from phish_assets.chain.protocols import selectors
+from phish_assets.chain.words import DIGITS
 from phish_assets.investigation.check.request import MOST_WEI, Call, Unreadable
 
 MOST_CALLS = 1_000
 DEEPEST = 8
-_ERC7579_BATCH, _ERC7579_DELEGATE = 0x01, 0xFF
-[_MULTI_SEND] = selectors("multiSend(bytes)")
-
-Inner = tuple[str, int, bytes, bool]  # target, value, data, and whether it is a delegate call
+_ERC7579_BATCH, _ERC7579_DELEGATE = "01", "ff"
+_MULTI_SEND, _MULTICALL = selectors("multiSend(bytes)", "multicall(bytes[])")
 
 
-def decoded(types: list[str], raw: bytes) -> tuple[Any, ...]:
-    """Return ABI-encoded values, or raise ValueError."""
-    from eth_abi import decode
-    from eth_abi.exceptions import DecodingError
-
-    try:
-        return decode(types, raw, strict=False)
-    except (DecodingError, OverflowError) as error:
-        raise ValueError(str(error)) from None
+class Inner(NamedTuple):
+    target: str
+    value: int
+    digits: str
+    is_delegate_call: bool = False
 
 
-def _word(raw: bytes, at: int) -> int:
-    if at + 32 > len(raw):
-        raise ValueError("the data ends early")
-    return int.from_bytes(raw[at : at + 32])
+def _single(words: Words) -> list[Inner]:
+    return [Inner(words.address(0), words.number(1), words.follow(2).content())]
 
 
-def _batch(raw: bytes, types: str) -> Any:
-    """Return the array that the data begins with. Entries may overlap, so their number is bounded first."""
-    if _word(raw, _word(raw, 0)) > MOST_CALLS:
+def _safe(words: Words) -> list[Inner]:
+    return [_single(words)[0]._replace(is_delegate_call=words.number(3) > 0)]
+
+
+def _ds_proxy(words: Words) -> list[Inner]:
+    return [Inner(words.address(0), 0, words.follow(1).content(), is_delegate_call=True)]
+
+
+def _entries(words: Words, index: int) -> Iterator[Words]:
+    """Yield the entries of an array of calls. They may overlap, so their number is bounded first."""
+    if words.follow(index).number(0) > MOST_CALLS:
         raise Unreadable(f"it holds over {MOST_CALLS:,} calls")
-    return decoded([types], raw)[0]
+    return words.tuples(index)
 
 
-def _tuples(raw: bytes) -> list[Inner]:
-    return [(to, value, data, False) for to, value, data in _batch(raw, "(address,uint256,bytes)[]")]
+def _tuples(words: Words) -> list[Inner]:
+    return [inner for entry in _entries(words, 0) for inner in _single(entry)]
 
 
-def _erc7579(raw: bytes) -> list[Inner]:
-    mode, calls = decoded(["bytes32", "bytes"], raw)
-    if mode[0] == _ERC7579_BATCH:
-        return _tuples(calls)
-    target = "0x" + calls[:20].rjust(20, b"\0").hex()
-    if mode[0] == _ERC7579_DELEGATE:
-        return [(target, 0, calls[20:], True)]
-    if _word(calls, 20) > MOST_WEI:  # some wallets lay their own format out under this selector
+def _columns(words: Words, paid: bool) -> list[Inner]:
+    targets = [entry.address(0) for entry in words.array(0)]
+    values = [entry.number(0) for entry in words.array(1)] if paid else []
+    calls = [entry.content() for entry in _entries(words, 1 + paid)]
+    return [Inner(*inner) for inner in zip(targets, values or [0] * len(targets), calls, strict=True)]
+
+
+def _erc7579(words: Words) -> list[Inner]:
+    mode, packed = words.word(0)[:2], words.follow(1).content()
+    if mode == _ERC7579_BATCH:
+        return _tuples(words_of(packed))
+    target, rest = "0x" + packed[:40].rjust(40, "0"), packed[40:]
+    if mode == _ERC7579_DELEGATE:
+        return [Inner(target, 0, rest, is_delegate_call=True)]
+    if (value := words_of(rest).number(0)) > MOST_WEI:  # some wallets lay their own format out under this selector
         raise ValueError("it is no packed call")
-    return [(target, _word(calls, 20), calls[52:], False)]
+    return [Inner(target, value, rest[DIGITS:])]
 
 
-def _single(raw: bytes) -> list[Inner]:
-    target, value, data = decoded(["address", "uint256", "bytes"], raw)
-    return [(target, value, data, False)]
-
-
-def _ds_proxy(raw: bytes) -> list[Inner]:
-    target, data = decoded(["address", "bytes"], raw)
-    return [(target, 0, data, True)]
-
-
-def _safe(raw: bytes) -> list[Inner]:
-    target, value, data, operation = decoded(["address", "uint256", "bytes", "uint8"], raw)
-    return [(target, value, data, bool(operation))]
-
-
-def _multi_send(raw: bytes) -> list[Inner]:
-    [packed], calls, at = decoded(["bytes"], raw), [], 0
-    while at < len(packed):
-        end = at + 85 + _word(packed, at + 53)
-        calls.append(
-            ("0x" + packed[at + 1 : at + 21].hex(), _word(packed, at + 21), packed[at + 85 : end], packed[at] > 0)
-        )
-        at = end
-    return calls
-
-
-def _columns(raw: bytes, paid: bool) -> list[Inner]:
-    targets = _batch(raw, "address[]")
-    values = _batch(raw[32:64] + raw[32:], "uint256[]") if paid else ()
-    datas = _batch(raw[32 + 32 * paid :][:32] + raw[32:], "bytes[]")
-    return [(*inner, False) for inner in zip(targets, values or [0] * len(targets), datas, strict=True)]
+def _multi_send(words: Words) -> Iterator[Inner]:
+    """Each call is packed as its operation, target, value, length and data."""
+    packed, at = CallData(words.follow(0).content()), 0
+    while head := packed.digits[at : at + 42]:
+        rest = Words(packed, at + len(head))
+        span = rest.skip(1).span()
+        yield Inner("0x" + head[2:], rest.number(0), packed.digits[span.start : span.stop], head[:2] != "00")
+        at = span.stop
 
 
 _SAFE = "execTransaction(address,uint256,bytes,uint8,uint256,uint256,uint256,address,address,bytes)"
 # The account that receives one of these makes the inner calls.
-_BY_WALLET: dict[str, Callable[[bytes], list[Inner]]] = {
+_BY_WALLET: dict[str, Callable[[Words], list[Inner]]] = {
     _SAFE: _safe,
     "execute(address,uint256,bytes)": _single,
     "execute(address,bytes)": _ds_proxy,
     "execute(bytes32,bytes)": _erc7579,
     "executeBatch((address,uint256,bytes)[])": _tuples,
     "execute((address,uint256,bytes)[])": _tuples,
-    "executeBatch(address[],bytes[])": lambda raw: _columns(raw, paid=False),
-    "executeBatch(address[],uint256[],bytes[])": lambda raw: _columns(raw, paid=True),
+    "executeBatch(address[],bytes[])": lambda words: _columns(words, paid=False),
+    "executeBatch(address[],uint256[],bytes[])": lambda words: _columns(words, paid=True),
 }
 _WALLET_READERS = dict(zip(selectors(*_BY_WALLET), _BY_WALLET.values(), strict=True))
-[_MULTICALL] = selectors("multicall(bytes[])")
 
 
 def unwrap(calls: list[Call]) -> list[Call]:
@@ -131,14 +116,16 @@ def _with_inner(call: Call, depth: int) -> Iterator[Call]:
 
 
 def _inner_calls(call: Call) -> list[Call]:
-    selector = call.data[:10]
-    if call.to is None or not (selector in _WALLET_READERS or selector in (_MULTICALL, _MULTI_SEND)):
-        return []
-    raw = bytes.fromhex(call.data[10:])
+    selector, words = call.data[:10], words_of(call.data[10:])
     if call.runs_as_sender:
-        inner = _multi_send(raw) if selector == _MULTI_SEND and call.to in SAFE_MULTI_SENDS else []
-        return [Call(call.sender, to, value, "0x" + data.hex(), own, call.implied) for to, value, data, own in inner]
-    if selector == _MULTICALL:  # the contract calls itself, and the sender stays the same
-        return [Call(call.sender, call.to, 0, "0x" + data.hex(), implied=True) for data in _batch(raw, "bytes[]")]
-    inner = _WALLET_READERS[selector](raw) if selector != _MULTI_SEND else []
-    return [Call(call.to, to, value, "0x" + data.hex(), own, implied=True) for to, value, data, own in inner]
+        is_batch = selector == _MULTI_SEND and call.to in SAFE_MULTI_SENDS
+        return _made_by(call.sender, _multi_send(words), call.implied) if is_batch else []
+    if call.to and selector == _MULTICALL:  # the contract calls itself, and the sender stays the same
+        return _made_by(call.sender, (Inner(call.to, 0, entry.content()) for entry in _entries(words, 0)), implied=True)
+    if call.to and selector in _WALLET_READERS:
+        return _made_by(call.to, _WALLET_READERS[selector](words), implied=True)
+    return []
+
+
+def _made_by(sender: str, calls: Iterable[Inner], implied: bool) -> list[Call]:
+    return [Call(sender, to, value, "0x" + digits, delegates, implied) for to, value, digits, delegates in calls]
