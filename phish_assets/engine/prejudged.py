@@ -4,8 +4,8 @@ import polars as pl
 from polars import col
 
 from phish_assets.chain.facts import conform
+from phish_assets.detectors.expressions import is_vanity
 from phish_assets.detectors.finding import STEP, STEPS
-from phish_assets.detectors.signs import is_vanity
 from phish_assets.detectors.standings import Standings
 from phish_assets.frames import among
 
