@@ -45,9 +45,9 @@ def store_evidence(
     observed = observe_store(home, day, model, map)
     if addresses is None:
         asked = pl.concat([observed.predictions["address"], query(home, _FOLLOWED, day=day)["address"]])
-        return _with_kept(home, day, observed.evidence, asked, MOST_MINOR), observed.predictions
+        return with_kept(home, day, observed.evidence, asked, MOST_MINOR), observed.predictions
     predictions = with_unheld(observed.predictions, addresses, model, home.chain)
-    return _with_kept(home, day, observed.evidence, predictions["address"]), predictions
+    return with_kept(home, day, observed.evidence, predictions["address"]), predictions
 
 
 def assess_facts(home: Home, facts: Facts, addresses: Sequence[str] | None, model: Model) -> Assessment:
@@ -117,5 +117,5 @@ def find(facts: Facts, standings: Standings | None = None, model: Model | None =
     return judge(observe_facts(facts, model, standings.chain)[0], standings, Policy())
 
 
-def _with_kept(home: Home, day: date, evidence: pl.DataFrame, asked: pl.Series, newest: int = 0) -> pl.DataFrame:
+def with_kept(home: Home, day: date, evidence: pl.DataFrame, asked: pl.Series, newest: int = 0) -> pl.DataFrame:
     return pl.concat([evidence, kept_evidence(home, day, asked, newest, evidence)], how="diagonal")

@@ -65,11 +65,16 @@ def _judged(evidence: pl.DataFrame, standings: Standings, policy: Policy) -> Jud
     steps, failures = judged_steps(evidence, standings)
     counted = pl.concat([policy.apply(steps.drop_nulls("score")), steps.filter(col("score").is_null())])
     findings = findings_of(counted)
-    suspects = findings.remove("minor")
-    if "dormant" in evidence.columns:
-        dormant = evidence.group_by("address").agg(col("dormant").fill_null(False).all()).filter("dormant")
-        suspects = suspects.join(dormant, on="address", how="anti")
-    return Judgement(steps, counted, findings, suspects["address"].unique(), failures)
+    return Judgement(steps, counted, findings, suspects_in(findings, evidence), failures)
+
+
+def suspects_in(findings: pl.DataFrame, evidence: pl.DataFrame) -> pl.Series:
+    """Return the accused from whom guilt may travel a step."""
+    accused = findings["address"].filter(~findings["minor"].fill_null(False)).unique()
+    if "dormant" not in evidence.columns or not evidence["dormant"].any():
+        return accused
+    dormant = evidence.group_by("address").agg(col("dormant").fill_null(False).all()).filter("dormant")
+    return accused.filter(~accused.is_in(dormant["address"].implode()))
 
 
 def _steps(detector: Detector, evidence: pl.DataFrame, standings: Standings) -> pl.DataFrame:

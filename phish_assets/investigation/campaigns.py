@@ -40,7 +40,7 @@ def find_campaigns(home: Home, day: date | None = None, assessment: Assessment |
     The store is judged for that, unless its `assessment` is at hand.
     """
     assessment = assessment or assess_store(home, day or today(), None, _model_of(home, day))
-    network, findings = Network(assessment, home, day), assessment.judgement.findings
+    network, findings = Network.of(assessment, home, day), assessment.judgement.findings
     firm = firm_links(network, network.suspects["address"], findings)
     links = pl.concat([firm, gas_funders(network), shared_transactions(network, findings)])
     members = _grouped(links, query(home, _HELD_SINCE, day=day or today()))

@@ -7,6 +7,7 @@ from datetime import date
 import polars as pl
 from polars import col
 
+from phish_assets.detectors.finding import NO_FINDINGS
 from phish_assets.detectors.standings import Standings
 from phish_assets.engine.assessment import Assessment
 from phish_assets.engine.policy import Policy, load_policy
@@ -49,8 +50,9 @@ _BY_HISTORY: list[Rule] = [
 
 def decide(assessment: Assessment, home: Home, day: date | None = None) -> Assessment:
     """Return the assessment with its `linked` findings, and each account's `decision`, its reason and `exposure`."""
-    network = Network(assessment, home, day)
-    return _decided(_linked(assessment, network), network)
+    network = Network.of(assessment, home, day)
+    linked = links_to(assessment.scores["address"], network, assessment.findings)
+    return _decided(assessment.with_findings(linked), network)
 
 
 def with_links(
@@ -61,12 +63,13 @@ def with_links(
     with_evidence: bool = True,
 ) -> Assessment:
     """Return the assessment with the `linked` findings of its accounts, under a policy or else the home's."""
-    return _linked(assessment, Network(assessment, home, day), policy, with_evidence)
+    asked, network = assessment.scores["address"], Network.of(assessment, home, day)
+    return assessment.with_findings(links_to(asked, network, assessment.findings, policy, with_evidence))
 
 
 def with_decisions(assessment: Assessment, home: Home, day: date | None = None) -> Assessment:
     """Return an assessment that has its `linked` findings already, with the decisions."""
-    return _decided(assessment, Network(assessment, home, day))
+    return _decided(assessment, Network.of(assessment, home, day))
 
 
 def worst_first(scores: pl.DataFrame) -> pl.DataFrame:
@@ -82,14 +85,15 @@ def standing_decisions(standings: Standings, findings: pl.DataFrame) -> pl.DataF
     return known.select("address", **_first_that_holds(_BY_STANDING)).drop_nulls("decision")
 
 
-def _linked(
-    assessment: Assessment, network: Network, policy: Policy | None = None, with_evidence: bool = True
-) -> Assessment:
-    asked, suspects = assessment.scores["address"], network.suspects["address"]
+def links_to(
+    asked: pl.Series, network: Network, direct: pl.DataFrame, policy: Policy | None = None, with_evidence: bool = True
+) -> pl.DataFrame:
+    """Return the `linked` findings of some accounts, given all `direct` ones."""
+    suspects = network.suspects["address"]
     if not len(suspects) or pl.concat([asked, suspects]).n_unique() <= 1:
-        return assessment
-    links = firm_links(network, min(asked, suspects, key=len), assessment.findings, asked, with_evidence)
-    return assessment.with_findings(linked_findings(network, links, policy or load_policy(network.home, network.day)))
+        return NO_FINDINGS
+    links = firm_links(network, min(asked, suspects, key=len), direct, asked, with_evidence)
+    return linked_findings(network, links, policy or load_policy(network.home, network.day))
 
 
 def _decided(assessment: Assessment, network: Network) -> Assessment:

@@ -8,6 +8,7 @@ import polars as pl
 from polars import col
 
 from phish_assets.chain.facts import GENESIS, TIME, ZERO_ADDRESS
+from phish_assets.chain.token_facts import Facts
 from phish_assets.code_version import code_version
 from phish_assets.detectors.standings import Standings, is_blocked
 from phish_assets.engine.assessment import Assessment
@@ -29,11 +30,17 @@ class Network:
     `pairs` has every dealing above dust of the accounts loaded so far, by address.
     """
 
-    def __init__(self, assessment: Assessment, home: Home, day: date | None = None) -> None:
-        self.home, self.day, self.standings = home, day, assessment.standings
-        self._facts, self._flagged = assessment.facts, assessment.judgement.suspects
+    def __init__(
+        self, home: Home, standings: Standings, flagged: pl.Series, day: date | None = None, facts: Facts | None = None
+    ) -> None:
+        self.home, self.day, self.standings = home, day, standings
+        self._facts, self._flagged = facts, flagged
         self.pairs = pl.DataFrame(schema={**PAIRS, "payer": pl.String, "payee": pl.String})
         self._loaded = pl.Series(dtype=pl.UInt64)
+
+    @classmethod
+    def of(cls, assessment: Assessment, home: Home, day: date | None = None) -> "Network":
+        return cls(home, assessment.standings, assessment.judgement.suspects, day, assessment.facts)
 
     @cached_property
     def graph(self) -> PaymentGraph:

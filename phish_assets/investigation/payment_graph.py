@@ -111,6 +111,21 @@ class PaymentGraph:
     def addresses(self, ids: pl.Series) -> pl.Series:
         return self._whole["address"].gather(self._places(ids)).alias(ids.name)
 
+    def within_reach(self, addresses: pl.Series, candidates: pl.Series) -> pl.Series:
+        """Return the candidates whose links can depend on what is said of one of the addresses.
+
+        Those are its payers and payees, the others who pay the same account, its creator and that one's contracts.
+        """
+        ids = ids_of(addresses)
+        own = self.pairs.filter(among("payer", ids) | among("payee", ids)).filter(col("usd") > 0)
+        paid = self.about(own.filter(among("payer", ids), col("usd") >= MIN_COUNTED_USD)["payee"])
+        shared = paid.filter(col("payees") <= MOST_PAYEES)["id"]
+        fellows = self.pairs.filter(among("payee", shared)).filter(col("usd") >= MIN_COUNTED_USD)["payer"]
+        creators = self.creations.filter(among("address", addresses) | among("creator", addresses))["creator"]
+        family = self.creations.filter(among("creator", creators))
+        near = pl.concat([own["payer"], own["payee"], fellows, ids_of(family["address"]), ids_of(family["creator"])])
+        return candidates.filter(ids_of(candidates).is_in(near.implode()))
+
     def _places(self, ids: pl.Series) -> NDArray[np.intp]:
         # Searching in order keeps to the processor's cache.
         distinct, back = np.unique(ids.to_numpy(), return_inverse=True)
