@@ -129,7 +129,11 @@ def _with_whole_transactions(facts: Facts, places: dict[str, pl.DataFrame]) -> d
     if (hashed := _hashed(facts)) in ([], ["transactions"]):
         return places
     key = pl.when(col("hash").is_not_null()).then(col("hash").hash())
-    keys = {kind: facts[kind].lazy().select(key=key).with_row_index("row").collect() for kind in hashed}
-    units = pl.concat(places[kind].select("unit", key=keys[kind]["key"].gather(places[kind]["row"])) for kind in hashed)
-    units = units.unique()
+    keyed = {kind: facts[kind].lazy().select(key=key).with_row_index("row") for kind in hashed}
+    keys = {kind: rows.collect() for kind, rows in keyed.items() if kind != "transactions"}
+    if "transactions" in keyed:  # most have no other row
+        detailed = pl.concat(rows["key"] for rows in keys.values())
+        keys["transactions"] = keyed["transactions"].filter(among("key", detailed)).collect()
+    units = pl.concat(places[kind].lazy().join(keys[kind].lazy(), "row").drop("row") for kind in hashed).unique()
+    units = units.collect()
     return places | {kind: pl.concat([places[kind], keys[kind].join(units, "key").drop("key")]) for kind in hashed}
