@@ -76,7 +76,8 @@ def pay(receiver, amount):
 
 
 def gasless(dollars, fee):
-    return multicall(USDT, pull(VICTIM, OPERATOR, dollars * DOLLAR), pull(VICTIM, AFFILIATE, fee * DOLLAR))
+    pulls = pull(VICTIM, OPERATOR, dollars * DOLLAR), pull(VICTIM, AFFILIATE, fee * DOLLAR)
+    return multicall(USDT, permit(VICTIM, CONTRACT), *pulls)
 
 
 def through_two_pools(*first_pools):
@@ -137,6 +138,12 @@ def test_what_is_handed_back_by_someone_who_was_not_paid_hides_no_theft_in_block
     assert accused(scene.blocks()) == {THIEF: "caller", CONTRACT: "contract", OPERATOR: "receiver"}
 
 
+def test_a_contract_that_passes_all_on_was_not_paid_for_its_junk():
+    passed_on = [moved(USDT, VICTIM, CONTRACT, LOOT), moved(USDT, CONTRACT, OPERATOR, LOOT)]
+    logs = [*passed_on, moved(JUNK, CONTRACT, VICTIM, ETHER)]
+    assert THIEF in accused(one_call(CONTRACT, multicall(USDT, pull(VICTIM, CONTRACT, LOOT)), logs=logs))
+
+
 @pytest.mark.parametrize(
     ("receiver", "data"),
     [
@@ -182,6 +189,7 @@ def test_honest_uses_and_forgeries_accuse_nobody():
             (CONTRACT, gasless(45, 5), []),
             (CONTRACT, gasless(20, 3), []),
             (CONTRACT, gasless(4900, 100), []),
+            (CONTRACT, relayed, [to_pool, moved(WETH, VICTIM, AFFILIATE, ETHER // 1000)]),  # a fee in another token
             (USDT, permit(VICTIM, CONTRACT), []),  # submitted by a new relayer
             (CONTRACT, relayed, [to_pool, *through_two_pools(OPERATOR)]),
             (CONTRACT, multicall(USDT, *SPLIT), [*split(), *through_two_pools(OPERATOR, AFFILIATE)]),
@@ -357,7 +365,8 @@ def test_an_outflow_is_a_theft_a_trade_or_unexplained(loot, approved, sign):
 
 def test_a_loss_through_permit2_raises_an_alert_once_the_internal_transactions_show_no_price():
     facts = drained(TAKEN, approved=PERMIT2).history_of(VICTIM)
-    assert list(find(facts).suspects) == []
+    facts["coverage"] = facts["coverage"].with_columns(until=facts["transactions"]["block_time"].max())
+    assert (losses(facts), list(find(facts).suspects)) == ({("drained_or_sold", OPERATOR, LOOT)}, [])
     facts["fact_coverage"] = INTERNAL_EXPORT
     assert (losses(facts), list(find(facts).suspects)) == ({("drained_by_signature", OPERATOR, LOOT)}, [OPERATOR])
 

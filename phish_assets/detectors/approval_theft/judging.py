@@ -94,15 +94,13 @@ def _pull_steps(stolen: pl.DataFrame, held: pl.DataFrame, trusted: pl.Series) ->
 def _outflow_steps(outflows: pl.DataFrame, suspects: pl.Series, trusted: pl.Series) -> pl.DataFrame:
     """Return a step against the receiver of each outflow, and against the spender if it is accused."""
     is_trusted, takers = among("contract", trusted), ("counterparty", "contract")
-    by_signature = _way.is_in(["permit", "order"]) & ~among("counterparty", trusted)
     sign = first_of(
         drainer_split=(_way == "split") & ~is_trusted,
         taken_by_suspect=pl.any_horizontal(among(taker, suspects) | is_vanity(taker) for taker in takers),
         drained_after_approval=_way.is_in(["approval", "unnamed_approval"]) & ~is_trusted,
         drained_after_takeover=(_way == "takeover") & ~is_trusted,
-        # A sale for the coin has the same rows, unless the internal transactions are held.
-        drained_or_sold=by_signature & (col("doubt") == "internal_transfers"),
-        drained_by_signature=by_signature,
+        drained_by_signature=_way.is_in(["permit", "order"]) & ~among("counterparty", trusted),
+        drained_or_sold=(_way == "permit_or_sale") & ~among("counterparty", trusted),
         otherwise="unexplained",
     )
     judged = outflows.with_columns(sign=sign)

@@ -216,13 +216,15 @@ def _way() -> pl.Expr:
     cleared_out = col("emptied").any().over(approval) | (
         col("nft") & (col("payouts_held") | (pl.len().over(*approval, "counterparty") > 1))
     )
+    by_permit = col("by_permit2") & col("emptied") & bare & ~col("by_market")
     return first_of(
         payee=col("payee").any().over("victim", "counterparty"),
         split=as_drainers_do & may_be_drained & ~col("traded"),
         takeover=col("controller").is_not_null() & col("emptied") & bare,
         approval=by_stranger & col("spender").is_not_null() & ((_waited <= AT_ONCE) | wholly),
         unnamed_approval=by_stranger & (_waited <= AT_ONCE_UNNAMED) & cleared_out,
-        permit=col("by_permit2") & col("emptied") & bare & ~col("by_market") & ~col("was_paid"),
+        permit=by_permit & col("payouts_held"),
+        permit_or_sale=by_permit & ~col("was_paid"),  # only an internal transaction would show a price in the coin
         order=col("by_market") & col("nft") & col("payouts_held") & bare,
     )
 

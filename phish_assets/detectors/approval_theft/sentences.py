@@ -42,7 +42,7 @@ of_pull = (
 
 _CONSENTS = {
     "unnamed_approval": "had just given an approval",
-    "permit": "had approved a contract through which a signature is enough",
+    **dict.fromkeys(["permit", "permit_or_sale"], "had approved a contract through which a signature is enough"),
     "order": "had approved a marketplace",
 }
 _WOULD_SETTLE = {

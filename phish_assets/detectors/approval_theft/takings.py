@@ -3,7 +3,7 @@
 import polars as pl
 from polars import col
 
-from phish_assets.chain.effects import quantity
+from phish_assets.chain.effects import net_changes, quantity
 from phish_assets.chain.facts import ZERO_ADDRESS
 from phish_assets.chain.tokens import DUST_USD, FAIR_SHARE, NOMINAL_UNITS, PITTANCE_SHARE
 from phish_assets.frames import among
@@ -36,7 +36,7 @@ def takings(moves: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
     | repaid, underpaid | The owner got a fair return, or a pittance |
     | gift, giver | A token of unknown worth that the owner got, and from whom |
     | gift_is_round | Its amount has few digits |
-    | gift_was_bought | It is an NFT, or its giver got something in the transaction too |
+    | gift_was_bought | It is an NFT, or its giver gained something in the transaction |
     | percent | The receiver's round share, if two or three shared the asset |
     | with_fee, with_gas_fee | A second receiver got a fee, and that is no more than a relayer's |
     """
@@ -72,7 +72,8 @@ def _past_conduits(taken: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
 def _returns(taken: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
     arrivals = effects.rename({"to_address": "victim"}).join(taken, on=_OWNER, how="semi")
     arrivals = arrivals.with_columns(giver=_giver).sort("asset", "from_address")
-    paid = effects.filter(quantity() > 0).select("hash", giver="to_address", giver_was_paid=True).unique()
+    changes = net_changes(effects.filter(among("hash", arrivals.filter(is_of_unknown_worth)["hash"])))
+    paid = changes.filter(col("change") > 0).select("hash", giver="account", giver_was_paid=True).unique()
     arrivals = arrivals.join(paid, on=["hash", "giver"], how="left", maintain_order="left")
     digits = col("amount").str.replace(".", "", literal=True).str.strip_chars("0").str.len_bytes()
     return arrivals.group_by(_OWNER).agg(
@@ -114,8 +115,13 @@ def _with_shares(taken: pl.DataFrame) -> pl.DataFrame:
     is_cut = is_round & ~col("is_fee") & ~is_crumb
     partners = col("counterparty").filter(~is_crumb).n_unique().is_between(2, _MOST_PARTNERS)
     are_cuts = (partners & (is_cut | is_crumb).all()).over(_HOLDING) & ~col("is_price")
+    # A relayer may take its fee in another token, of which it is then the only receiver.
+    is_all_it_got = pl.len().over(*_OWNER, "counterparty") == 1
+    is_gas_apart = (share == 1) & is_all_it_got & (col("usd") <= MOST_GAS_USD)
+    shared = shared.with_columns(pays_gas=is_paid & (is_gas | is_gas_apart))
+    with_gas_fee = (col("pays_gas").any() & (col("counterparty").n_unique() == 2)).over(_OWNER)
     return shared.with_columns(
         percent=pl.when(are_cuts, is_cut).then(percent),
-        with_fee=col("is_fee").any().over(_HOLDING),
-        with_gas_fee=((is_paid & is_gas).any() & (col("counterparty").n_unique() == 2)).over(_HOLDING),
-    ).drop("share", "share_usd", "is_fee")
+        with_fee=col("is_fee").any().over(_HOLDING) | with_gas_fee,
+        with_gas_fee=with_gas_fee,
+    ).drop("share", "share_usd", "is_fee", "pays_gas")

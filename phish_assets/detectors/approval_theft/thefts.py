@@ -84,7 +84,7 @@ def _drainer_split() -> pl.Expr:
 
 def _wrapped_pull() -> pl.Expr:
     """A router pulls into itself, and a busy relayer pays others in tokens but not in NFTs."""
-    passes_contract = ((_way == "nested") & _leaves_contract).any().over("hash", "victim")
+    passes_contract = ((_way == "nested") & _leaves_contract & _unexcused).any().over("hash", "victim")
     return _in_call_data & passes_contract & _unexcused & _may_have_taken & (~is_busy | col("nft"))
 
 
