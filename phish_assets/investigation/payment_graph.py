@@ -56,7 +56,9 @@ PAIRS = pl.Schema(
     }
 )
 CREATIONS = pl.Schema({"address": pl.String(), "creator": pl.String(), "hash": pl.String(), "block_time": TIME})
-_CREATING = "FROM transactions_on($day) WHERE created_address IS NOT NULL"
+_CREATING = """
+SELECT created_address, from_address, hash, block_time, failed FROM transactions_on($day) WHERE created_address NOTNULL
+"""
 
 
 def ids_of(addresses: pl.Series) -> pl.Series:

@@ -140,7 +140,7 @@ def _digest(dataset: Dataset) -> pl.DataFrame:
 def write_table(rows: pl.DataFrame, target: Path) -> None:
     """Parquet has no checksum that Polars verifies, so one goes beside it."""
     with atomic_file(target) as path, atomic_file(target.with_suffix(".crc")) as checksum:
-        rows.write_parquet(path, compression="lz4", statistics=False)
+        rows.write_parquet(path, compression="zstd", compression_level=1, statistics=False)
         checksum.write_text(str(zlib.crc32(path.read_bytes())))
 
 

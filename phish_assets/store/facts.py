@@ -45,14 +45,21 @@ def read_facts(
     return facts
 
 
-def parties_of(home: Home, day: date, hashes: pl.Series, tokens: pl.Series) -> pl.Series:
-    """Return everyone who takes part in these transactions, or in one that names one of these tokens."""
+def parties_of(
+    home: Home, day: date, hashes: pl.Series, tokens: pl.Series, known: pl.Series | None = None
+) -> pl.Series:
+    """Return everyone who takes part in these transactions, or in one that names one of these tokens.
+
+    Of the hashes whose sender and receiver are `known`, only the others are looked up.
+    """
     with reading(home):
         held = query(home, "SELECT DISTINCT part FROM loaded_facts")["part"]
         kinds = [name for name in held if name in MERGED and "hash" in KINDS[name].schema]
         naming = [(name, _rows(home, day, name, ["token"], tokens)) for name in kinds if "token" in KINDS[name].schema]
         hashes = _distinct([hashes, *(rows["hash"] for _, rows in naming)])
-        found = [*naming, *((name, _rows(home, day, name, ["hash"], hashes)) for name in kinds)]
+        unknown = hashes if known is None else hashes.filter(~hashes.is_in(known.implode()))
+        wanted = {name: unknown if name in _ONE_ROW_EACH else hashes for name in kinds}
+        found = [*naming, *((name, _rows(home, day, name, ["hash"], wanted[name])) for name in kinds)]
     return _distinct(rows[party] for name, rows in found for party in KINDS[name].parties)
 
 

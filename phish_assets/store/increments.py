@@ -42,7 +42,7 @@ def touched_by(home: Home, day: date, files: pl.DataFrame, tokens: pl.Series) ->
     If a file was withdrawn, it may be anyone: None.
     """
     nobody = pl.Series(dtype=pl.String)
-    named, hashes = [nobody], [nobody]
+    named, hashes = [nobody], {"transactions": nobody}
     for (kind,), own in files.group_by("part"):
         batches = [Batch(home.landing / batch) for batch in own["batch"]]
         if not all(batch.path(kind).exists() for batch in batches):
@@ -50,11 +50,12 @@ def touched_by(home: Home, day: date, files: pl.DataFrame, tokens: pl.Series) ->
         rows = scan_batches(batches, kind)
         named += [rows.select(col(party).unique()).collect().to_series() for party in KINDS[kind].parties]
         if "hash" in KINDS[kind].schema:
-            hashes.append(rows.select(col("hash").unique()).collect().to_series())
+            hashes[kind] = rows.select(col("hash").drop_nulls().unique()).collect().to_series()
     if files.is_empty() and tokens.is_empty():
         return nobody
-    parties = pl.concat([*named, parties_of(home, day, pl.concat(hashes).drop_nulls().unique(), tokens)]).unique()
-    # A copy that has no hash, and does not name the contract which it created, can still add to that one's history.
+    others = parties_of(home, day, pl.concat(hashes.values()), tokens, known=hashes["transactions"])
+    parties = pl.concat([*named, others]).unique()
+    # A copy that does not name the contract which it created can still add to that contract's history.
     return pl.concat([parties, query(home, _CREATED).filter(among("from_address", parties))["created_address"]])
 
 

@@ -112,7 +112,8 @@ def _read(home: Home, crawl_date: date, accounts: pl.Series, held: pl.Series) ->
 
 
 def _unchanged(home: Home, facts: Facts, places: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    for unit in histories(facts, places["address"], home.unit_rows):
+    ends = reindex_by_address(facts["coverage"], places["address"])["until"]
+    for unit in histories(facts, places["address"].filter(ends.eq_missing(places["history_until"])), home.unit_rows):
         accounts = held_accounts(unit)
         now = pl.DataFrame({"address": accounts, "history": digests(unit, accounts)})
         yield places.join(now, now.columns, "semi")

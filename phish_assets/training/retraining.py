@@ -40,7 +40,7 @@ class Trigger:
 def planned_trigger(arrivals: Mapping[date, tuple[int, int]], night: date, settings: RetrainingSettings) -> Trigger:
     """Return the last date that called for training. `arrivals` counts each date's labels: all, and the analyst's."""
     day = min([night, *arrivals])
-    trigger, known, fresh = Trigger(day, "the first labels"), arrivals.get(day, (0, 0))[0], 0
+    trigger, known, fresh = Trigger(day, "the first histories"), arrivals.get(day, (0, 0))[0], 0
     while (day := day + timedelta(days=1)) <= night:
         labels, corrections = arrivals.get(day, (0, 0))
         fresh += labels
@@ -66,12 +66,8 @@ def choose_training_set(
     chosen = tonight = open_snapshot(home, night).sample(settings.training_rows)
     if trigger.crawl_date < night:
         chosen = take_snapshot(home, trigger.crawl_date).sample(settings.training_rows)
-        if shortfall(chosen.dataset()):
-            chosen, trigger = tonight, Trigger(night, "too little data before")
-        elif (
-            distance := max(drift(_labelled(chosen), _labelled(tonight)).values(), default=0)
-        ) > settings.retrain_drift:
-            chosen, trigger = tonight, Trigger(night, f"a drift of {distance:.2f} in the labelled accounts")
+        if why := _outgrown(chosen, tonight, settings):
+            chosen, trigger = tonight, Trigger(night, why)
     dataset = chosen.dataset()
     for derive in inputs:
         if not (target := derived_file(dataset, derive)).exists():
@@ -86,6 +82,17 @@ def training_set(home: Home, night: date) -> StoredDataset:
         return open_dataset(home.datasets / (home.datasets / f"{night}.training").read_text())
     except UNREADABLE as error:
         raise missing("training_histories", night) from error
+
+
+def _outgrown(earlier: Snapshot, tonight: Snapshot, settings: RetrainingSettings) -> str | None:
+    """Return why the earlier histories no longer serve, if they do not."""
+    before, now = (each.accounts.drop_nulls("label")["address", "label", "history"] for each in (earlier, tonight))
+    if before.equals(now):
+        return None
+    if shortfall(earlier.dataset()):
+        return "too little data before"
+    distance = max(drift(_labelled(earlier), _labelled(tonight)).values(), default=0)
+    return f"a drift of {distance:.2f} in the labelled accounts" if distance > settings.retrain_drift else None
 
 
 def _labelled(snapshot: Snapshot) -> Profile:

@@ -88,7 +88,7 @@ def test_damage_that_leaves_a_file_its_date_stops_one_run_and_is_mended_by_the_n
     crawl(home, DAY1)
     path = take_snapshot(home, DAY1).shards[0] / "histories.parquet"
     written_at = path.stat().st_mtime_ns
-    path.write_bytes(path.read_bytes().replace(b"0x", b"0y", 1))
+    path.write_bytes(path.read_bytes()[::-1])
     os.utime(path, ns=(written_at, written_at))
     with pytest.raises(ValueError, match="damaged"):
         take_snapshot(home, DAY1).table(account_features)

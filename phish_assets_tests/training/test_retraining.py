@@ -21,14 +21,14 @@ from phish_assets_tests.helpers import DAY1, DAY2, DAY3, address, simulated_fact
 @pytest.mark.parametrize(
     ("later", "night", "trained", "why"),
     [
-        ({}, 6, 0, "the first labels"),
+        ({}, 6, 0, "the first histories"),
         ({}, 15, 14, "7 days"),
-        ({1: (12, 0), 3: (8, 0)}, 5, 0, "the first labels"),  # 20 is 2% of 1,000, and not more
+        ({1: (12, 0), 3: (8, 0)}, 5, 0, "the first histories"),  # 20 is 2% of 1,000, and not more
         ({1: (12, 0), 3: (9, 0)}, 5, 3, "21 new labels"),
-        ({1: (12, 0), 3: (9, 0)}, 2, 0, "the first labels"),
+        ({1: (12, 0), 3: (9, 0)}, 2, 0, "the first histories"),
         ({3: (21, 0)}, 10, 10, "7 days"),
         ({2: (1, 1)}, 4, 2, "analyst"),
-        ({}, -3, -3, "the first labels"),
+        ({}, -3, -3, "the first histories"),
     ],
 )
 def test_what_calls_for_training(later, night, trained, why):
@@ -53,6 +53,14 @@ def test_new_rows_keep_the_training_set_and_the_analysts_label_joins_it(home):
     (third, _), (second, trigger), (first, _) = (chosen(home, day) for day in (DAY3, DAY2, DAY1))
     assert (trigger.crawl_date, dataset_digest(second)) == (DAY1, dataset_digest(first))
     assert len(third) == len(first) + 1 and third.accounts["source"][0] == "analyst"
+
+
+def test_without_labels_the_training_set_stays_until_one_comes(home):
+    land_histories(home, DAY1, {1: scam(1)})
+    land_histories(home, DAY2, {2: scam(2)})
+    land_list(home, DAY3, "darklist", "phishing", 2)
+    found = [chosen(home, day) for day in (DAY1, DAY2, DAY3)]
+    assert [(len(dataset), trigger.crawl_date) for dataset, trigger in found] == [(1, DAY1), (1, DAY1), (2, DAY3)]
 
 
 def test_labelled_accounts_that_behave_otherwise_call_for_training(home):

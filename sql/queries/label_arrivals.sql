@@ -1,5 +1,5 @@
 -- By crawl date, how many labels became usable: both the label and the account's history were known from then on.
--- A later date changes no earlier row.
+-- The date of the first history has a row too. A later date changes no earlier row.
 WITH
 held AS (SELECT address, min(crawl_date) AS since FROM coverage_facts GROUP BY address),
 stated AS (
@@ -7,6 +7,9 @@ stated AS (
     FROM label_statements
     GROUP BY ALL
 )
-SELECT greatest(held.since, stated.since) AS crawl_date, count(*) AS labels, count(correction) AS corrections
-FROM stated JOIN held USING (address)
+SELECT crawl_date, count(address) AS labels, count(correction) AS corrections
+FROM (
+    SELECT greatest(held.since, stated.since) AS crawl_date, address, correction FROM stated JOIN held USING (address)
+    UNION ALL (SELECT since, NULL, NULL FROM held ORDER BY since LIMIT 1)
+)
 GROUP BY ALL
