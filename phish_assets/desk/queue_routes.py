@@ -23,7 +23,7 @@ PAGE_SIZE = 25
 _STATUSES = {name: name.capitalize() for name in VIEWS} | {
     "open": "To review",
     "listed": "Already listed",
-    "planted": "Planted and spam",
+    "planted": "Minor",
 }
 
 router = APIRouter(include_in_schema=False)

@@ -27,7 +27,7 @@ class Judgement:
 
 
 # A server asks about one address after another, while evidence and standings stay the same.
-_REMEMBERED: dict[object, Judgement] = {}
+_REMEMBERED: dict[tuple[object, ...], Judgement] = {}
 _MOST_REMEMBERED = 4
 
 
@@ -35,9 +35,10 @@ def judge(evidence: pl.DataFrame, standings: Standings, policy: Policy) -> Judge
     """Return what follows from OBSERVED rows. An address whose evidence is all `dormant` is no suspect."""
     key = _digest(evidence), _digest(standings.rows), standings.chain, policy, tuple(detectors())
     if (judgement := _REMEMBERED.get(key)) is None:
-        judgement = _judged(evidence, standings, policy)
-        if len(_REMEMBERED) >= _MOST_REMEMBERED:
-            _REMEMBERED.clear()
+        earlier = next((one for other, one in list(_REMEMBERED.items()) if other[0] == key[0]), None)
+        judgement = _judged(evidence, standings, policy, earlier)
+        for oldest in list(_REMEMBERED)[: 1 - _MOST_REMEMBERED]:
+            _REMEMBERED.pop(oldest, None)
         _REMEMBERED[key] = judgement
     return judgement
 
@@ -61,11 +62,21 @@ def judged_steps(evidence: pl.DataFrame, standings: Standings) -> tuple[pl.DataF
     return pl.concat(parts), failures
 
 
-def _judged(evidence: pl.DataFrame, standings: Standings, policy: Policy) -> Judgement:
+def _judged(evidence: pl.DataFrame, standings: Standings, policy: Policy, earlier: Judgement | None) -> Judgement:
     steps, failures = judged_steps(evidence, standings)
     counted = pl.concat([policy.apply(steps.drop_nulls("score")), steps.filter(col("score").is_null())])
-    findings = findings_of(counted)
+    findings = _findings_since(earlier, counted) if earlier else findings_of(counted)
     return Judgement(steps, counted, findings, suspects_in(findings, evidence), failures)
+
+
+def _findings_since(earlier: Judgement, counted: pl.DataFrame) -> pl.DataFrame:
+    """Return the findings of some steps. A label changes the steps of few addresses, and the others' findings stay."""
+    sums = pl.concat(
+        steps.select("address", digest=steps.hash_rows()).group_by("address").sum()
+        for steps in (earlier.counted, counted)
+    )
+    differs = col("address").is_in(sums.filter(sums.is_unique())["address"].implode(), nulls_equal=True)
+    return pl.concat([earlier.findings.remove(differs), findings_of(counted.filter(differs))]).sort("address", "kind")
 
 
 def suspects_in(findings: pl.DataFrame, evidence: pl.DataFrame) -> pl.Series:

@@ -36,7 +36,7 @@ ML_VIEW = "workflowType=machine_learning"  # without it MLflow opens in its mode
 _DAGSTER_PORT = re.compile(r"(?<=http://127\.0\.0\.1:)\d+(?=/runs/)")
 _REQUIREMENTS = ["mlflow", "numpy", "polars", "pyarrow", "pydantic-settings", "lightgbm", "scipy", "duckdb"]
 _REQUIREMENTS += ["filelock", "pyyaml", "coincurve", "eth-hash", "pycryptodome", "rlp"]
-_REQUIREMENTS += ["eth-abi", "eth-keys", "confusable-homoglyphs", "msgspec"]
+_REQUIREMENTS += ["eth-keys", "confusable-homoglyphs", "msgspec"]
 _OUTPUTS = [
     ColSpec("string", "address"),
     ColSpec("double", "score", required=False),
