@@ -50,17 +50,24 @@ def store_evidence(
     return with_kept(home, day, observed.evidence, predictions["address"]), predictions
 
 
-def assess_facts(home: Home, facts: Facts, addresses: Sequence[str] | None, model: Model) -> Assessment:
+def assess_facts(
+    home: Home,
+    facts: Facts,
+    addresses: Sequence[str] | None,
+    model: Model,
+    observed: tuple[pl.DataFrame, pl.DataFrame] | None = None,
+) -> Assessment:
     """Assess the given addresses, or else every account whose history the facts hold.
 
     What the home knows counts too, except that the facts stand in for its own copy of these histories.
+    A caller that asks more than once gives what `observe_facts` has `observed`.
     """
     if addresses is None and facts["coverage"].is_empty() and facts["transactions"].height:
         raise PhishError(
             "These transactions do not say whose history they are. Name the accounts to score, or add an "
             "`account` column."
         )
-    evidence, predictions = observe_facts(facts, model, home.chain, home.unit_rows)
+    evidence, predictions = observed or observe_facts(facts, model, home.chain, home.unit_rows)
     if addresses is not None:
         predictions = with_unheld(predictions, addresses, model, home.chain)
     standings = load_standings(home, facts=facts)

@@ -1,7 +1,8 @@
 """All that is known of one incident: a transaction, a victim's losses, or a thief's takings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 from polars import col
@@ -14,7 +15,7 @@ from phish_assets.clock import today
 from phish_assets.detectors.finding import STEPS
 from phish_assets.detectors.registry import detectors
 from phish_assets.detectors.standings import Standings
-from phish_assets.engine.answers import assess_facts, assess_store
+from phish_assets.engine.answers import assess_facts, assess_store, observe_facts
 from phish_assets.engine.assessment import Assessment
 from phish_assets.engine.choosing import chosen_model
 from phish_assets.errors import PhishError
@@ -76,7 +77,8 @@ def build_case(
     """Return the case of a hash or an address, from the facts of files or else from the store."""
     ledger = Ledger.of_store(home) if facts is None else Ledger.of_facts(facts, home.chain)
     parties = _parties(ledger, subject, fetch)
-    assessment = _assessed(home, facts, parties)
+    assess = _assessor(home, facts)
+    assessment = assess(parties)
     own = ledger.facts_of(pl.Series(parties))
     steps = _steps(assessment, own, subject, parties)
     if steps.is_empty() and not any(rows.height for kind, rows in own.items() if kind != "tokens"):
@@ -85,7 +87,7 @@ def build_case(
     accused = [*losses["taken_by"].explode().drop_nulls().unique(maintain_order=True)]
     if not is_hash(subject) and subject not in losses["victim"]:
         accused = [subject, *accused]
-    assessment = with_links(_assessed(home, facts, [*parties, *accused]), home)
+    assessment = with_links(assess([*parties, *accused]), home)
     standings = assessment.standings.with_findings(assessment.findings)
     suspects = _suspects(assessment, standings, accused)
     found = _traced(ledger, standings, subject, losses, suspects, hops, fetch)
@@ -122,9 +124,13 @@ def _parties(ledger: Ledger, subject: str, fetch: Fetch | None) -> list[str]:
     return parties
 
 
-def _assessed(home: Home, facts: Facts | None, addresses: Sequence[str]) -> Assessment:
-    asked, model = [*dict.fromkeys(addresses)], chosen_model(home)
-    return assess_store(home, today(), asked, model) if facts is None else assess_facts(home, facts, asked, model)
+def _assessor(home: Home, facts: Facts | None) -> Callable[[Sequence[str]], Assessment]:
+    """Return what assesses some addresses. However often it is asked, files are observed once."""
+    model = chosen_model(home)
+    if facts is None:
+        return partial(assess_store, home, today(), model=model)
+    observed = observe_facts(facts, model, home.chain, home.unit_rows)
+    return partial(assess_facts, home, facts, model=model, observed=observed)
 
 
 def _steps(assessment: Assessment, own: Facts, subject: str, parties: list[str]) -> pl.DataFrame:
