@@ -83,7 +83,9 @@ class Window:
     moves: pl.LazyFrame  # a move may stand twice
     first: datetime
     last: datetime
-    earlier: pl.DataFrame  # this detector's evidence from the month before `first`
+    # This detector's evidence from the month before `first`. Beyond its `lookback`, a row may be left out unless its
+    # `address` or `victim` takes part in a move from `first` on.
+    earlier: pl.DataFrame
     chain: Chain = MAINNET
     calls: pl.LazyFrame = field(default_factory=lambda: MOVES.to_frame().lazy())  # of the same blocks as `moves`
 

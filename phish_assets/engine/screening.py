@@ -106,22 +106,24 @@ class Screen:
         lookback = longest_lookback()
         last += lookback
         moves = self.recent.between(first - lookback, last + REACH)
+        since = moves.filter(col("block_time") >= first)
         kept = self.kept(first - REACH, last + REACH).remove(among("block_number", self.blocks["block_number"]))
         own = self.evidence.filter(col("windowed") & (col("block_time") >= first - REACH))
         known = pl.concat([_without(kept, self.refuted), own])
-        earlier = known.filter(col("block_time").is_between(first - REACH, first, closed="left"))
-        observed = observe_window(moves, first, last, earlier, self.chain)
-        found = _placed(observed, moves.filter(col("block_time") >= first), windowed=True)
+        earlier, known = (known.filter(side) for side in (col("block_time") < first, col("block_time") >= first))
+        earlier = _still_at_stake(earlier, first - lookback, since)
+        found = _placed(observe_window(moves, first, last, earlier, self.chain), since, windowed=True)
         # Evidence whose block has left the window cannot be observed again, and stays as it is.
-        gone = _without(known.filter(col("block_time").is_between(first, last)), found)
+        gone = _without(known.filter(col("block_time") <= last), found)
         # What rested on a row that is gone may come much later.
         later = known.filter(col("block_time") > last, among("address", gone["address"]))
+        self.refuted = _without(self.refuted, found)
         if (gone := pl.concat([gone, _without(later, found)])).height:
             in_window = moves.filter(among("block_number", gone["block_number"])).select("block_number").unique()
             gone = gone.join(in_window.collect(), on="block_number", how="semi")
             self.evidence, self._rows_on_disk = _without(self.evidence, gone), 0
+            self.refuted = pl.concat([self.refuted, kept.join(gone, SCREENED.names(), "semi", nulls_equal=True)])
         self.evidence = pl.concat([self.evidence, _without(found, known)])
-        self.refuted = pl.concat([_without(self.refuted, found), _without(kept, _without(kept, gone))])
         self.recent.prune(lookback)
 
     def _move_to_disk(self) -> None:
@@ -144,13 +146,24 @@ def screened(pieces: Iterable[Facts], chain: Chain) -> pl.DataFrame:
     return screen.evidence.select(*OBSERVED)
 
 
+def _still_at_stake(earlier: pl.DataFrame, recent: datetime, moves: pl.LazyFrame) -> pl.DataFrame:
+    """Return the evidence since `recent`, and the older rows whose address or victim takes part in these moves."""
+    is_recent = col("block_time") >= recent
+    if earlier.select(is_recent.all()).item():
+        return earlier
+    sides = [moves.select(party=side) for side in ("from_address", "to_address")]
+    parties = pl.concat(sides).unique().collect()["party"]
+    return earlier.filter(is_recent | among("address", parties) | among("victim", parties))
+
+
 def _placed(evidence: pl.DataFrame, places: pl.LazyFrame, windowed: bool) -> pl.DataFrame:
     """Return the evidence with the block of each row's transaction or, without a hash, of its time."""
     if evidence.is_empty():
         return SCREENED.to_frame()
     key = pl.coalesce("hash", col("block_time").cast(pl.String)).alias("key")
     rows = evidence.unique().with_columns(key)
-    blocks = places.select(key, _BLOCK).filter(among("key", rows["key"])).group_by("key").min().collect()
+    places = places.filter(among("hash", rows["hash"]) | col("hash").is_null())
+    blocks = places.select(key, _BLOCK).group_by("key").min().collect()
     return conform(rows.join(blocks, on="key", how="left").with_columns(windowed=windowed), SCREENED)
 
 

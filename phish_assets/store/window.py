@@ -72,4 +72,4 @@ def _scan(paths: list[Path]) -> pl.LazyFrame:
 
 def _write(moves: pl.DataFrame, target: Path) -> None:
     with atomic_file(target) as path:
-        moves.write_parquet(path, compression_level=1)
+        moves.write_parquet(path, compression="lz4")  # the follower reads them all for each block

@@ -68,7 +68,8 @@ def _contacts(moves: pl.LazyFrame, own_history: bool) -> pl.LazyFrame:
         proven = proven.fill_null(False)
         is_plausible = (unvalued & signed.fill_null(True) & ~col("posing")) | (usd >= DUST_USD)
         return moves.select(
-            col("^(row|block_time|usd)$"),
+            col("^row$"),
+            col("block_time", "usd"),
             account=address_id(col(f"{account}_head"), col(f"{account}_tail")),
             head=f"{other}_head",
             tail=f"{other}_tail",
@@ -90,13 +91,19 @@ def _contacts(moves: pl.LazyFrame, own_history: bool) -> pl.LazyFrame:
 
 
 def _plants(moves: pl.LazyFrame, pairs: pl.DataFrame, wanted: pl.Expr, own_history: bool) -> pl.DataFrame:
-    """Return the PLANTS among the wanted baits. Only the few moves of the alike pairs' accounts are read in full."""
+    """Return the PLANTS among the wanted baits. Only the few moves within the alike pairs are read in full."""
     if pairs.is_empty():
         return PLANTS.to_frame()
     involved = pl.concat([pairs["account"], pairs["other"]]).unique()
-    sides = (among(address_id(col(f"{side}_head"), col(f"{side}_tail")), involved) for side in ("from", "to"))
-    near = moves.filter(pl.any_horizontal(sides)).collect().with_row_index("row")
-    contacts = _contacts(near.lazy(), own_history).filter(among("account", involved)).collect()
+    payer, payee = (address_id(col(f"{side}_head"), col(f"{side}_tail")) for side in ("from", "to"))
+    near = moves.filter(among(payer, involved) | among(payee, involved))
+    pair_ids = pl.concat([pairs["account"] ^ pairs[party] for party in ("other", "imitated")]).unique()
+    is_paired = among(payer.xor(payee), pair_ids)
+    within_pairs = near.filter(is_paired).collect().with_row_index("row")
+    # Their other moves are only counted. A busy account has very many, so their text stays unread.
+    with_others = near.remove(is_paired).select(pl.exclude(pl.String), row=pl.lit(None, pl.UInt32))
+    contacts = pl.concat(_contacts(rows, own_history) for rows in (within_pairs.lazy(), with_others))
+    contacts = contacts.filter(among("account", involved)).collect()
     baits, reals = contacts.filter("bait", wanted), contacts.filter("real").sort("block_time")
     suspects = baits.join(pairs, on=["account", "other"]).select(
         *("row", "block_time", "account", "other", "outgoing", "imitated", "first_digits", "last_digits"),
@@ -109,7 +116,7 @@ def _plants(moves: pl.LazyFrame, pairs: pl.DataFrame, wanted: pl.Expr, own_histo
     first_baits = baits.filter(~col("proven"), among("other", suspects["imitated"]))
     first_baits = first_baits.group_by("account", imitated="other").agg(imitated_baited=col("block_time").min())
     suspects = suspects.join(first_baits, on=["account", "imitated"], how="left")
-    return _likeliest(_described(suspects, near))
+    return _likeliest(_described(suspects, within_pairs))
 
 
 def _alike_pairs(new: pl.LazyFrame, contacts: pl.LazyFrame) -> pl.DataFrame:
@@ -118,7 +125,7 @@ def _alike_pairs(new: pl.LazyFrame, contacts: pl.LazyFrame) -> pl.DataFrame:
     baits = new.filter("bait").select(ends).collect()
     # Most endings have one baiting address, which is also the only real one: such a pair need not be formed.
     endings = baits.lazy().group_by("ending").agg(low=col("other").min(), high=col("other").max())
-    matching = contacts.filter("real").select(*ends, "proven").join(endings, on="ending")
+    matching = contacts.filter("real").select(*ends, "proven").join(endings, on="ending", build_side="force_right")
     matching = matching.filter((col("other") != col("low")) | (col("other") != col("high")))
     matching = matching.group_by("ending", "other").agg(col("account", "head", "tail").first(), col("proven").any())
     matching = matching.sort(~col("proven"), "other").filter(pl.int_range(pl.len()).over("ending") < MOST_OF_ONE_ENDING)
