@@ -1,5 +1,6 @@
 """HTTP to one configured URL: metered, retried, and with its key kept out of every message."""
 
+import json
 import logging
 import math
 import re
@@ -88,8 +89,8 @@ class Endpoint:
 
     def send(
         self, query: Mapping[str, Any] | None = None, body: Any = None, cost: int = 1, headers: Mapping[str, str] = {}
-    ) -> httpx.Response:
-        """Return the successful reply to one GET, or to a POST of a `body`, which counts as `cost` calls.
+    ) -> bytes:
+        """Return the content of the reply to one GET, or to a POST of a `body`, which counts as `cost` calls.
 
         The body is sent as JSON. Bytes are taken to be JSON already.
         """
@@ -98,19 +99,20 @@ class Endpoint:
         if self.stopped:
             raise type(self.stopped)(str(self.stopped))
         url = self.url.copy_merge_params(query) if query else self.url
+        if body is not None:
+            body = body if isinstance(body, bytes) else msgspec.json.encode(body)
+            headers = {"content-type": "application/json", **headers}
         time.sleep(max(0, self._free_at - time.monotonic()))
         try:
-            if body is None:
-                reply = self._client.get(url)
-            else:
-                content = body if isinstance(body, bytes) else msgspec.json.encode(body)
-                reply = self._client.post(url, content=content, headers={"content-type": "application/json", **headers})
+            with self._client.stream("GET" if body is None else "POST", url, content=body, headers=headers) as reply:
+                if reply.is_success:
+                    # A reply that holds its content is freed only by the garbage collector, and blocks are large.
+                    return b"".join(reply.iter_bytes())
+                reply.read()
         except httpx.RequestError as error:
             kind = QueryTimeout if isinstance(error, httpx.ReadTimeout) else TransientError
             failure: SourceError = self.failure(kind, f"did not answer ({type(error).__name__}: {error})")
         else:
-            if reply.is_success:
-                return reply
             failure = self._status_failure(reply)
         finally:
             self._free_at = time.monotonic() + self._interval
@@ -120,7 +122,7 @@ class Endpoint:
         """Return the JSON that a GET is answered with."""
         reply = self.send(query)
         try:
-            return reply.json()
+            return json.loads(reply)
         except ValueError:
             raise self.failure(TransientError, "answered with something other than JSON") from None
 
@@ -128,7 +130,7 @@ class Endpoint:
         """Return the answer to a POST, decoded straight into a msgspec type."""
         reply = self.send(body=body, cost=cost)
         try:
-            return msgspec.json.decode(reply.content, type=shape)
+            return msgspec.json.decode(reply, type=shape)
         except (ValueError, msgspec.MsgspecError) as error:
             raise self.failure(TransientError, f"sent a malformed reply: {error}") from None
 

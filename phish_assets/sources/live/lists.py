@@ -36,7 +36,7 @@ def fetch_list(name: str, settings: LiveSettings) -> tuple[pl.DataFrame, pl.Data
         parts = [part for part in endpoint.url.path.split("/") if part.strip(".")]
         download = Path(folder, *parts[-3:] or [name])
         download.parent.mkdir(parents=True, exist_ok=True)
-        download.write_bytes(endpoint.retrying(endpoint.send).content)
+        download.write_bytes(endpoint.retrying(endpoint.send))
         try:
             labels, names, skipped = _read(download, settings.chain)
         except PhishError as error:
