@@ -10,6 +10,7 @@ from phish_assets.clock import today
 from phish_assets.engine.observing import OBSERVED
 from phish_assets.engine.recall import AN_ADDRESS, RECALLED
 from phish_assets.engine.stored import Observations, latest_observations
+from phish_assets.frames import among
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import named_query, query, reading, revision
 
@@ -24,6 +25,7 @@ class Background:
     _landed: pl.DataFrame = field(default_factory=RECALLED.to_frame)
     _read: set[str] = field(default_factory=set)
     _whole: set[str] = field(default_factory=set)
+    _sampled: set[str] = field(default_factory=set)
     _revision: object = None
     _has_blocks: bool = False
     _observed: Observations | None = None
@@ -34,7 +36,8 @@ class Background:
         """Notice changes to the store and to the histories' evidence, and count them. This never waits for a night."""
         if (current := (revision(self.home), today())) != self._revision:
             self._has_blocks = query(self.home, "SELECT EXISTS (FROM screened_facts)").item()
-            self._landed, self._read, self._whole, self._revision = RECALLED.to_frame(), set(), set(), current
+            self._landed, self._revision = RECALLED.to_frame(), current
+            self._read, self._whole, self._sampled = set(), set(), set()
             self._renewals += 1
         if (observed := latest_observations(self.home)) is not self._observed:
             self._of_histories = conform(observed.evidence if observed else OBSERVED.to_frame(), RECALLED)
@@ -53,6 +56,10 @@ class Background:
         self._fetch(mentioned(around) - self._read, set())
         return self._landed.height > held
 
+    def accused_by(self, claims: pl.DataFrame) -> set[str]:
+        """Return whom to read whole for these claims. A minor one needs that only if it rests on a sample."""
+        return set(claims.filter(~col("minor") | among("address", self._sampled))["address"])
+
     @property
     def evidence(self) -> pl.DataFrame:
         """What has been recalled, and the histories' evidence as it was last observed."""
@@ -64,7 +71,9 @@ class Background:
         asked = pl.DataFrame({"address": [*(some | whole)]}).with_columns(whole=col("address").is_in(whole))
         with reading(self.home) as connection:
             connection.register("asked", asked.to_arrow())
-            rows = conform(query(self.home, named_query("evidence_about"), day=today(), most=MOST_ROWS), RECALLED)
+            found = query(self.home, named_query("evidence_about"), day=today(), most=MOST_ROWS)
+        rows = conform(found, RECALLED)
+        self._sampled |= set(found.filter("sampled")["address"])
         self._read |= some | whole
         self._whole |= whole
         if whole and self._landed.height:

@@ -65,10 +65,10 @@ class Claimant:
             is_renewed = among("address", whole)
             return pl.concat([claims.remove(is_renewed), found.filter(is_renewed)]).filter(is_news)
 
-        self._background.recall(touched, _accused(told))
+        self._background.recall(touched, self._background.accused_by(told))
         renewed = judged()
         # Nobody is accused on a sample.
-        if self._background.recall(set(), _accused(renewed)):
+        if self._background.recall(set(), self._background.accused_by(renewed)):
             renewed = judged()
         self._head, self._claims, self._basis = head, renewed.rechunk(), basis
         return self._claims
@@ -80,10 +80,6 @@ def _changed(before: pl.DataFrame, after: pl.DataFrame) -> pl.DataFrame:
     old, new = (digests := both.hash_rows())[: before.height], digests[before.height :]
     differs = pl.concat([~old.is_in(new.implode()), ~new.is_in(old.implode())])
     return both.filter(pl.lit(differs) | among("hash", both.filter(differs)["hash"]))
-
-
-def _accused(claims: pl.DataFrame) -> set[str]:
-    return set(claims.remove("minor")["address"])
 
 
 def _claims(

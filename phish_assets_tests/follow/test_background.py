@@ -27,5 +27,7 @@ def test_a_crowded_address_is_sampled_until_it_is_accused(home):
 
     assert background.recall({router, quiet}, set()) and not background.recall({quiet}, set())
     assert counts().keys() == {router, quiet} and MOST_ROWS / 2 < counts()[router] < MOST_ROWS
+    minor_claims = pl.DataFrame({"address": [router, quiet], "minor": True})
+    assert background.accused_by(minor_claims) == {router}
     assert background.recall(set(), {router})
     assert counts() == {router: len(users), quiet: 1}
