@@ -29,7 +29,7 @@ Map = Callable[..., Iterable[Any]]
 
 
 @dataclass(frozen=True)
-class Piece(Generic[Digest]):
+class FetchedPiece(Generic[Digest]):
     """Consecutive blocks, and what was made of their facts. If they could not be read, there is only a `problem`."""
 
     blocks: range
@@ -73,7 +73,7 @@ def affordable_blocks(context: CrawlContext, source: RpcClient, calls: float) ->
 
 def read_pieces(
     context: CrawlContext, ranges: Sequence[range], digest: Callable[[Facts], Digest], each: Map = map
-) -> Iterator[Piece[Digest]]:
+) -> Iterator[FetchedPiece[Digest]]:
     """Yield every piece of the ranges, newest first, with what `digest` makes of its facts.
 
     If `each` is the `map` of a Dask executor, workers fetch and digest the pieces. They share the home's count of
@@ -95,14 +95,14 @@ def read_pieces(
 
 def _read_on_a_worker(
     connection: tuple[Home, date, LiveSettings, bool], digest: Callable[[Facts], Digest], blocks: range
-) -> Piece[Digest]:
+) -> FetchedPiece[Digest]:
     with connect(*connection) as context:
         return _read_piece(context, digest, {}, blocks)
 
 
 def _read_piece(
     context: CrawlContext, digest: Callable[[Facts], Digest], failures: dict[RpcClient, int], blocks: range
-) -> Piece[Digest]:
+) -> FetchedPiece[Digest]:
     """Return the piece from the first source that has it. `failures` counts each source's failures in a row."""
     sources = context.block_sources
     stop = (context.node or context.explorer).endpoint.stopped
@@ -118,5 +118,5 @@ def _read_piece(
                 source.endpoint.failure(Outage, f"failed on {failures[source]} ranges of blocks in a row. {error}")
         else:
             failures[source] = 0
-            return Piece(blocks, digest(facts), method, facts["transactions"].height, fallback=problem)
-    return Piece(blocks, problem=problem or NO_BLOCKS)
+            return FetchedPiece(blocks, digest(facts), method, facts["transactions"].height, fallback=problem)
+    return FetchedPiece(blocks, problem=problem or NO_BLOCKS)

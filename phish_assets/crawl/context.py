@@ -29,6 +29,9 @@ class CrawlContext:
     node: Node | None
     problems: list[str] = field(default_factory=list)  # what kept the run from being whole
 
+    def __post_init__(self) -> None:
+        self._node_meter = self.node.meter if self.node else None
+
     @cached_property
     def head(self) -> Height:
         """The newest finalized block. Asking for it is the first contact, which checks every source's chain."""
@@ -62,6 +65,11 @@ class CrawlContext:
         """The services that can still be asked for blocks, best first."""
         able = [self.node, self.explorer if self.settings.has_explorer and self.explorer.has_proxy else None]
         return [source for source in able if source and not source.endpoint.stopped]
+
+    @property
+    def calls_made(self) -> tuple[int, int]:
+        """How many calls the explorer and the node have had, also if the node was given up."""
+        return self.explorer.meter.made, self._node_meter.made if self._node_meter else 0
 
     def bind_store(self) -> None:
         """Record the chain, so that the store refuses sources on any other from now on."""

@@ -13,6 +13,7 @@ from phish_assets.chain.facts import ZERO_ADDRESS
 from phish_assets.chain.token_facts import Facts
 from phish_assets.crawl.context import CrawlContext
 from phish_assets.files import publish_folder, scratch_folder
+from phish_assets.frames import among
 from phish_assets.sources.live.failures import SourceError
 from phish_assets.store.home import Home
 from phish_assets.store.warehouse import query, reading
@@ -100,7 +101,7 @@ def discover(
         phishing = query(home, _PHISHING, day=day)["address"]
     wanted = max(0, settings.candidates_per_night - found_today)
     best_first = pl.Series("address", chain.from_iterable(zip_longest(*suspects)), pl.String).drop_nulls()
-    named = best_first.unique(maintain_order=True).to_frame().filter(~_among("address", ruled_out))
+    named = best_first.unique(maintain_order=True).to_frame().filter(~among("address", ruled_out))
     dealings = _dealings(payments.unique(), phishing)
     ranked = _rank(dealings, {*ruled_out, *named["address"]}, settings.candidate_min_senders)
     # Neither crowds the other out: each has half of the room, and whatever the other leaves.
@@ -124,13 +125,13 @@ def _leads(followed: pl.Series, phishing: pl.Series, max_transactions: int, fact
         pl.col("value_wei") > 0,
         ~pl.col("failed").fill_null(False),
         pl.col("sender") != pl.col("receiver"),
-        (pl.col("kind") == "transfer") | _among("sender", phishing) | _among("receiver", phishing),
+        (pl.col("kind") == "transfer") | among("sender", phishing) | among("receiver", phishing),
     )
     oversized = sent.filter(pl.col("nonce") >= max_transactions).select(address="sender")
 
     def sighted(rows: pl.DataFrame, kind: pl.Expr) -> pl.LazyFrame:
         parties = [rows.lazy().select("block_number", address=end, kind=kind) for end in ("from_address", "to_address")]
-        return pl.concat(parties).filter(_among("address", followed))
+        return pl.concat(parties).filter(among("address", followed))
 
     token_kind = pl.col("standard").replace_strict(_KIND_OF_STANDARD, default="token_transfers")
     implied = pl.LazyFrame({"kind": _KINDS_OF_A_TRANSACTION})
@@ -143,10 +144,8 @@ def _leads(followed: pl.Series, phishing: pl.Series, max_transactions: int, fact
 
 def _dealings(payments: pl.DataFrame, phishing: pl.Series) -> pl.DataFrame:
     """Return, for each account in distinct payments, how many paid it, and how many phishing accounts it dealt with."""
-    paid = payments.group_by(address="receiver").agg(
-        senders=pl.len(), phishing_senders=_among("sender", phishing).sum()
-    )
-    paying = payments.filter(_among("receiver", phishing)).group_by(address="sender").len("phishing_receivers")
+    paid = payments.group_by(address="receiver").agg(senders=pl.len(), phishing_senders=among("sender", phishing).sum())
+    paying = payments.filter(among("receiver", phishing)).group_by(address="sender").len("phishing_receivers")
     return paid.join(paying, on="address", how="full", coalesce=True).fill_null(0)
 
 
@@ -157,7 +156,7 @@ def _rank(dealings: pl.DataFrame, ruled_out: Collection[str], min_senders: int) 
         + pl.col("phishing_receivers") * _WEIGHT_OF_A_PHISHING_RECEIVER
     )
     return (
-        dealings.filter((pl.col("senders") >= min_senders) | (with_phishing > 0), ~_among("address", ruled_out))
+        dealings.filter((pl.col("senders") >= min_senders) | (with_phishing > 0), ~among("address", ruled_out))
         .with_columns(priority=pl.col("senders") + with_phishing)
         .sort("priority", "address", descending=[True, False])
     )
@@ -175,9 +174,4 @@ def _best_wallets(context: CrawlContext, ranked: pl.DataFrame, wanted: int) -> p
                 with source.endpoint.map_concurrently(source.is_contract, unasked[:missing]) as answers:
                     found = list(compress(unasked, answers))
                 contracts, unasked, missing = contracts + found, unasked[missing:], len(found)
-    return ranked.head(looked_at).filter(~_among("address", contracts)).head(wanted)
-
-
-def _among(column: str, addresses: Collection[str] | pl.Series) -> pl.Expr:
-    listed = addresses if isinstance(addresses, pl.Series) else pl.Series(list(addresses), dtype=pl.String)
-    return pl.col(column).is_in(listed.implode())
+    return ranked.head(looked_at).filter(~among("address", contracts)).head(wanted)

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from datetime import date, datetime, time, timedelta
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import polars as pl
 
@@ -12,6 +12,9 @@ from phish_assets.sources.live.methods import Method
 from phish_assets.store.home import Home
 from phish_assets.store.recording import record
 from phish_assets.store.warehouse import named_query, query, reading
+
+if TYPE_CHECKING:
+    from phish_assets.crawl.context import CrawlContext
 
 STALE_AFTER = timedelta(hours=30)
 OLD_LIST_DAYS = 90
@@ -35,8 +38,12 @@ class Report:
     candidates_found: int = 0
     problems: str | None = None
 
-    def save(self, home: Home, day: date) -> None:
-        record(home, EXPLORER, day, {self.table: pl.DataFrame([asdict(self) | {"finished_at": now()}])})
+    def save(self, context: "CrawlContext") -> None:
+        """Land the report of a run that has ended, with its calls and its problems."""
+        self.explorer_calls, self.node_calls = context.calls_made
+        self.problems = " ".join(context.problems) or None
+        row = asdict(self) | {"finished_at": now()}
+        record(context.home, EXPLORER, context.day, {self.table: pl.DataFrame([row])})
 
 
 @dataclass

@@ -36,7 +36,7 @@ def crawl(home: Home, day: date, settings: LiveSettings, tell: Callable[[str], N
     """
     with locked(home, "crawl"), connect(home, day, settings) as context:
         load(home, day)  # an imported account is followed once its coverage is loaded
-        report, histories, node = CrawlReport(), Histories(context), context.node
+        report, histories = CrawlReport(), Histories(context)
         report.blocks_scanned, report.candidates_found = query(home, _SCANNED_SINCE_THE_LAST_CRAWL, day=day).row(0)
         try:
             _crawl(context, histories, report, tell)
@@ -46,15 +46,13 @@ def crawl(home: Home, day: date, settings: LiveSettings, tell: Callable[[str], N
             context.problems.append(str(error) if isinstance(error, SourceError) else "The crawl was interrupted.")
             raise
         finally:
-            report.explorer_calls, report.node_calls = context.explorer.meter.made, node.meter.made if node else 0
             cut_short = histories.accounts(State.cut_short)
             behind = cut_short | histories.accounts(State.failed) | histories.accounts(State.unfinished)
             report.accounts_fetched = len(histories.accounts(State.whole) - behind)
             report.accounts_cut_short = len(cut_short)
             report.transactions_fetched = histories.rows["transactions"]
             report.transfers_fetched = histories.rows.total() - report.transactions_fetched
-            report.problems = " ".join(context.problems) or None
-            report.save(home, day)
+            report.save(context)
         return report
 
 

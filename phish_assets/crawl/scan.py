@@ -75,7 +75,7 @@ def scan(
     """
     with locked(home, "crawl"), connect(home, day, settings) as context:
         load(home, day)  # an imported account is followed once its coverage is loaded
-        run, node = _Scan(context, screening, each, tell, ScanReport()), context.node
+        run = _Scan(context, screening, each, tell, ScanReport())
         try:
             run.catch_up()
         except SourceError as error:
@@ -86,10 +86,7 @@ def scan(
             context.problems.append(f"The scan was interrupted. {type(error).__name__}: {error}"[:300])
             raise
         finally:
-            run.report.explorer_calls = context.explorer.meter.made
-            run.report.node_calls = node.meter.made if node else 0
-            run.report.problems = " ".join(context.problems) or None
-            run.report.save(home, day)
+            run.report.save(context)
         return run.report
 
 

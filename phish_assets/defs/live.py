@@ -51,14 +51,17 @@ def _why_idle(context: dg.AssetExecutionContext, store: Store, configured: bool)
     return next(({"status": f"idle: {reason}"} for reason, holds in reasons.items() if holds), {})
 
 
-def _check(name: str, problem: str | None) -> dg.AssetCheckResult:
-    """Return a check that fails loudly but blocks nothing: scores on what is held are better than none."""
-    return dg.AssetCheckResult(check_name=name, passed=not problem, description=problem or None)
+def _arrivals(store: Store, day: date, metadata: Metadata, **problems: str | None) -> Result:
+    """Return the result of a source, whose version is the batches that live sources have landed by a date.
 
-
-def _arrived(store: Store, day: date) -> list[str]:
-    """Return the batches that live sources have landed by a date."""
-    return [batch.id for batch in landed(store.home, day) if "import" not in batch.manifest]
+    Each of the `problems` fails the check of its name. That blocks nothing, since old facts still give scores.
+    """
+    batches = [batch.id for batch in landed(store.home, day) if "import" not in batch.manifest]
+    checks = (
+        dg.AssetCheckResult(check_name=name, passed=not problem, description=problem or None)
+        for name, problem in problems.items()
+    )
+    return result(store, batches, metadata, *checks)
 
 
 def _counts(report: health.Report) -> Metadata:
@@ -71,7 +74,7 @@ def label_lists(context: dg.AssetExecutionContext, store: Store, settings: Confi
     shrinks sharply or flips its labels keeps its last good state."""
     live, day = settings.live, crawl_date(context)
     if idle := _why_idle(context, store, bool(live.lists)):
-        return result(store, _arrived(store, day), idle, _check("lists_read", None))
+        return _arrivals(store, day, idle, lists_read=None)
     from phish_assets.crawl.label_lists import update_lists
 
     updates = update_lists(store.home, day, live)
@@ -85,7 +88,7 @@ def label_lists(context: dg.AssetExecutionContext, store: Store, settings: Confi
     metadata = table_metadata(lists, ["name", "entries", "skipped", "age_days"], limit=50)
     metadata |= {"notice": " ".join(notices)} if notices else {}
     problems = " ".join(update.problem for update in updates if update.problem)
-    return result(store, _arrived(store, day), metadata, _check("lists_read", problems))
+    return _arrivals(store, day, metadata, lists_read=problems)
 
 
 @nightly_asset(
@@ -106,9 +109,8 @@ def screened_blocks(
     """Every Ethereum block that was finalized since the last scan, read once with its token logs and screened for
     drains, lures, poisoning and hostile delegations. Findings and accounts worth a look are kept, not the blocks."""
     live, home, day = explorer.configure(node.configure(settings.live)), store.home, crawl_date(context)
-    metadata = _why_idle(context, store, live.scan_limit > 0)
-    if metadata:
-        return result(store, _arrived(store, day), metadata, _check("scan_current", health.partial_scan(home, day)))
+    if idle := _why_idle(context, store, live.scan_limit > 0):
+        return _arrivals(store, day, idle, scan_current=health.partial_scan(home, day))
     from phish_assets.crawl.scan import scan
 
     try:
@@ -121,11 +123,11 @@ def screened_blocks(
             raise
         context.log.exception("The block scan failed.")
         problem = f"The block scan failed, and its blocks wait: {error}"
-        return result(store, _arrived(store, day), {}, _check("scan_current", problem))
+        return _arrivals(store, day, {}, scan_current=problem)
     scans = health.scanned_blocks(home, day)
     metadata = _counts(report) | {"by method": preview(scans.drop("blind_spot"))}
     metadata["notice"] = " ".join([report.summary, *scans["blind_spot"]])
-    return result(store, _arrived(store, day), metadata, _check("scan_current", health.partial_scan(home, day)))
+    return _arrivals(store, day, metadata, scan_current=health.partial_scan(home, day))
 
 
 def screening(home: Home, day: date) -> "Screening":
@@ -163,8 +165,8 @@ def live_crawl(
         metadata = _counts(report) | {"notice": report.summary}
     elif live.rpc_url and not live.has_explorer:
         metadata["notice"] = "No account's history is fetched without PHISH_EXPLORER_API_KEY or PHISH_EXPLORER_URL."
-    whole, fresh = health.partial_crawl(store.home, day), health.stale_crawl(store.home, day)
-    return result(store, _arrived(store, day), metadata, _check("crawl_whole", whole), _check("crawl_fresh", fresh))
+    undone, stale = health.partial_crawl(store.home, day), health.stale_crawl(store.home, day)
+    return _arrivals(store, day, metadata, crawl_whole=undone, crawl_fresh=stale)
 
 
 @nightly_asset("detection", {"duckdb"}, deps=["scores"])
