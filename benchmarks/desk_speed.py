@@ -2,9 +2,9 @@
 
 python benchmarks/desk_speed.py FOLDER [--times 10] [--alerts 5000] [--home KEPT] [--night]
 
-FOLDER is as for scale.py. Its copies are imported with their labels, except those of the accounts that become alerts.
-The night's tables are made up, with campaigns of five among a fifth of the alerts; the account pages are computed in
-full. `--home` keeps the store for the next time, and `--night` also measures beside the start of a real `phish run`.
+FOLDER is as for scale.py. Its copies are imported with their labels, except those of the accounts that are to be
+reviewed, and a night is run. `--home` keeps the store for the next time, and `--night` also measures beside the start
+of another `phish run`.
 """
 
 import argparse
@@ -23,52 +23,19 @@ import polars as pl
 from scale import write_copies
 from timing import PHISH
 
-from phish_assets.alerts.flagging import basis
-from phish_assets.clock import today
 from phish_assets.store.home import Home
-from phish_assets.store.warehouse import query, replace_date, writing
+from phish_assets.store.warehouse import query, writing
 
 ROUNDS = 30
-NIGHT = """
-INSERT INTO scores BY NAME
-SELECT $day AS crawl_date, address, hash(address) % 1000 / 1000 AS score, 'not_flagged' AS verdict, 9 AS transactions,
-    true AS complete, 'made up' AS model, 'made up' AS reasons
-FROM coverage
-"""
-ALERTS = """
-INSERT INTO flagged_accounts BY NAME
-SELECT crawl_date, address, 0.9 + score / 10 AS score, score * 99 AS eth_received, 9 AS senders, complete,
-    'find' AS listing, ['senders', 'burst', 'cash_out'] AS themes,
-    repeat('a reason of the usual length, made up; ', 2) || 'one more' AS reasons,
-    CASE WHEN row_number() OVER () % 5 = 0 THEN format('C-{:08x}', row_number() OVER () // 25) END AS campaign
-FROM scores ANTI JOIN labeled_accounts USING (address)
-WHERE crawl_date = $day
-"""
-FINDINGS = """
-INSERT INTO direct_findings BY NAME
-SELECT crawl_date, address, 'payment_scam' AS kind, score, reasons, [] AS victims, [] AS transactions, [] AS evidence,
-    false AS minor
-FROM flagged_accounts WHERE crawl_date = $day
-"""
 
 
-def build(export: Path, times: int, alerts: int, home: Home) -> None:
+def build(export: Path, times: int, alerts: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         write_copies(export, times, Path(scratch))
         labels = pl.read_csv(path := Path(scratch, "first", "labels.csv")).sort("label", descending=True)
         labels.slice(alerts).write_csv(path)  # phishing sorts first
         subprocess.run([PHISH, "import", path.parent], check=True, capture_output=True)
-    with writing(home) as connection:
-        for sql in (
-            NIGHT,
-            ALERTS,
-            FINDINGS,
-        ):
-            connection.execute(sql, {"day": today()})
-    night = {"model": "made up", "threshold": 0.9, "scored": 0, "judged": 0, "basis": basis(home, today()), "labels": 0}
-    replace_date(home, today(), alert_nights=pl.DataFrame([night]))
-    (home.reports / f"nightly-{today()}.html").parent.mkdir(exist_ok=True)
-    (home.reports / f"nightly-{today()}.html").touch()  # so that labels have it written again
+    subprocess.run([PHISH, "run", "--model", "behaviour"], check=True, capture_output=True)
 
 
 @contextmanager
@@ -105,7 +72,7 @@ def review(desk: httpx.Client, when: str, rounds: int) -> None:
 def main(export: Path, times: int, alerts: int, home: Home, with_night: bool) -> None:
     os.environ["PHISH_HOME"] = str(home.root)
     if not home.warehouse.exists():
-        build(export, times, alerts, home)
+        build(export, times, alerts)
     print(query(home, "SELECT (SELECT count(*) FROM coverage) AS accounts, count(*) AS alerts FROM alerts").to_dicts())
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -16,7 +16,7 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from phish_assets.alerts.labels import NeedsConfirmation
 from phish_assets.alerts.settings import ReviewSettings
-from phish_assets.desk import account_routes, api, check_routes, queue_routes, scan_routes, tool_routes
+from phish_assets.desk import account_routes, api, queue_routes, scan_routes, tool_routes
 from phish_assets.desk.context import Desk, RequestContext
 from phish_assets.desk.guard import Guard
 from phish_assets.desk.uploads import delete_leftovers
@@ -50,7 +50,7 @@ def create_app(home: Home, settings: ReviewSettings, live: LiveSettings, tools: 
         redirect_slashes=False,
     )
     app.state.desk = Desk(home, settings, live, tools)
-    for routes in (queue_routes, account_routes, scan_routes, tool_routes, check_routes, api):
+    for routes in (queue_routes, account_routes, scan_routes, tool_routes, api):
         app.include_router(routes.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     for failure in (PhishError, HTTPException, RequestValidationError, Exception):

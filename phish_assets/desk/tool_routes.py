@@ -1,4 +1,4 @@
-"""Screening a list, the watchlist and the health of the whole."""
+"""Screening a list, checking wallet requests, the watchlist and the health of the whole."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,9 +14,11 @@ from phish_assets.chain.facts import ZERO_ADDRESS
 from phish_assets.clock import now, today
 from phish_assets.crawl import top_up
 from phish_assets.crawl.watchlist import set_watched, watchlist
-from phish_assets.desk.context import Context, LocalUrl, RequestContext, download, page_of, redirect
+from phish_assets.desk.context import MOST_ROWS, Context, LocalUrl, RequestContext, download, page_of, redirect
 from phish_assets.desk.pasted import MOST_ADDRESSES, BadLine, read_pasted
 from phish_assets.errors import PhishError
+from phish_assets.investigation.check.checking import check_with_home
+from phish_assets.investigation.check.parsing import split_requests
 from phish_assets.investigation.decisions import worst_first
 from phish_assets.pages.explanation import decisions_of
 from phish_assets.pages.findings import shown_steps
@@ -74,6 +76,20 @@ def screen_table(context: Context, id: str, format: Literal["csv", "json"]) -> R
 def _screen_page(context: RequestContext, status: int = 200, **values: Any) -> Response:
     blank = {"most": MOST_ADDRESSES, "text": "", "rows": [], "unread": [], "problem": None}
     return context.page("screen", status, **blank | values)
+
+
+@router.get("/check")
+def check_form(context: Context) -> Response:
+    return context.page("check", most=MOST_ROWS, text="", answers=[])
+
+
+@router.post("/check")
+def check(context: Context, requests: Annotated[str, Form()]) -> Response:
+    pasted = split_requests(requests.encode(errors="replace"))
+    if not 0 < len(pasted) <= MOST_ROWS:
+        raise PhishError(f"Paste from 1 to {MOST_ROWS} requests. Use `phish check` for more.")
+    answers = check_with_home(context.desk.home_with_long_timeout, context.desk.live, pasted)
+    return context.page("check", most=MOST_ROWS, text=requests, answers=answers.to_dicts())
 
 
 @router.get("/watchlist")

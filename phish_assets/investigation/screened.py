@@ -16,8 +16,6 @@ from phish_assets.store.warehouse import query
 
 @dataclass(frozen=True)
 class Screened:
-    """What the screening of one crawl date came to."""
-
     blocks: int
     transactions: int
     kinds: pl.DataFrame  # kind, findings, victims, transactions
