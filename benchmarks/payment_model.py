@@ -2,7 +2,8 @@
 
 Run it in a home that holds the four sets of docs/model-card.md:
 
-    python benchmarks/payment_model.py robustness [MODEL_FOLDER]   # the bundled model by default
+    python benchmarks/payment_model.py flags [MODEL_FOLDER]   # the bundled model by default
+    python benchmarks/payment_model.py robustness [MODEL_FOLDER]
     python benchmarks/payment_model.py forward 2021-01-01 [2022-01-01]
     python benchmarks/payment_model.py unseen
     python benchmarks/payment_model.py before 2022-03-01 MODEL_FOLDER   # also saves the model that it trains
@@ -20,7 +21,7 @@ import polars as pl
 from phish_assets.chain.facts import conform
 from phish_assets.clock import today
 from phish_assets.features.activity import activity, can_be_flagged, first_days, has_enough_history
-from phish_assets.models.estimator import fitted
+from phish_assets.models.examples import FIRST_PAGE, first_page
 from phish_assets.models.package import BUNDLED, Model
 from phish_assets.models.populations import populations
 from phish_assets.models.registry import RECIPES
@@ -29,11 +30,35 @@ from phish_assets.store.dataset import DAY, EFFECTS, Dataset
 from phish_assets.store.histories import read_dataset
 from phish_assets.training.audits import unseen_population
 from phish_assets.training.bundle import BUNDLED_RECIPE, bundled_threshold, train_bundled
-from phish_assets.training.forward import forward_split
-from phish_assets.training.metrics import interval, threshold_for
-from phish_assets.training.splits import FOLDS, fold_numbers, held_out
+from phish_assets.training.forward import Scored, fold_models, fold_scores, forward_split
+from phish_assets.training.splits import held_out
 
 owner, time, value = pl.col("owner"), pl.col("time"), pl.col("value")
+
+
+def flags(dataset: Dataset, folder: Path = BUNDLED) -> None:
+    """Count the flags on held-out accounts, and on the unlabelled ones of each source."""
+    is_unlabelled = dataset.accounts["label"].is_null().to_numpy()
+    model, unseen = Model.load(Path(folder)), np.union1d(held_out(dataset).test, np.flatnonzero(is_unlabelled))
+    dataset = _only(dataset, unseen)
+    label, enough = pl.col("label"), has_enough_history(dataset)
+    source = pl.when(label == "normal").then("source").when(label.is_null()).then("collector")
+    groups = dataset.accounts.select(
+        group=pl.concat_str(label.fill_null("unlabelled"), source, separator=", ", ignore_nulls=True)
+    )
+    is_long = activity(dataset)["transactions"] > FIRST_PAGE
+    views = {
+        "as held": (dataset, True),
+        "with five payments": (dataset, enough),
+        "without token transfers": (Dataset(dataset.accounts, dataset.histories), True),
+        f"over {FIRST_PAGE} rows": (dataset, is_long),
+        f"those cut to {FIRST_PAGE} rows": (first_page(dataset), is_long),
+    }
+    print("| Accounts | Histories | Number | Flagged |\n|---|---|---|---|")
+    for name, (view, counted) in views.items():
+        flagged = groups.with_columns(flagged=_flags(model, view)).filter(counted)
+        for group, number, count in flagged.group_by("group").agg(pl.len(), pl.sum("flagged")).sort("group").rows():
+            print(f"| {group} | {name} | {number} | {count} ({count / number:.1%}) |")
 
 
 def robustness(dataset: Dataset, folder: Path = BUNDLED) -> None:
@@ -114,20 +139,14 @@ def _only(dataset: Dataset, rows: np.ndarray) -> Dataset:
 def forward(dataset: Dataset, cutoff: str, until: str | None = None) -> None:
     """Refit the recipe on phishing accounts first seen before `cutoff`, and score the later ones."""
     split = forward_split(dataset, date.fromisoformat(cutoff), date.fromisoformat(until) if until else None)
-    folds, known = fold_numbers(dataset), np.union1d(split.earlier, split.normal)
-    models = [fitted(RECIPES[BUNDLED_RECIPE].new(), dataset, known[folds[known] != fold]) for fold in range(FOLDS)]
+    models = fold_models(dataset, split, RECIPES[BUNDLED_RECIPE].new())
     groups = {name: np.intersect1d(split.normal, np.flatnonzero(rows)) for name, rows in populations(dataset).items()}
     month = pl.from_epoch(activity(dataset)["first"]).dt.strftime("%Y-%m").to_numpy()[split.later]
     threshold = None
     for history, view in (("Whole history", dataset), ("First 7 days", first_days(dataset, 7))):
-        later, scores = np.array([model.predict(view, split.later) for model in models]), np.zeros(len(dataset))
-        for fold, model in enumerate(models):
-            left_out = split.normal[folds[split.normal] == fold]
-            scores[left_out] = model.predict(view, left_out)
-
+        later, scores = fold_scores(view, split, models)
         threshold = threshold or bundled_threshold(view, split.normal, scores)
-        found = np.mean(later > threshold, axis=0) * can_be_flagged(view)[split.later]
-        flagged = can_be_flagged(view) & (scores > threshold)
+        found, flagged = np.mean(later[:, split.later] > threshold, axis=0), scores > threshold
         print(f"\n{history}, every account counted, at the bundled model's budget (threshold {threshold:.3f}):")
         print(f"  {found.mean():.1%} of {len(found)} phishing accounts")
         print(f"  {np.mean(found * has_enough_history(view)[split.later]):.1%} without flags on short histories")
@@ -137,20 +156,12 @@ def forward(dataset: Dataset, cutoff: str, until: str | None = None) -> None:
         # The untuned baseline's measure. Accounts that it judges and we cannot flag are misses.
         counts = view.per_account(view.histories.group_by("owner").agg(of_value=(value > 0).sum()))
         judged = counts["of_value"].fill_null(0).to_numpy() >= 5
-        normal = [(scores * can_be_flagged(view))[rows[judged[rows]]] for rows in groups.values()]
-        later = (later * can_be_flagged(view)[split.later])[:, judged[split.later]]
-        random = np.random.default_rng(0)
-        samples = [
-            _recall(random.choice(later, later.shape[1], axis=1), [random.choice(rows, len(rows)) for rows in normal])
-            for _ in range(400)
-        ]
-        low, high = interval(samples)
-        print(f"{history}, accounts with 5 transactions of value, at 1% of each population:")
-        print(f"  {_recall(later, normal):.2f} ({low:.2f} to {high:.2f}) of {later.shape[1]} phishing accounts")
-
-
-def _recall(phishing: np.ndarray, normal: list[np.ndarray]) -> float:
-    return float(np.mean(phishing > threshold_for(0.01, normal)))
+        phishing = split.later[judged[split.later]]
+        normal = {name: scores[rows[judged[rows]]] for name, rows in groups.items()}
+        measures = Scored(later[:, phishing], normal).with_intervals()
+        print(f"{history}, the {len(phishing)} phishing accounts with 5 transactions of value:")
+        for name in ("recall_at_1pct", "recall_at_0.1pct"):
+            print(f"  {name} {measures[name]:.3f} ({measures[name + '_low']:.2f} to {measures[name + '_high']:.2f})")
 
 
 def unseen(dataset: Dataset) -> None:
@@ -170,7 +181,7 @@ def before(dataset: Dataset, cutoff: str, folder: str) -> None:
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (robustness, forward, unseen, before)}
+    measures = {measure.__name__: measure for measure in (flags, robustness, forward, unseen, before)}
     if len(sys.argv) < 2 or sys.argv[1] not in measures:
         sys.exit(__doc__)
     measures[sys.argv[1]](read_dataset(configured_home(), today()), *sys.argv[2:])

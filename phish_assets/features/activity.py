@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from phish_assets.features.money import money, peers
+from phish_assets.features.money import money
 from phish_assets.store.dataset import DAY, Dataset
 from phish_assets.store.derived_files import cached_on_disk, memoize
 
@@ -23,7 +23,6 @@ def activity(dataset: Dataset) -> pl.DataFrame:
     )
     paid = (
         money(dataset)
-        .with_columns(peer=pl.lit(peers(dataset)).gather(pl.col("row")))
         .group_by("owner")
         .agg(payments=pl.col("paid").sum(), payers=pl.col("peer").filter("paid", "received").n_unique())
     )

@@ -1,9 +1,8 @@
 """How an account is paid and what it does with the money, in numbers that carry neither date nor collector.
 
-They are computed from payments in any asset, and from its other effects.
-No model input is an amount in ETH or a fee, as both follow the price
-of the day. A number that does not apply to an account, such as holding time if it never sent, is null. So is one
-that needs a balance which cannot be known.
+They are computed from its payments in any asset, and from its other effects. No model input is an amount in ETH or a
+fee, as both follow the price of the day. A number that does not apply to an account, such as holding time if it never
+sent, is null. So is one that needs a balance which cannot be known.
 """
 
 import math
@@ -11,7 +10,7 @@ import math
 import numpy as np
 import polars as pl
 
-from phish_assets.features.money import DUST
+from phish_assets.features.money import other_effects
 from phish_assets.features.payments import MAX_DIGITS, inward, outward, payments, time, value
 from phish_assets.store.dataset import DAY, Dataset
 from phish_assets.store.derived_files import cached_on_disk
@@ -22,6 +21,9 @@ col, count = pl.col, pl.len()
 _new, _once, _digits, _gap = col("first_with_peer"), col("peer_payments") == 1, col("digits"), col("side_gap")
 _relation, _age, _held = col("peer_until") - col("peer_since"), col("side_age"), col("until_outward")
 _swept, _rest = value / (value + col("balance")), col("since_inward")
+# A passing sender pays within one day and never gets anything back, as a victim does.
+_passing = ~col("both_ways") & (_relation < DAY)
+_off_gathered = col("against_gathered").abs()
 
 
 def _share_of_value(condition: pl.Expr) -> pl.Expr:
@@ -43,6 +45,8 @@ _RECEIVED = {
         "top_sender_payment_share": col("peer_payments").max() / count,
         "sender_concentration": (value * col("peer_value")).sum() / value.sum() ** 2,
         "first_funder_payment_share": col("peer_payments").first() / count,
+        "passing_senders": (_passing & _new).sum(),
+        "passing_value_share": _share_of_value(_passing),
     },
     "regulars": {
         "regular_sender_share": (_new & (_relation > 7 * DAY)).sum() / _new.sum(),
@@ -70,13 +74,18 @@ _RECEIVED = {
         "computed_value_share": _share_of_value(col("computed")),
         "mean_digits": _digits.mean(),
         "digits_spread": _digits.std(),
+        "passing_round_share": (_digits <= 2).filter(_passing).mean(),
+        "passing_round_senders": (_passing & _new & (_digits <= 2)).sum(),
     },
     "amounts": {
         "amount_spread": col("log_value").std(),
         "new_sender_amount_spread": col("log_value").filter(_new).std(),
-        "repeat_sender_amount_spread": col("off_peer_mean").mean(),
+        "repeat_sender_amount_spread": col("against_peer_mean").abs().mean(),
         "first_against_median": value.first() / value.median(),
         "largest_against_median": value.max() / value.median(),
+        "smallest_against_median": value.min() / value.median(),
+        "passing_amount_spread": col("log_value").filter(_passing).std(),
+        "repeat_amount_growth": col("against_peer_mean").filter(~_new).mean(),
         "repeated_amount_share": (col("same_amount") > 1).mean(),
     },
     "rhythm": {
@@ -87,6 +96,7 @@ _RECEIVED = {
         "first_week_receipt_share": (_age < 7 * DAY).mean(),
         "first_month_receipt_share": (_age < 30 * DAY).mean(),
         "median_gap_hours": _gap.median() / HOUR,
+        "passing_gap_hours": time.filter(_passing).diff().median() / HOUR,
         "shortest_gap_hours": _gap.min() / HOUR,
         "longest_gap_days": _days(_gap.max()),
         "mean_log_gap": _gap.log1p().mean(),
@@ -98,6 +108,8 @@ _RECEIVED = {
     },
     "holding": {
         "median_hours_held": _held.median() / HOUR,
+        "passing_hours_held": _held.filter(_passing).median() / HOUR,
+        "holding_against_gap": _held.median() / (_gap.median() + 60),
         "shortest_hours_held": _held.min() / HOUR,
         "longest_hours_held": _held.max() / HOUR,
         "first_receipt_hours_held": _held.first() / HOUR,
@@ -125,6 +137,10 @@ _SENT = {
         "balance_share_by_value": (_swept * value).mean() / value.mean(),
         "smallest_balance_share": _swept.min(),
         "last_balance_share": _swept.last(),
+        "passed_on_share": (_off_gathered < 0.02).mean(),
+        "send_against_gathered": _off_gathered.median(),
+        "senders_between_sends": col("gathered_senders").filter("after_inward").mean(),
+        "send_after_send_share": (~col("after_inward")).mean(),
         "days_to_first_send": _days(time.min()),
         "first_send_hours_after_receipt": _rest.first() / HOUR,
         "last_send_hours_after_receipt": _rest.last() / HOUR,
@@ -133,16 +149,20 @@ _SENT = {
     },
     "recipients": {
         "distinct_recipients": _new.sum(),
+        "top_recipient_value_share": col("peer_value").max() / value.sum(),
         "one_time_recipient_share": _once.sum() / _new.sum(),
         "regular_recipient_share": (_new & (_relation > 7 * DAY)).sum() / _new.sum(),
         "regular_recipients_payment_share": (_relation > DAY).mean(),
         "longest_recipient_days": _days(_relation.max()),
-        "repeat_recipient_amount_spread": col("off_peer_mean").mean(),
+        "repeat_recipient_amount_spread": col("against_peer_mean").abs().mean(),
         "sent_typed_share": col("typed").mean(),
         "sent_computed_share": col("computed").mean(),
         "sent_mean_digits": _digits.mean(),
         "sent_ragged_share": (_digits == MAX_DIGITS).mean(),
         "smallest_send_against_median": value.min() / value.median(),
+        "sent_amount_spread": col("log_value").std(),
+        "sent_round_share": (_digits <= 2).mean(),
+        "median_send_gap_hours": _gap.median() / HOUR,
         "days_to_half_the_sends": _days(_age.median()),
         "days_to_most_sends": _days(_age.quantile(0.8)),
     },
@@ -159,8 +179,12 @@ _BOTH: dict[str, dict[str, pl.Expr]] = {
     "senders": {
         "incoming_share": inward.mean(),
         "senders_before_first_send": (_new & (outward.cum_sum() == 0)).sum(),
+        "most_senders_between_sends": col("gathered_senders").max(),
     },
-    "rhythm": {"lifetime_days": _days(time.max())},
+    "rhythm": {
+        "lifetime_days": _days(time.max()),
+        "days_after_last_receipt": _days(time.max() - time.filter(inward).max()),
+    },
     "holding": {"kept_share": (col("final_balance") / col("income")).first()},
     "cash_out": {"sent_against_received": pl.when(outward.any()).then((value * outward).sum() / col("income").first())},
     "facts": {"active_days": col("day").n_unique(), "unseen_income_eth": col("unseen_income").first()},
@@ -188,9 +212,10 @@ _unasked = col("received") & col("signed").eq_missing(False)
 _EFFECTS = {
     "assets": {
         "pulled_owners": _peers_of("pull"),
-        "nft_senders": _peers_of("nft", _unasked, col("passed_on")),
-        "internal_senders": _peers_of("internal", _unasked, value >= DUST),
+        "nft_senders": _peers_of("nft", _unasked),
+        "internal_senders": _peers_of("internal", _unasked),
         "buyers": _peers_of("sale"),
+        "approved_spenders": _peers_of("approval"),
     }
 }
 
@@ -215,16 +240,16 @@ _TOTALS = [
 def behaviour_features(dataset: Dataset) -> pl.DataFrame:
     """Return a row of features for each account."""
 
-    paid = payments(dataset).lazy()
+    paid = _with_gathered(payments(dataset)).lazy()
     parts = pl.collect_all(
         [
             _with_bursts(_one_side(paid.filter(inward))).group_by("owner").agg(_named(_RECEIVED)),
             _one_side(paid.filter(outward)).group_by("owner").agg(_named(_SENT)),
             paid.group_by("owner").agg(_named(_BOTH)),
+            other_effects(dataset).lazy().group_by("owner").agg(_named(_EFFECTS)),
         ],
         engine="in-memory",
     )
-    parts.append(_other_effects(dataset))
     table = pl.concat([dataset.per_account(part) for part in parts], how="horizontal").with_columns(_named(_RATIOS))
     # Rounding drops the noise that the order of a sum leaves, which could tip a value over a tree's split.
     values = table.to_numpy(order="fortran").astype(np.float64).round(6).astype(np.float32)
@@ -237,18 +262,21 @@ def _named(group: dict[str, dict[str, pl.Expr]]) -> list[pl.Expr]:
     return [expression.alias(name) for theme in group.values() for name, expression in theme.items()]
 
 
-def _other_effects(dataset: Dataset) -> pl.DataFrame:
-    """Anyone can send an NFT, so one counts only if the account itself sent some of that collection on."""
-    passed_on = (~col("received") & col("signed") & (col("kind") == "nft")).any().over("owner", "asset")
-    others = dataset.effects.lazy().remove(kind="token").with_columns(passed_on=passed_on)
-    return others.group_by("owner").agg(_named(_EFFECTS)).collect(engine="in-memory")
+def _with_gathered(paid: pl.DataFrame) -> pl.DataFrame:
+    """Add what arrived from one send to the next: its new senders, and how the next send compares with it."""
+    stretch = (~col("after_inward")).fill_null(True).cum_sum()
+    gathered = (value * inward).sum().over("stretch")
+    return paid.with_columns(stretch=stretch).with_columns(
+        gathered_senders=(inward & _new).sum().over("stretch"),
+        against_gathered=pl.when("after_inward").then((value / gathered).log10()),
+    )
 
 
 def _one_side(rows: pl.LazyFrame) -> pl.LazyFrame:
     return rows.with_columns(
         side_age=time - time.min().over("owner"),
         log_value=value.log10(),
-        off_peer_mean=pl.when(~_once).then((value * col("peer_payments") / col("peer_value")).log10().abs()),
+        against_peer_mean=pl.when(~_once).then((value * col("peer_payments") / col("peer_value")).log10()),
     )
 
 

@@ -12,7 +12,7 @@ from phish_assets.chain.grants import grants
 from phish_assets.chain.known_contracts import SHARED_CONTRACTS
 from phish_assets.chain.protocols import selectors
 from phish_assets.chain.token_facts import Facts
-from phish_assets.chain.tokens import DUST_USD, major_tokens, usd_value
+from phish_assets.chain.tokens import DUST_USD, base_unit_usd, major_tokens, usd_value
 from phish_assets.frames import among
 from phish_assets.store.dataset import ACCOUNT_EFFECTS
 
@@ -101,9 +101,8 @@ def _with_intent(rows: pl.DataFrame, transactions: pl.DataFrame, calls: pl.DataF
 
 def _with_worth(rows: pl.DataFrame, chain: Chain) -> pl.DataFrame:
     coin_usd = pl.select(usd_value(pl.lit(None, pl.String), pl.lit(1e18), chain)).item()
-    tokens = pl.Series("token", list(major_tokens(chain)), pl.String).to_frame()
-    base_unit_usd = tokens.select("token", usd=usd_value(col("token"), pl.lit(1.0), chain))
-    units = {token: 10.0 ** round(math.log10(coin_usd / usd)) for token, usd in base_unit_usd.iter_rows()}
+    worth = {token: usd for token in major_tokens(chain) if (usd := base_unit_usd(token, chain))}
+    units = {token: 10.0 ** round(math.log10(coin_usd / usd)) for token, usd in worth.items()}
     is_coin = col("kind") == "internal"
     unit = pl.when(is_coin).then(1e18).otherwise(col("asset").replace_strict(units, default=1.0))
     return rows.with_columns(

@@ -8,9 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from phish_assets.store.dataset import Dataset
-from phish_assets.store.derived_files import (
-    memoize,
-)
+from phish_assets.store.derived_files import memoize
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]

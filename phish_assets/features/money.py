@@ -12,6 +12,7 @@ DUST = 0.01
 MIN_SENDERS = 2  # of a token whose worth is unknown
 
 _HOLDING = ["owner", "asset"]
+_PEER = pl.when("received").then("sender").otherwise("receiver")
 
 
 def is_payment() -> pl.Expr:
@@ -26,9 +27,9 @@ def money(dataset: Dataset) -> pl.DataFrame:
 
     `row` points into `dataset.histories`, and past their end into `dataset.effects`. `asset` is null for the coin.
     `value` is the worth in the coin or, where that is not `priced`, a size among the account's moves of that token.
-    `units` is the amount times a power of ten, which keeps its digits.
+    `units` is the amount times a power of ten, which keeps its digits. `peer` is a hash of the other party's address.
     """
-    effects = dataset.effects.with_row_index("row", dataset.histories.height)
+    effects = _numbered_effects(dataset)
     coin = dataset.histories.lazy().with_row_index("row").filter(~col("failed"), col("sent") != col("received"))
     coin = coin.filter(col("value") > 0).select(
         "row",
@@ -36,6 +37,7 @@ def money(dataset: Dataset) -> pl.DataFrame:
         "time",
         "received",
         "value",
+        peer=_PEER.hash(),
         units="value",
         asset=pl.lit(None, pl.String),
         priced=True,
@@ -48,18 +50,30 @@ def money(dataset: Dataset) -> pl.DataFrame:
     return pl.concat([moves, *(rows.select(moves.columns) for rows in (internal, _tokens(effects)))])
 
 
-def peers(dataset: Dataset) -> pl.Series:
-    """Return the other party of each `row`."""
-    peer = pl.when("received").then("sender").otherwise("receiver")
-    return pl.concat([dataset.histories.select(peer=peer).to_series(), dataset.effects["peer"]])
+@memoize
+def other_effects(dataset: Dataset) -> pl.DataFrame:
+    """Return the effects beside token transfers that models read, with `row` and `peer` as in `money`.
+
+    They are those that a stranger cannot plant for free. Anyone can send an NFT, so one counts only if the account
+    itself sent some of that collection on.
+    """
+    is_nft = col("kind") == "nft"
+    passed_on = (is_nft & ~col("received") & col("signed")).any().over(_HOLDING)
+    is_dust = (col("kind") == "internal") & ~_is_over_dust(col("value"))
+    return _numbered_effects(dataset).remove(kind="token").remove(is_dust | (is_nft & ~passed_on))
 
 
 def sources(dataset: Dataset, rows: pl.Series) -> pl.DataFrame:
     """Return the `hash`, `time`, `peer`, `asset` and `amount` in base units of some rows."""
     wei = (col("value") * 1e9).round().cast(pl.Decimal(38, 0), strict=False) * 10**9
-    parts = dataset.histories.select("hash", "time", "value"), dataset.effects.select("hash", "time", "asset", "amount")
-    chosen = pl.concat(parts, how="diagonal")[rows].with_columns(peers(dataset).gather(rows))
+    coin = dataset.histories.select("hash", "time", "value", peer=_PEER)
+    chosen = pl.concat([coin, dataset.effects["hash", "time", "peer", "asset", "amount"]], how="diagonal")[rows]
     return chosen.select("hash", "time", "peer", "asset", amount=pl.coalesce("amount", wei.cast(pl.String)))
+
+
+def _numbered_effects(dataset: Dataset) -> pl.DataFrame:
+    effects = dataset.effects.with_row_index("row", dataset.histories.height)
+    return effects.with_columns(col("peer").hash(), is_minted=col("peer") == ZERO_ADDRESS)
 
 
 def _is_over_dust(value: pl.Expr) -> pl.Expr:
@@ -86,7 +100,7 @@ def _tokens(effects: pl.DataFrame) -> pl.DataFrame:
     """
     received, priced = col("received"), col("value").is_not_null()
     gave = (~received & (col("kind") != "approval")).any().over("owner", "hash")
-    is_income = received & col("signed").eq_missing(False) & ~gave & (col("peer") != ZERO_ADDRESS)
+    is_income = received & col("signed").eq_missing(False) & ~gave & ~col("is_minted")
     senders = col("peer").filter("is_income").n_unique().over(_HOLDING)
     most_sent = col("units").filter("meant").max().over(_HOLDING)
     unit = pl.when(senders >= MIN_SENDERS).then(10.0 ** (most_sent.log10() + 1e-9).floor())

@@ -4,9 +4,7 @@ import polars as pl
 
 from phish_assets.features.flows import flows
 from phish_assets.store.dataset import Dataset
-from phish_assets.store.derived_files import (
-    cached_on_disk,
-)
+from phish_assets.store.derived_files import cached_on_disk
 
 ATGRAPH_FEATURES = [
     *(

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from phish_assets.features.money import DUST, money, peers
+from phish_assets.features.money import DUST, money
 from phish_assets.store.dataset import DAY, Dataset
 from phish_assets.store.derived_files import memoize
 
@@ -17,7 +17,8 @@ def payments(dataset: Dataset) -> pl.DataFrame:
     """Return a row for each account and payment, in time order, with the `row` and `asset` of `money`.
 
     Times count from the account's first payment, and `peer` is a number, so that neither the date nor an address can
-    reach a feature. `balance` is what the account held of that asset after the payment, or null if that is unknown.
+    reach a feature; `peer_hash` is the `peer` of `money`. `balance` is what the account held of that asset after the
+    payment, or null if that is unknown.
     """
     paid = _plain(dataset)
     rows = paid.hstack(_balances(dataset, paid)).lazy().with_columns(time=time - time.min().over("owner"))
@@ -25,17 +26,18 @@ def payments(dataset: Dataset) -> pl.DataFrame:
 
 
 def _plain(dataset: Dataset) -> pl.DataFrame:
-    paid, units = money(dataset).filter("paid"), pl.col("units")
+    units = pl.col("units")
     return (
-        paid.with_columns(peers(dataset).gather(paid["row"]))
+        money(dataset)
         .lazy()
+        .filter("paid")
         .select(
             "row",
             "owner",
             "time",
             "asset",
             "priced",
-            "peer",
+            peer_hash="peer",
             inward="received",
             # Exchanges keep eight decimals. More means a computed amount, such as a whole balance less the fee.
             computed=~_has_at_most_decimals(units, 8),
@@ -43,7 +45,7 @@ def _plain(dataset: Dataset) -> pl.DataFrame:
             # What is left of the amount after an export rounded it, whether to significant digits or to decimals.
             rounded=_nudged(_nudged(units).round_sig_figs(MAX_DIGITS)).round(MAX_DIGITS),
         )
-        .with_columns(peer=pl.col("row").min().over("owner", "peer"), age=time - time.min().over("owner"))
+        .with_columns(peer=pl.col("row").min().over("owner", "peer_hash"), age=time - time.min().over("owner"))
         # Equal payments in one block are ordered by what else their peers did, never by address.
         .with_columns(dealings=(pl.struct("age", "inward", "rounded").hash() // 2**32).sum().over("peer"))
         .sort("owner", "time", outward, "value", "dealings", "peer")
@@ -119,15 +121,19 @@ def _partly_seen(dataset: Dataset) -> pl.Series:
 
 
 def _with_peers(rows: pl.LazyFrame) -> pl.LazyFrame:
-    side = ["peer", "inward"]
-    return rows.with_columns(
-        peer_payments=pl.len().over(side),
-        peer_value=value.sum().over(side),
-        peer_since=time.min().over(side),
-        peer_until=time.max().over(side),
-        first_with_peer=pl.col("row") == pl.col("row").first().over(side),
-        both_ways=pl.len().over("peer") > pl.len().over(side),
-        same_amount=pl.len().over("owner", "inward", "rounded"),
+    side = "peer_side"  # one key is grouped much faster than two
+    return (
+        rows.with_columns(peer_side=pl.col("peer").cast(pl.Int64) * 2 + inward)
+        .with_columns(
+            peer_payments=pl.len().over(side),
+            peer_value=value.sum().over(side),
+            peer_since=time.min().over(side),
+            peer_until=time.max().over(side),
+            first_with_peer=pl.col(side).is_first_distinct(),
+            both_ways=pl.len().over("peer") > pl.len().over(side),
+            same_amount=pl.len().over("owner", "inward", "rounded"),
+        )
+        .drop(side)
     )
 
 

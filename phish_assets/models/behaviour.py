@@ -32,10 +32,10 @@ def credence(dataset: Dataset, rows: Indices) -> Floats:
 class BehaviourClassifier(Estimator):
     """Random split points and few features a tree keep it from learning one population's quirks."""
 
-    trees: int = 300
+    trees: int = 400
     young_weight: float = 0.3
     num_leaves: int = 24
-    learning_rate: float = 0.08
+    learning_rate: float = 0.06
     min_data_in_leaf: int = 30
     feature_fraction: float = 0.25
     bagging_fraction: float = 0.7

@@ -13,14 +13,14 @@ import numpy as np
 import polars as pl
 
 from phish_assets.features.flows import Floats, Indices
-from phish_assets.features.payments import payments as payments_of
-from phish_assets.graphs.centred import ACCOUNT_FEATURES, PAYMENT_FEATURES, centred_graphs
+from phish_assets.features.money import other_effects
+from phish_assets.graphs.centred import ACCOUNT_FEATURES, TRANSACTION_FEATURES, centred_graphs, typed_transactions
 from phish_assets.graphs.graph_set import GraphSet
 from phish_assets.models.behaviour import credence
 from phish_assets.models.estimator import probability
 from phish_assets.models.examples import training_examples
 from phish_assets.models.graph_classifier import GraphClassifier, batches, scaling, standardised
-from phish_assets.store.dataset import Dataset
+from phish_assets.store.dataset import EFFECT_KINDS, Dataset
 
 Matrix = Any  # a NumPy array or a torch tensor, with a row per node
 
@@ -30,8 +30,9 @@ TO_ACCOUNTS = {"sent_by": 0, "received_by": 1}
 
 # Amounts tell one population of normal accounts from another better than they tell a scam from either.
 _ACCOUNT_AMOUNTS = [ACCOUNT_FEATURES.index(name) for name in ("in_value", "out_value")]
-_PAYMENT_AMOUNT = list(PAYMENT_FEATURES).index("amount")
-# Networks of releases 0.1.0 and 0.2.0 had 21 inputs for a payment. These two are gone, and `token` is new.
+_PAYMENT_AMOUNT = TRANSACTION_FEATURES.index("amount")
+_KIND_MARKS = [TRANSACTION_FEATURES.index(kind) for kind in EFFECT_KINDS]
+# Networks of releases 0.1.0 and 0.2.0 had 21 inputs for a payment, of which these two are gone.
 _OLD_WIDTH, _DROPPED_INPUTS = 21, [4, 10]
 
 
@@ -151,18 +152,26 @@ class CentredClassifier(GraphClassifier):
     young_weight: float = 0.3
 
     def all_graphs(self, dataset: Dataset) -> GraphSet:
-        return centred_graphs(dataset)
+        masked = self._masked(dataset)
+        return centred_graphs(dataset, masked) if masked else centred_graphs(dataset)
+
+    def _masked(self, dataset: Dataset) -> tuple[str, ...]:
+        """Return the dataset's kinds of effect that no training example had, which must not sway a score."""
+        spread = self.weights["payment_scale"][1, _KIND_MARKS]
+        unlearnt = {kind for kind, is_unread in zip(EFFECT_KINDS, np.isinf(spread), strict=True) if is_unread}
+        return tuple(sorted(unlearnt.intersection(other_effects(dataset)["kind"].unique())))
 
     def fit(self, dataset: Dataset, rows: Indices) -> Self:
         from phish_assets.models.networks.centred import CentredNetwork
         from phish_assets.models.networks.training import train
 
         examples = training_examples(dataset, rows, self.young_weight)
-        graphs, random = self.graphs(examples.dataset, examples.rows), np.random.default_rng(self.seed)
+        graphs = centred_graphs(examples.dataset).thinned(self.most_transactions).take(examples.rows)
+        random = np.random.default_rng(self.seed)
         account_scale, payment_scale = scaling(graphs.node_features), scaling(graphs.transaction_features)
-        # An endless spread scales every value to zero. A kind that no example had must not sway a score either.
+        # An endless spread scales every value to zero.
         account_scale[1, _ACCOUNT_AMOUNTS] = payment_scale[1, _PAYMENT_AMOUNT] = np.inf
-        payment_scale[1, -1] = 1 if graphs.transaction_features[:, -1].any() else np.inf
+        payment_scale[1, _KIND_MARKS] = np.where(graphs.transaction_features[:, _KIND_MARKS].any(axis=0), 1, np.inf)
         self.weights = {"account_scale": account_scale, "payment_scale": payment_scale}
         graphs, shapes = self._scaled(graphs), weight_shapes(graphs, self.layers, self.width)
         for member in range(self.members):
@@ -184,7 +193,8 @@ class CentredClassifier(GraphClassifier):
         read = numbered.thinned(self.most_transactions).take(rows).transaction_features
         whole = np.repeat(self.log_odds(dataset, rows), np.diff(graphs.transaction_offsets))
         pushes = whole - self._logits(graphs, _WithoutEachPayment)
-        return payments_of(dataset)[read].with_columns(push=pushes.round(8))
+        transactions = typed_transactions(dataset, self._masked(dataset))[read]
+        return transactions.select("row", "owner", "kind", "received", "value", push=pushes.round(8))
 
     def _logits(self, graphs: GraphSet, reading: type[ArrayMessages]) -> Floats:
         members = [
@@ -198,12 +208,14 @@ class CentredClassifier(GraphClassifier):
         return np.concatenate([np.empty(0), *means])
 
     def restore(self, folder: Path) -> Self:
+        """A network of an earlier release leaves the inputs that came later unread."""
         scale = super().restore(folder).weights["payment_scale"]
-        if scale.shape[1] == _OLD_WIDTH:
-            unread = np.array([[0], [np.inf]], np.float32)
-            self.weights["payment_scale"] = np.hstack([np.delete(scale, _DROPPED_INPUTS, axis=1), unread])
-            for name in (f"{member}.payments" for member in range(self.members)):
-                self.weights[name] = np.pad(np.delete(self.weights[name], _DROPPED_INPUTS, 1), ((0, 0), (0, 1), (0, 0)))
+        dropped = _DROPPED_INPUTS if scale.shape[1] == _OLD_WIDTH else []
+        added = len(TRANSACTION_FEATURES) - scale.shape[1] + len(dropped)
+        unread = np.array([[0] * added, [np.inf] * added], np.float32)
+        self.weights["payment_scale"] = np.hstack([np.delete(scale, dropped, axis=1), unread])
+        for name in (f"{member}.payments" for member in range(self.members)):
+            self.weights[name] = np.pad(np.delete(self.weights[name], dropped, axis=1), ((0, 0), (0, added), (0, 0)))
         return self
 
     def _scaled(self, graphs: GraphSet) -> GraphSet:

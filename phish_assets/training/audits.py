@@ -17,11 +17,10 @@ from phish_assets.features.papers import account_features
 from phish_assets.features.profile import Profile
 from phish_assets.models.estimator import Estimator, fitted
 from phish_assets.models.package import BUNDLED, read_profile
-from phish_assets.models.populations import judged_populations, populations
+from phish_assets.models.populations import judged_populations, populations, threshold_for
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import cached_on_disk, memoize
-from phish_assets.training.metrics import threshold_for
 from phish_assets.training.splits import held_out, sampled
 from phish_assets.training.training import normal_profile
 from phish_assets.workers import in_threads

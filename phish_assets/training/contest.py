@@ -9,11 +9,11 @@ from scipy.stats import binom
 from phish_assets.features.activity import can_be_flagged, has_enough_history
 from phish_assets.features.flows import Floats
 from phish_assets.models.package import Model
-from phish_assets.models.populations import judged_populations
+from phish_assets.models.populations import judged_populations, threshold_for
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import cached_on_disk
 from phish_assets.training.audits import WARNINGS
-from phish_assets.training.metrics import auprc_gain, threshold_for
+from phish_assets.training.metrics import auprc_gain
 from phish_assets.training.splits import class_counts, held_out
 
 LEAST_HELD_OUT = 100  # accounts of each class

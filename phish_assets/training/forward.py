@@ -4,7 +4,7 @@ Normal accounts are scored out of fold. One threshold keeps every normal populat
 budget, and recall is averaged over the fold models.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from typing import Any
@@ -13,15 +13,15 @@ import numpy as np
 import polars as pl
 
 from phish_assets.errors import PhishError
-from phish_assets.features.activity import activity, first_days, has_enough_history
+from phish_assets.features.activity import activity, can_be_flagged, first_days, has_enough_history
 from phish_assets.features.flows import Floats, Indices
-from phish_assets.features.payments import payments
-from phish_assets.models.estimator import fitted
-from phish_assets.models.populations import judged_populations
+from phish_assets.models.estimator import Estimator, fitted
+from phish_assets.models.populations import judged_populations, threshold_for
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import DAY, Dataset
-from phish_assets.training.metrics import RESAMPLES, average_precision, interval, threshold_for
+from phish_assets.training.metrics import RESAMPLES, average_precision, interval
 from phish_assets.training.splits import FOLDS, LEAST_TO_TRAIN, fold_numbers, sampled, usable
+from phish_assets.workers import in_threads
 
 EARLY_DAYS = (30, 7, 1)
 BASE_RATE = 1 / 300
@@ -57,7 +57,17 @@ class Scored:
             "precision_at_1_in_300": caught / (caught + false_alarms * (1 - BASE_RATE)) if caught else 0.0,
         }
 
-    def resampled(self, random: np.random.Generator) -> "Scored":
+    def with_intervals(self) -> dict[str, float]:
+        """Return each measure with the `_low` and `_high` end of its bootstrap interval."""
+        random = np.random.default_rng(0)
+        samples = [self._resampled(random).measures() for _ in range(RESAMPLES)]
+        row: dict[str, float] = {}
+        for measure, value in self.measures().items():
+            low, high = interval([sample[measure] for sample in samples])
+            row |= {measure: value, f"{measure}_low": low, f"{measure}_high": high}
+        return row
+
+    def _resampled(self, random: np.random.Generator) -> "Scored":
         normal = {name: random.choice(scores, len(scores)) for name, scores in self.normal.items()}
         return Scored(random.choice(self.later, self.later.shape[1], axis=1), normal)
 
@@ -87,65 +97,58 @@ def forward_split(dataset: Dataset, cutoff: date | None = None, until: date | No
 def forward_test(
     dataset: Dataset, split: ForwardSplit, models: list[str], on_model: Callable[[str], None] = lambda name: None
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A row per model and length of history, and the share that each model flags in each group of accounts."""
+    """Return a row per model and length of history, and the share that each model flags in each group."""
     results, groups = [], []
     for name in models:
         on_model(name)
-        for history, view, scores in _fold_scores(dataset, split, name):
-            later, populations = (
-                split.later[has_enough_history(view)[split.later]],
-                judged_populations(view, split.normal),
-            )
+        recipe, views = RECIPES[name].new(), {"whole": dataset}
+        if recipe.scores_new_accounts:
+            views |= {f"first {days} day{'s' * (days > 1)}": first_days(dataset, days) for days in EARLY_DAYS}
+        fits = fold_models(dataset, split, recipe)
+        for history, view in views.items():
+            later = split.later[has_enough_history(view)[split.later]]
+            populations = judged_populations(view, split.normal)
             row: dict[str, Any] = {"model": name, "history": history}
             if len(later) and populations:
-                out_of_fold = scores[fold_numbers(dataset), np.arange(len(dataset))]
-                scored = Scored(scores[:, later], {key: out_of_fold[rows] for key, rows in populations.items()})
-                row |= _with_intervals(scored)
+                by_model, out_of_fold = fold_scores(view, split, fits)
+                scored = Scored(by_model[:, later], {key: out_of_fold[rows] for key, rows in populations.items()})
+                row |= scored.with_intervals()
                 if view is dataset:
-                    groups.append(
-                        _by_group(dataset, later, populations, scored).insert_column(0, pl.lit(name).alias("model"))
-                    )
+                    flagged = _by_group(dataset, later, populations, scored)
+                    groups.append(flagged.insert_column(0, pl.lit(name).alias("model")))
             results.append(row | {"judged": len(later), "too_little_history": len(split.later) - len(later)})
     return pl.DataFrame(results).with_columns(cutoff=split.cutoff), pl.concat(groups)
 
 
-def _fold_scores(dataset: Dataset, split: ForwardSplit, name: str) -> Iterator[tuple[str, Dataset, Floats]]:
-    recipe, folds = RECIPES[name].new(), fold_numbers(dataset)[split.normal]
-    models = [fitted(recipe, dataset, np.union1d(split.earlier, split.normal[folds != fold])) for fold in range(FOLDS)]
-    views = {"whole": dataset}
-    if recipe.scores_new_accounts:
-        views |= {f"first {days} day{'s' * (days > 1)}": first_days(dataset, days) for days in EARLY_DAYS}
-    for history, view in views.items():
-        scores = np.full((FOLDS, len(dataset)), np.nan)
-        for fold, model in enumerate(models):
-            rows = np.concatenate([split.later, split.normal[folds == fold]])
-            rows = rows[has_enough_history(view)[rows]]
-            scores[fold, rows] = model.predict(view, rows)
-        yield history, view, scores
+def fold_models(dataset: Dataset, split: ForwardSplit, recipe: Estimator) -> list[Estimator]:
+    """Return a model for each fold, fitted on the earlier phishing accounts and the other folds' normal ones."""
+    folds = fold_numbers(dataset)[split.normal]
+    return in_threads(
+        lambda fold: fitted(recipe, dataset, np.union1d(split.earlier, split.normal[folds != fold])), range(FOLDS)
+    )
 
 
-def _with_intervals(scored: Scored) -> dict[str, float]:
-    random = np.random.default_rng(0)
-    samples = [scored.resampled(random).measures() for _ in range(RESAMPLES)]
-    row: dict[str, float] = {}
-    for measure, value in scored.measures().items():
-        low, high = interval([sample[measure] for sample in samples])
-        row |= {measure: value, f"{measure}_low": low, f"{measure}_high": high}
-    return row
+def fold_scores(dataset: Dataset, split: ForwardSplit, models: list[Estimator]) -> tuple[Floats, Floats]:
+    """Return each model's scores of the later phishing accounts, and each normal account's score out of fold.
+
+    The first has a row per model, and both have a place for every account. It is 0 for one that cannot be flagged.
+    """
+    later, normal = (rows[can_be_flagged(dataset)[rows]] for rows in (split.later, split.normal))
+    by_model, out_of_fold = np.zeros((len(models), len(dataset))), np.zeros(len(dataset))
+    for fold, model in enumerate(models):
+        left_out = normal[fold_numbers(dataset)[normal] == fold]
+        scores = model.predict(dataset, np.concatenate([later, left_out]))
+        by_model[fold, later], out_of_fold[left_out] = np.split(scores, [len(later)])
+    return by_model, out_of_fold
 
 
 def _by_group(dataset: Dataset, later: Indices, populations: dict[str, Indices], scored: Scored) -> pl.DataFrame:
     """At the 1% threshold, `flagged` is recall for phishing accounts and the false-alarm rate for normal ones."""
     threshold = threshold_for(0.01, scored.normal.values())
-    senders = payments(dataset).filter("inward").group_by("owner").agg(senders=pl.col("peer").n_unique())
-    traits = (
-        activity(dataset)
-        .hstack(dataset.per_account(senders))
-        .select(
-            senders=_band(pl.col("senders").fill_null(0), [5, 15]),
-            transactions=_band(pl.col("payments"), [10, 50]),
-            age_in_days=_band((pl.col("last") - pl.col("first")) // DAY, [7, 90]),
-        )
+    traits = activity(dataset).select(
+        senders=_band(pl.col("payers"), [5, 15]),
+        transactions=_band(pl.col("payments"), [10, 50]),
+        age_in_days=_band((pl.col("last") - pl.col("first")) // DAY, [7, 90]),
     )
     parts = [("phishing", "later phishing", later, np.mean(scored.later > threshold, axis=0))]
     parts += [("normal", name, rows, scored.normal[name] > threshold) for name, rows in populations.items()]
@@ -168,7 +171,7 @@ def _band(count: pl.Expr, limits: list[int]) -> pl.Expr:
 
 
 def _default_cutoff(first_seen: Indices) -> date:
-    """The last New Year with enough phishing accounts after it and most before it; else the last fifth."""
+    """Return the last New Year with enough phishing accounts after it and most before; else leave the last fifth."""
     new_year = _day(first_seen[-min(LEAST_LATER, len(first_seen))]).replace(month=1, day=1)
     if np.mean(first_seen < _seconds(new_year)) >= 0.5:
         return new_year

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phish_assets.features.flows import Floats, Indices
-from phish_assets.models.populations import threshold_for as threshold_for
 
 Mask = NDArray[np.bool_]
 
@@ -37,13 +36,13 @@ def average_precision(phishing: Mask, scores: Floats, weights: Floats | float = 
 
 
 def interval(samples: Floats | list[float]) -> tuple[float, float]:
-    """The middle 95% of bootstrap samples."""
+    """Return the middle 95% of bootstrap samples."""
     low, high = np.quantile(samples, [0.025, 0.975])
     return float(low), float(high)
 
 
 def auprc_gain(phishing: Mask, challenger: Floats, champion: Floats) -> tuple[float, float, float]:
-    """The challenger's lead in AUPRC, and its interval from resampling the same accounts for both."""
+    """Return the challenger's lead in AUPRC, and its interval from resampling the same accounts for both."""
 
     def lead(rows: Indices) -> float:
         return average_precision(phishing[rows], challenger[rows]) - average_precision(phishing[rows], champion[rows])

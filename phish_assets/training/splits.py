@@ -11,10 +11,7 @@ from phish_assets.features.activity import activity, has_enough_history
 from phish_assets.features.flows import Indices
 from phish_assets.models.populations import is_dismissed
 from phish_assets.store.dataset import Dataset
-from phish_assets.store.derived_files import (
-    cached_on_disk,
-    memoize,
-)
+from phish_assets.store.derived_files import cached_on_disk, memoize
 
 FOLDS = 5
 LEAST_TO_TRAIN, LEAST_TO_TEST = 20, 5  # accounts of each class
@@ -27,7 +24,7 @@ class Split:
 
 
 def usable(dataset: Dataset) -> NDArray[np.bool_]:
-    """Accounts with a label and at least one transaction."""
+    """Return which accounts have a label and at least one transaction."""
     return (dataset.accounts["label"].is_not_null() & (activity(dataset)["transactions"] > 0)).to_numpy()
 
 
@@ -56,18 +53,18 @@ def is_held_out(addresses: pl.Series) -> NDArray[np.bool_]:
 
 @memoize
 def fold_numbers(dataset: Dataset) -> Indices:
-    """Independent of the hold-out."""
+    """Return each account's fold, which is independent of the hold-out."""
     return _address_numbers(dataset.accounts["address"]) // 5 % FOLDS
 
 
 def class_counts(dataset: Dataset, rows: Indices) -> tuple[int, int]:
-    """Phishing, then normal."""
+    """Return how many of the rows are phishing, and how many normal."""
     phishing = int(dataset.is_phishing[rows].sum())
     return phishing, len(rows) - phishing
 
 
 def shortfall(dataset: Dataset) -> str | None:
-    """Why there is too little to train on, if there is."""
+    """Return why there is too little to train on, if there is."""
     split = held_out(dataset)
     train, test = (
         class_counts(dataset, split.train[(has_enough_history(dataset) & sampled(dataset))[split.train]]),

@@ -11,11 +11,10 @@ from phish_assets.features.flows import Floats, Indices
 from phish_assets.features.profile import Profile
 from phish_assets.models.estimator import Estimator, fitted
 from phish_assets.models.package import Model
-from phish_assets.models.populations import judged_populations
+from phish_assets.models.populations import judged_populations, threshold_for
 from phish_assets.models.registry import RECIPES
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import dataset_digest, fingerprint
-from phish_assets.training.metrics import threshold_for
 from phish_assets.training.splits import FOLDS, fold_numbers, held_out
 from phish_assets.workers import in_threads
 

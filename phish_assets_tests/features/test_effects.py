@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -10,7 +11,10 @@ from phish_assets.chain.facts import COVERAGE, ZERO_ADDRESS, conform
 from phish_assets.chain.token_facts import TOKEN_TRANSFERS, Facts
 from phish_assets.features.behaviour import behaviour_features
 from phish_assets.features.payments import payments
+from phish_assets.graphs.centred import TRANSACTION_FEATURES, centred_graphs
 from phish_assets.graphs.multidigraph import effect_multidigraph
+from phish_assets.models.centred import CentredClassifier
+from phish_assets.store.dataset import Dataset
 from phish_assets.store.histories import dataset_of, read_dataset
 from phish_assets.store.landing import land
 from phish_assets.store.load import load
@@ -77,3 +81,39 @@ def test_the_store_builds_the_same_effects_as_files_also_when_a_mint_arrives_lat
     assert expected["kind"].to_list() == ["token", "sale"]
     assert take_snapshot(home, DAY2).dataset().effects.equals(expected)
     assert read_dataset(home, DAY2, [address(77)]).effects.drop("owner").equals(expected[1:].drop("owner"))
+
+
+def nft(sender, receiver, second, hash, collection=NFT):
+    return moved(sender, receiver, 0, second, hash, token=collection, standard="erc721", amount="1", token_id="1")
+
+
+def test_the_centred_graph_has_typed_nodes_but_none_for_a_planted_nft_or_a_masked_kind():
+    rows = [tx(1, 77, 0, 7200), tx(3, 1, 1.5, 0)]
+    transfers = [moved(2, 1, 5_000, 60, 11), nft(3, 1, 3600, 12), nft(1, 4, 7200, 1), nft(5, 1, 99, 13, address(78))]
+    data = dataset(facts_of([1], rows, transfers))
+    graph = centred_graphs(data)
+    nodes = pl.DataFrame(graph.transaction_features, TRANSACTION_FEATURES)
+    assert nodes["inward", "token", "nft"].rows() == [(1, 0, 0), (1, 1, 0), (1, 0, 1), (0, 0, 1)]
+    assert nodes["age"].exp().to_list() == pytest.approx([1, 1 + 1 / 60, 2, 3])
+    assert graph.paths.tolist() == [[1, 0], [2, 0], [1, 0], [0, 3]]
+    assert centred_graphs(data, ("nft",)).paths.tolist() == [[1, 0], [2, 0]]
+
+
+def test_the_network_learns_from_nfts_and_ignores_a_kind_that_it_never_saw():
+    accounts = range(1, 81)
+    swept = [tx(account, 77, 0, 900) for account in accounts]
+    paid = [tx(100 + payer, account, 1, payer) for account in accounts for payer in range(5)]
+    stolen = [
+        transfer
+        for account in accounts[::2]
+        for transfer in (nft(200, account, 800, 9000 + account), nft(account, 300, 900, account))
+    ]
+    held = dataset(facts_of(accounts, swept + paid, stolen))
+    labelled = held.accounts.with_columns(label=pl.Series(["phishing", "normal"] * 40), source=pl.lit("crawl"))
+    data, blind = Dataset(labelled, held.histories, held.effects), Dataset(labelled, held.histories)
+    train, test = np.arange(60), np.arange(60, 80)
+
+    scores = CentredClassifier(epochs=40).fit(data, train).predict(data, test)
+    assert scores[::2].min() > 0.5 > scores[1::2].max()
+    unaware = CentredClassifier().fit(blind, train)
+    assert unaware.predict(data, test).tolist() == unaware.predict(blind, test).tolist()

@@ -114,3 +114,20 @@ def test_rounding_to_six_digits_hardly_moves_a_score(model, rounded):
     exact = dataset(ACCOUNTS, random_rows(np.random.default_rng(0)))
     moved = scores(model, Dataset(exact.accounts, exact.histories.with_columns(rounded))) - scores(model, exact)
     assert np.quantile(np.abs(moved), 0.9) < 0.001
+
+
+def test_what_gathers_between_sends_and_who_only_passes_by():
+    first = [tx(2, 1, 1, 0), tx(3, 1, 2.345, 3600), tx(1, 9, 3.345, 7200), tx(1, 2, 0.1, 7300)]
+    second = [tx(4, 1, 5, DAY), tx(1, 9, 0.5, 2 * DAY)]
+    features = behaviour_features(dataset([1], first + second)).row(0, named=True)
+    expected = {
+        "most_senders_between_sends": 2,
+        "senders_between_sends": 1.5,
+        "passed_on_share": 0.5,
+        "send_after_send_share": 1 / 3,
+        "passing_senders": 2,  # the first sender got something back
+        "passing_round_share": 0.5,
+        "passing_gap_hours": 23,
+        "days_after_last_receipt": 1,
+    }
+    assert {name: features[name] for name in expected} == pytest.approx(expected, abs=1e-5)

@@ -12,10 +12,11 @@ from phish_assets.errors import PhishError
 from phish_assets.features.activity import activity
 from phish_assets.models.behaviour import BehaviourClassifier
 from phish_assets.models.package import BUNDLED, read_profile
+from phish_assets.models.populations import threshold_for
 from phish_assets.store.dataset import DAY, Dataset
 from phish_assets.training import audits
 from phish_assets.training.forward import Scored, forward_split, forward_test
-from phish_assets.training.metrics import auprc_gain, average_precision, threshold_for
+from phish_assets.training.metrics import auprc_gain, average_precision
 from phish_assets.training.splits import held_out, shortfall
 from phish_assets.training.training import normal_profile, train_model
 from phish_assets_tests.helpers import dataset, simulated_dataset, tx

@@ -288,6 +288,7 @@ def _assets(f: Features) -> str:
         ("nft_senders", "sender", "it passed on NFTs from {}"),
         ("internal_senders", "contract", "{} paid it unasked"),
         ("buyers", "payer", "{} got something in return"),
+        ("approved_spenders", "spender", "it approved {}"),
     ]
     said = [text.format(counted(f[name], noun)) for name, noun, text in counts if f[name]]
     return ", and ".join(said) or "no token, NFT or approval is seen to play a part"

@@ -18,6 +18,14 @@ from phish_assets.store.derived_files import cached_on_disk
 
 MOST_EVIDENCE = 10
 
+_TRANSACTION_NAMES = {
+    "token": "payment of tokens",
+    "nft": "NFT transfer",
+    "internal": "internal transfer",
+    "approval": "approval",
+    "pull": "pull of assets",
+    "sale": "sale",
+}
 _PAYMENT = pl.Struct(
     {"hash": pl.String, "block_time": TIME, "victim": pl.String, "asset": pl.String, "amount": pl.String}
 )
@@ -79,13 +87,13 @@ def _by_payments(dataset: Dataset, pushes: pl.DataFrame, flagged: NDArray[np.boo
     support = pl.when(pl.lit(flagged).gather(pl.col("owner"))).then("push").otherwise(-pl.col("push"))
     place = pl.int_range(pl.len()).over("owner")
     leading = pushes.sort("owner", -support, "row").filter((place == 0) | ((place < MOST_REASONS) & (support > 0)))
-    named = sources(dataset, leading["row"]).hstack(leading.select("owner", "inward", "value", "push"))
+    named = sources(dataset, leading["row"]).hstack(leading.select("owner", "kind", "received", "value", "push"))
     reason = pl.format(
-        "the payment of {} {} {} ({}) {} its score",
-        pl.when(pl.col("asset").is_null())
-        .then(pl.format("{} ETH", value.round_sig_figs(3)))
-        .otherwise(pl.lit("tokens")),
-        pl.when(inward).then(pl.lit("from")).otherwise(pl.lit("to")),
+        "the {} {} {} ({}) {} its score",
+        pl.when(kind="coin")
+        .then(pl.format("payment of {} ETH", value.round_sig_figs(3)))
+        .otherwise(pl.col("kind").replace(_TRANSACTION_NAMES)),
+        pl.when("received").then(pl.lit("from")).otherwise(pl.lit("to")),
         pl.col("peer").fill_null("a new contract"),
         pl.coalesce("hash", pl.from_epoch("time").dt.to_string("%F %T")),
         pl.when(pl.col("push") > 0).then(pl.lit("raised")).otherwise(pl.lit("lowered")),
