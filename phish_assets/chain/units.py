@@ -134,6 +134,6 @@ def _with_whole_transactions(facts: Facts, places: dict[str, pl.DataFrame]) -> d
     if "transactions" in keyed:  # most have no other row
         detailed = pl.concat(rows["key"] for rows in keys.values())
         keys["transactions"] = keyed["transactions"].filter(among("key", detailed)).collect()
-    units = pl.concat(places[kind].lazy().join(keys[kind].lazy(), "row").drop("row") for kind in hashed).unique()
-    units = units.collect()
+    placed = pl.concat(places[kind].lazy().join(keys[kind].lazy(), "row").drop("row") for kind in hashed)
+    units = placed.unique().collect()
     return places | {kind: pl.concat([places[kind], keys[kind].join(units, "key").drop("key")]) for kind in hashed}

@@ -14,6 +14,7 @@ from phish_assets.chain.facts import TIME
 from phish_assets.chain.grants import grants
 from phish_assets.chain.moves import MOVES, moves_in
 from phish_assets.chain.token_facts import Facts
+from phish_assets.chain.units import held_accounts
 from phish_assets.detectors.standings import Standings
 
 if TYPE_CHECKING:
@@ -61,7 +62,7 @@ class Unit:
     @cached_property
     def accounts(self) -> pl.Series:
         """The accounts whose own history the unit holds."""
-        return pl.concat([self.facts[kind]["address"] for kind in ("coverage", "fact_coverage")]).unique()
+        return held_accounts(self.facts)
 
     @cached_property
     def effects(self) -> pl.DataFrame:

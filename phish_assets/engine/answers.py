@@ -1,6 +1,6 @@
 """One answer: whatever is asked, all the evidence that the home and the given files hold is judged together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date
 
 import polars as pl
@@ -12,6 +12,7 @@ from phish_assets.clock import today
 from phish_assets.detectors.detector import Unit
 from phish_assets.detectors.standings import Standings
 from phish_assets.engine.assessment import Assessment
+from phish_assets.engine.choosing import chosen_model
 from phish_assets.engine.evidence_store import MOST_MINOR
 from phish_assets.engine.judging import Judgement, judge
 from phish_assets.engine.observing import OBSERVED, observe
@@ -71,15 +72,15 @@ def assess_facts(
     if addresses is not None:
         predictions = with_unheld(predictions, addresses, model, home.chain)
     standings = load_standings(home, facts=facts)
-    judgement = judge_with_home(home, evidence, model, standings, predictions["address"], replacing=facts)
+    judgement = judge_with_home(home, evidence, standings, model, predictions["address"], replacing=facts)
     return Assessment.of(predictions, judgement, standings, facts)
 
 
 def judge_with_home(
     home: Home,
     evidence: pl.DataFrame,
-    model: Model | Callable[[Home], Model],
     standings: Standings,
+    model: Model | None = None,
     asked: Sequence[str] | pl.Series = (),
     replacing: Facts | None = None,
     scanned: pl.DataFrame | None = None,
@@ -91,7 +92,7 @@ def judge_with_home(
     evidence = evidence.select(*OBSERVED)
     asked = pl.Series("address", asked, pl.String)
     if home.warehouse.exists():
-        stored = observe_store(home, today(), model(home) if callable(model) else model).evidence
+        stored = observe_store(home, today(), model or chosen_model(home)).evidence
         if replacing and stored.height:
             cited = stored.filter(pl.col("account").is_null())["hash"]
             in_files = pl.col("account").is_null() & among("hash", units.hashes_among(replacing, cited))

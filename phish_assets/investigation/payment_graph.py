@@ -143,8 +143,8 @@ _EMPTY = PaymentGraph(ACCOUNTS.to_frame(), PAIRS.to_frame(), CREATIONS.to_frame(
 
 def _of_shards(home: Home, day: date) -> PaymentGraph:
     held = all_histories(home, day)
-    options = {"chain": home.chain, "hashed_by": pl.__version__}
-    pairs = pl.concat([_EMPTY.pairs.with_columns(peer=pl.lit("")), *held.rows(partial(_shard_pairs, **options))])
+    own = held.rows(partial(_shard_pairs, chain=home.chain, hashed_by=pl.__version__))
+    pairs = pl.concat([_EMPTY.pairs.with_columns(peer=pl.lit("")), *own])
     outside = _outside(dumped_facts(home, loaded_files(home, day)), held.accounts["address"], home)
     creations = _creations(query(home, _CREATING, day=day), read_facts(home, day, kinds=["creations"])["creations"])
     return _joined([_Part(pairs.drop("peer"), pairs["peer"]), outside], held.accounts["address"], creations)

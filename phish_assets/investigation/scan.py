@@ -124,8 +124,8 @@ def scan_paths(
 def scan_exports(reading: Reading, home: Home) -> Scan:
     """Return the scan of accounts' own exports."""
     facts, model, standings = reading.facts, chosen_model(home), load_standings(home, facts=reading.facts)
-    accounts, (evidence, predictions) = held_accounts(facts), observe_facts(facts, model, home.chain)
-    judgement = judge_with_home(home, evidence, model, standings, accounts, replacing=facts)
+    accounts, (evidence, predictions) = held_accounts(facts), observe_facts(facts, model, home.chain, home.unit_rows)
+    judgement = judge_with_home(home, evidence, standings, model, accounts, replacing=facts)
     findings = with_links(Assessment.of(predictions, judgement, standings, facts), home).findings
     standings = standings.with_findings(findings.remove("minor"))
     suffered = judgement.counted.filter(among("victim", accounts), ~among("victim", standings.services))
@@ -198,7 +198,7 @@ def _screened(
 
 def _of_blocks(home: Home, screen: Screen, facts: Facts, messages: list[str]) -> Scan:
     standings, tokens = load_standings(home), facts["tokens"]
-    judgement = judge_with_home(home, OBSERVED.to_frame(), chosen_model, standings, scanned=screen.evidence)
+    judgement = judge_with_home(home, OBSERVED.to_frame(), standings, scanned=screen.evidence)
     steps = judgement.counted.drop_nulls("score")
     has_a_part = among("hash", steps["hash"]) | col("hash").is_null()
     evidence = screen.evidence.select("address", "victim", "hash").filter(has_a_part)

@@ -102,8 +102,8 @@ def _plants(moves: pl.LazyFrame, pairs: pl.DataFrame, wanted: pl.Expr, own_histo
     within_pairs = near.filter(is_paired).collect().with_row_index("row")
     # Their other moves are only counted. A busy account has very many, so their text stays unread.
     with_others = near.remove(is_paired).select(pl.exclude(pl.String), row=pl.lit(None, pl.UInt32))
-    contacts = pl.concat(_contacts(rows, own_history) for rows in (within_pairs.lazy(), with_others))
-    contacts = contacts.filter(among("account", involved)).collect()
+    of_anyone = pl.concat(_contacts(rows, own_history) for rows in (within_pairs.lazy(), with_others))
+    contacts = of_anyone.filter(among("account", involved)).collect()
     baits, reals = contacts.filter("bait", wanted), contacts.filter("real").sort("block_time")
     suspects = baits.join(pairs, on=["account", "other"]).select(
         *("row", "block_time", "account", "other", "outgoing", "imitated", "first_digits", "last_digits"),
