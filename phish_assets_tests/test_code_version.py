@@ -61,7 +61,7 @@ def test_an_edit_retrains_only_the_models_that_it_changes(edit, path, old, new, 
 def test_editing_a_query_changes_only_what_reads_it(edit):
     makers = take_snapshot, "phish_assets.training.retraining:choose_training_set", RECIPES["behaviour"].estimator
     before = [*map(code_version, makers)]
-    edit("sql/queries/label_arrivals.sql", "count(*)", "count(1)")
+    edit("sql/queries/label_arrivals.sql", "count(address)", "count(label)")
     assert [code_version(maker) != was for maker, was in zip(makers, before, strict=True)] == [False, True, False]
     edit("sql/queries/held_accounts.sql", "SELECT", "SELECT ")
     assert [code_version(maker) != was for maker, was in zip(makers, before, strict=True)] == [True, True, False]
