@@ -4,8 +4,8 @@ Run it in a home that holds the four sets of docs/model-card.md:
 
     python benchmarks/payment_model.py flags [MODEL_FOLDER]   # the bundled model by default
     python benchmarks/payment_model.py robustness [MODEL_FOLDER]
-    python benchmarks/payment_model.py forward 2021-01-01 [2022-01-01]
-    python benchmarks/payment_model.py unseen
+    python benchmarks/payment_model.py forward 2021-01-01 [2022-01-01 [RECIPE]]
+    python benchmarks/payment_model.py unseen [RECIPE]
     python benchmarks/payment_model.py before 2022-03-01 MODEL_FOLDER   # also saves the model that it trains
 """
 
@@ -136,10 +136,10 @@ def _only(dataset: Dataset, rows: np.ndarray) -> Dataset:
     return replace(kept, accounts=dataset.accounts[rows])
 
 
-def forward(dataset: Dataset, cutoff: str, until: str | None = None) -> None:
+def forward(dataset: Dataset, cutoff: str, until: str | None = None, recipe: str = BUNDLED_RECIPE) -> None:
     """Refit the recipe on phishing accounts first seen before `cutoff`, and score the later ones."""
     split = forward_split(dataset, date.fromisoformat(cutoff), date.fromisoformat(until) if until else None)
-    models = fold_models(dataset, split, RECIPES[BUNDLED_RECIPE].new())
+    models = fold_models(dataset, split, RECIPES[recipe].new())
     groups = {name: np.intersect1d(split.normal, np.flatnonzero(rows)) for name, rows in populations(dataset).items()}
     month = pl.from_epoch(activity(dataset)["first"]).dt.strftime("%Y-%m").to_numpy()[split.later]
     threshold = None
@@ -164,9 +164,9 @@ def forward(dataset: Dataset, cutoff: str, until: str | None = None) -> None:
             print(f"  {name} {measures[name]:.3f} ({measures[name + '_low']:.2f} to {measures[name + '_high']:.2f})")
 
 
-def unseen(dataset: Dataset) -> None:
+def unseen(dataset: Dataset, recipe: str = BUNDLED_RECIPE) -> None:
     """Leave each normal population wholly out of training, and count its false alarms."""
-    for audit in unseen_population(dataset, BUNDLED_RECIPE, RECIPES[BUNDLED_RECIPE].new()):
+    for audit in unseen_population(dataset, recipe, RECIPES[recipe].new()):
         print(audit.finding)
 
 

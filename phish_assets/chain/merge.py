@@ -7,6 +7,7 @@ import polars as pl
 
 from phish_assets.chain.facts import Kind, conform
 from phish_assets.chain.token_facts import KINDS, Facts
+from phish_assets.parts import filtered
 
 _STREAMED_ROWS = 1_000_000  # beyond this, hashing whole rows at once takes gigabytes
 Check = Callable[[str, pl.DataFrame], None]  # given a kind's name, and those of its rows that are to be merged
@@ -29,7 +30,7 @@ def merge_rows(name: str, copies: pl.DataFrame, within: Sequence[str] = (), chec
     if check:
         check(name, alike)
     merged = versions(kind, alike.with_columns(crawl_date=date.min), within)
-    return pl.concat([copies.filter(~repeated), merged.select(copies.columns)])
+    return pl.concat([filtered(copies, ~repeated), merged.select(copies.columns)])
 
 
 def key_digest(kind: Kind, within: Sequence[str] = ()) -> pl.Expr:

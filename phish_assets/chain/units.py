@@ -7,8 +7,10 @@ from polars import col
 
 from phish_assets.chain.token_facts import KINDS, Facts
 from phish_assets.frames import among
+from phish_assets.parts import partitioned
 
 _MOST_EAGER_ROWS = 500_000  # more may lie on disk, and are filtered a piece at a time
+_KEY = pl.when(col("hash").is_not_null()).then(col("hash").hash()).alias("key")  # joins faster than the hash
 
 
 def held_accounts(facts: Facts) -> pl.Series:
@@ -29,16 +31,19 @@ def histories(facts: Facts, accounts: pl.Series, unit_rows: int) -> Iterator[Fac
     named = _naming(facts, accounts)
     units = _unit_numbers(named, unit_rows)
     places = _with_whole_transactions(facts, {kind: rows.join(units, "owner") for kind, rows in named.items()})
-    by_unit = {kind: rows.partition_by("unit", as_dict=True) for kind, rows in places.items()}
-    for unit in units["unit"].unique().sort():
-        own = {kind: rows[unit,]["row"].unique().sort() for kind, rows in by_unit.items() if (unit,) in rows}
-        yield _with_tokens({kind: facts[kind][rows] for kind, rows in own.items()}, facts)
+    numbers = units["unit"].unique().sort()
+    by_kind = [partitioned(facts[kind], rows.rename({"unit": "part"}), numbers) for kind, rows in places.items()]
+    for own in zip(*by_kind, strict=True):
+        yield _with_tokens(dict(zip(places, own, strict=True)), facts)
 
 
 def outside_histories(facts: Facts, accounts: pl.Series, unit_rows: int) -> Iterator[Facts]:
     """Yield the transactions in which none of the accounts takes part, some whole blocks at a time."""
-    belongs = _belonging(facts, accounts)
-    rest = {name: _chosen(rows, ~belongs[name]) for name, rows in facts.items() if "block_time" in rows.columns}
+    own = _taking_part(facts, accounts)
+    rest = {name: _chosen(rows, ~own[name]) for name, rows in facts.items() if "block_time" in rows.columns}
+    if any(rows.height for rows in rest.values()) and (hashed := _hashed(facts)) not in ([], ["transactions"]):
+        keys = pl.concat(facts[kind].lazy().filter(own[kind]).select(_KEY) for kind in hashed).collect()["key"]
+        rest |= {kind: rest[kind].remove(among(_KEY, keys)) for kind in hashed}
     times = pl.concat([Facts()["transactions"]["block_time"], *(rows["block_time"] for rows in rest.values())]).sort()
     starts = times.gather_every(unit_rows).unique(maintain_order=True).to_list()
     for start, end in zip(starts, [*starts[1:], None], strict=False):
@@ -71,7 +76,7 @@ def digests(facts: Facts, accounts: pl.Series) -> pl.Series:
         if "token" in rows.columns:
             rows = rows.join(tokens, "token", "left", maintain_order="left")
         digest = pl.lit(rows.hash_rows()).hash(len(kind))
-        transaction = pl.when(col("hash").is_not_null()).then(col("hash").hash()) if "hash" in rows.columns else None
+        transaction = _KEY if "hash" in rows.columns else None
         contents.append(rows.select(digest=digest, key=pl.coalesce(transaction, digest).cast(pl.UInt64)))
         members.append(named.select("owner", key=contents[-1]["key"].gather(named["row"])))
     totals = pl.concat(contents).group_by("key").sum()
@@ -82,13 +87,18 @@ def _hashed(facts: Facts) -> list[str]:
     return [kind for kind, rows in facts.items() if "hash" in rows.columns and rows.height]
 
 
-def _belonging(facts: Facts, accounts: pl.Series) -> dict[str, pl.Expr]:
-    """Return for each kind whether a row belongs to these accounts' histories."""
-    own = {
+def _taking_part(facts: Facts, accounts: pl.Series) -> dict[str, pl.Expr]:
+    """Return for each kind whether a row names one of the accounts."""
+    return {
         kind: pl.any_horizontal(among(party, accounts) for party in KINDS[kind].parties)
         for kind in facts
         if KINDS[kind].parties
     }
+
+
+def _belonging(facts: Facts, accounts: pl.Series) -> dict[str, pl.Expr]:
+    """Return for each kind whether a row belongs to these accounts' histories."""
+    own = _taking_part(facts, accounts)
     if (hashed := _hashed(facts)) in ([], ["transactions"]):
         return own
     hashes = pl.concat(facts[kind].lazy().filter(own[kind]).select("hash") for kind in hashed).unique().collect()
@@ -128,8 +138,7 @@ def _with_whole_transactions(facts: Facts, places: dict[str, pl.DataFrame]) -> d
     places = {kind: rows.select("row", "unit") for kind, rows in places.items()}
     if (hashed := _hashed(facts)) in ([], ["transactions"]):
         return places
-    key = pl.when(col("hash").is_not_null()).then(col("hash").hash())
-    keyed = {kind: facts[kind].lazy().select(key=key).with_row_index("row") for kind in hashed}
+    keyed = {kind: facts[kind].lazy().select(_KEY).with_row_index("row") for kind in hashed}
     keys = {kind: rows.collect() for kind, rows in keyed.items() if kind != "transactions"}
     if "transactions" in keyed:  # most have no other row
         detailed = pl.concat(rows["key"] for rows in keys.values())

@@ -21,7 +21,7 @@ GRAPH_DATASETS = {
 _SHAPES = {
     "atgraph_dataset": "accounts and transactions are both nodes, as the ATGraph paper proposes",
     "homogeneous_dataset": "accounts are nodes and transactions are edges: the ATGraph paper's baseline",
-    "centred_dataset": "only payments count, the account itself is marked, and time runs from its first payment",
+    "centred_dataset": "each payment and other effect is a typed node, and time runs from the first payment",
 }
 
 

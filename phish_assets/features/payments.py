@@ -12,6 +12,14 @@ value, time, inward, outward = pl.col("value"), pl.col("time"), pl.col("inward")
 _rounded = pl.col("rounded")
 
 
+def _nudged(amount: pl.Expr) -> pl.Expr:
+    """Return the amount just off any rounding edge, where exact wei and float ETH would part."""
+    return amount * (1 + 1.3e-13)
+
+
+ROUNDED_VALUE = _nudged(value).round_sig_figs(10)
+
+
 @memoize
 def payments(dataset: Dataset) -> pl.DataFrame:
     """Return a row for each account and payment, in time order, with the `row` and `asset` of `money`.
@@ -41,7 +49,7 @@ def _plain(dataset: Dataset) -> pl.DataFrame:
             inward="received",
             # Exchanges keep eight decimals. More means a computed amount, such as a whole balance less the fee.
             computed=~_has_at_most_decimals(units, 8),
-            value=_nudged(value).round_sig_figs(10),
+            value=ROUNDED_VALUE,
             # What is left of the amount after an export rounded it, whether to significant digits or to decimals.
             rounded=_nudged(_nudged(units).round_sig_figs(MAX_DIGITS)).round(MAX_DIGITS),
         )
@@ -53,11 +61,6 @@ def _plain(dataset: Dataset) -> pl.DataFrame:
         .with_columns(typed=_has_at_most_decimals(_rounded, 3), digits=_significant_digits())
         .collect(engine="in-memory")
     )
-
-
-def _nudged(amount: pl.Expr) -> pl.Expr:
-    """Return the amount just off any rounding edge, where exact wei and float ETH would part."""
-    return amount * (1 + 1.3e-13)
 
 
 def _has_at_most_decimals(amount: pl.Expr, places: int) -> pl.Expr:

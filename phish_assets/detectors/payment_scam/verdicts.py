@@ -10,8 +10,8 @@ from phish_assets.detectors.payment_scam.themes import THEMES_BY_NAME
 from phish_assets.features.activity import LEAST_PAYMENTS, activity, can_be_flagged, has_enough_history
 from phish_assets.features.behaviour import THEMES, behaviour_features
 from phish_assets.features.flows import Indices
-from phish_assets.features.money import DUST, sources
-from phish_assets.features.payments import inward, payments, value
+from phish_assets.features.money import DUST, money, sources
+from phish_assets.features.payments import ROUNDED_VALUE, value
 from phish_assets.models.package import Model
 from phish_assets.store.dataset import Dataset
 from phish_assets.store.derived_files import cached_on_disk
@@ -106,8 +106,9 @@ def _evidence(dataset: Dataset, flagged: NDArray[np.bool_]) -> pl.DataFrame:
     """Return each flagged account's largest payments from senders who got nothing back."""
     if not flagged.any():
         return pl.DataFrame(schema={"owner": pl.UInt32(), "evidence": pl.List(_PAYMENT)})
-    unreturned = payments(dataset).filter(inward, ~pl.col("both_ways"), pl.lit(flagged).gather(pl.col("owner")))
-    paid = sources(dataset, unreturned["row"]).hstack(unreturned.select("owner", "value"))
+    own = money(dataset).filter("paid", pl.lit(flagged).gather(pl.col("owner")))
+    unreturned = own.filter(pl.col("received").all().over("owner", "peer"))
+    paid = sources(dataset, unreturned["row"]).hstack(unreturned.select("owner", ROUNDED_VALUE))
     paid = paid.sort(-value, "time", "hash", "peer")
     payment = pl.struct("hash", block_time=pl.from_epoch("time"), victim="peer", asset="asset", amount="amount")
     steps = paid.select("owner", evidence=payment.cast(_PAYMENT))
