@@ -55,7 +55,7 @@ def _recover(authorization: Any) -> tuple[str, str, int, int] | None:
         chain_id = _number(authorization, "chainId", "chain_id")
         parity = _number(authorization, "yParity", "y_parity", "v")
         nonce, r, s = (_number(authorization, name) for name in ("nonce", "r", "s"))
-        delegate = bytes.fromhex(authorization["address"].removeprefix("0x"))
+        delegate = bytes.fromhex(authorization["address"].strip().lower().removeprefix("0x"))
         in_range = 0 <= chain_id < 2**63 and 0 <= nonce < 2**63 and 0 < r < _CURVE_ORDER and 0 < s <= _CURVE_ORDER // 2
         if not in_range or parity not in (0, 1) or len(delegate) != 20:
             return None

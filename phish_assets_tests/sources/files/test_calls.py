@@ -88,15 +88,18 @@ def test_authorizations_as_text_and_as_structs(samples):
     dumped = [
         etl(row) | {"value": "0", "authorization_list": each} for row, each in zip(HISTORY, [[], listed], strict=False)
     ]
+    padded = dumped[1] | {"authorization_list": [listed[0] | {"address": f" {listed[0]['address'].upper()} "}]}
     for reading in (
         read_paths(saved(json.dumps(block), "block.json")),
+        read_paths(saved(as_csv([padded]))),
         read_frame(pl.DataFrame(dumped)),
         read_paths(saved(as_csv(dumped))),  # as Python prints a list
     ):
         assert reading.facts["delegations"].select("signer", "delegate").rows() == [
             (transaction["from"], "0x" + "0" * 40)
         ]
-    assert "line 2: authorization_list" in refusal(saved(as_csv([dumped[0] | {"authorization_list": "[{"}])))
+    for damaged in ("[{", [listed[0], listed[0] | {"address": "0x12ab"}]):
+        assert "line 2: authorization_list" in refusal(saved(as_csv([dumped[0] | {"authorization_list": damaged}])))
 
 
 def test_a_web_export_gives_a_methods_name_or_else_its_selector():

@@ -55,10 +55,11 @@ def _any_call_data(text: pl.Expr) -> pl.Expr:
     return "0x" + text.str.to_lowercase().str.extract(r"^[0\\]x([0-9a-f]*)")
 
 
-def _json_list(cell: pl.Expr) -> pl.Expr:
-    return pl.when((cell == "[]") | pl.when(cell != "[]").then(cell).str.json_path_match("$[0]").is_not_null()).then(
-        cell
-    )
+def _authorizations(cell: pl.Expr) -> pl.Expr:
+    """A chain skips a bad signature but holds no bad address, so an entry without a sound one was damaged."""
+    is_list = (cell == "[]") | pl.when(cell != "[]").then(cell).str.json_path_match("$[0]").is_not_null()
+    addresses = cell.str.count_matches(r'"address"\s*:\s*"\s*(?i:(0x)?[0-9a-f]{40})\s*"')
+    return pl.when(is_list & (addresses == cell.str.count_matches("{", literal=True))).then(cell)
 
 
 def _count(read: Reader) -> Reader:
@@ -117,7 +118,10 @@ FIELDS = {
     "function": _TEXT,
     "method": _TEXT,
     "authorizations": Field(
-        _json_list, lambda text: _json_list(text.str.replace_all("'", '"')), "is not a JSON list.", absent=_ZERO
+        _authorizations,
+        lambda text: _authorizations(text.str.replace_all("'", '"')),
+        "is not a JSON list of authorizations, each with an address.",
+        absent=_ZERO,
     ),
     "kind": _words({kind: kind for kind in ("transfer", "call", "create")}, "is not transfer, call or create."),
     "failed": _FLAG,
