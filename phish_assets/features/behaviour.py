@@ -135,7 +135,6 @@ _SENT = {
     "cash_out": {
         "sweep_share": (_swept > 0.9).mean(),
         "balance_share_by_value": (_swept * value).mean() / value.mean(),
-        "smallest_balance_share": _swept.min(),
         "last_balance_share": _swept.last(),
         "passed_on_share": (_off_gathered < 0.02).mean(),
         "send_against_gathered": _off_gathered.median(),

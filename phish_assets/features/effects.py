@@ -14,7 +14,7 @@ from phish_assets.chain.protocols import selectors
 from phish_assets.chain.token_facts import Facts
 from phish_assets.chain.tokens import DUST_USD, base_unit_usd, major_tokens, usd_value
 from phish_assets.frames import among
-from phish_assets.store.dataset import ACCOUNT_EFFECTS
+from phish_assets.store.dataset import ACCOUNT_EFFECTS, COIN_PER_WEI
 
 # The kinds of fact that these rows come from, beside the accounts' own transactions.
 EFFECT_FACTS = ("token_transfers", "internal_transfers", "approvals", "call_actions", "calls")
@@ -102,12 +102,12 @@ def _with_intent(rows: pl.DataFrame, transactions: pl.DataFrame, calls: pl.DataF
 def _with_worth(rows: pl.DataFrame, chain: Chain) -> pl.DataFrame:
     coin_usd = pl.select(usd_value(pl.lit(None, pl.String), pl.lit(1e18), chain)).item()
     worth = {token: usd for token in major_tokens(chain) if (usd := base_unit_usd(token, chain))}
-    units = {token: 10.0 ** round(math.log10(coin_usd / usd)) for token, usd in worth.items()}
+    scales = {token: 10.0 ** -round(math.log10(coin_usd / usd)) for token, usd in worth.items()}
     is_coin = col("kind") == "internal"
-    unit = pl.when(is_coin).then(1e18).otherwise(col("asset").replace_strict(units, default=1.0))
+    units = quantity() * pl.when(is_coin).then(COIN_PER_WEI).otherwise(col("asset").replace_strict(scales, default=1.0))
     return rows.with_columns(
         col("asset").replace(UNKNOWN_TOKEN, None),
         time=col("block_time").dt.epoch("s"),
-        units=quantity() / unit,
-        value=pl.when(is_coin).then(quantity() / 1e18).otherwise(col("usd") / coin_usd),
+        units=units,
+        value=pl.when(is_coin).then(units).otherwise(col("usd") * (1 / coin_usd)),
     )

@@ -9,6 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 DAY = 86_400
+# A factor, since Polars rounds a division by a constant differently for one row than for many.
+COIN_PER_WEI = 1 / 1e18
 
 ACCOUNTS = pl.Schema(
     {
@@ -68,8 +70,8 @@ class Dataset:
                 time=pl.col("block_time").dt.epoch("s"),
                 sender="from_address",
                 receiver=receiver,
-                value=pl.col("value_wei").cast(pl.Float64) / 1e18,
-                fee=pl.col("fee_wei").cast(pl.Float64) / 1e18,
+                value=pl.col("value_wei").cast(pl.Float64) * COIN_PER_WEI,
+                fee=pl.col("fee_wei").cast(pl.Float64) * COIN_PER_WEI,
                 failed=pl.col("failed").fill_null(False),
                 kind="kind",
                 hash="hash",

@@ -43,12 +43,13 @@ def test_a_drainer_is_told_from_its_approvals_and_a_router_is_not(home, chain): 
     events = []
     for number in range(5):
         assert events == []
+        chain.call("anvil_setNonce", address(f"victim {number}"), hex(200))  # new keys could be a framer's own
         chain.send(address(f"victim {number}"), USDT, approve(drainer))
         chain.send(address(f"user {number}"), USDT, approve(router))
         chain.send(address(f"user {number}"), router, b"swap")
         if number >= 2:  # the first approvals have landed by the time of the last
             events = follow(home, chain, int(chain.call("eth_blockNumber"), 16), first_block=1)
-    assert [(event["type"], event["address"]) for event in events] == [("finding", drainer)]
+    assert [(event["type"], event["address"], event["minor"]) for event in events] == [("finding", drainer, False)]
     chain.finalize()
     follow(home, chain, int(chain.call("eth_blockNumber"), 16), first_block=1)
     assert [accused for accused, *_ in findings(home)] == [drainer]
