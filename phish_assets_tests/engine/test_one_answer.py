@@ -94,7 +94,7 @@ def test_files_and_the_store_agree_in_any_batch_at_any_chunk_size_and_in_any_ord
     assert_same(from_store(replace(home, unit_rows=150)), expected)
 
 
-@pytest.mark.parametrize("seed", [5, pytest.param(6, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seed", [5, pytest.param(8, marks=pytest.mark.slow)])
 def test_evidence_that_a_late_row_overturns_leaves_the_shards_of_those_who_stay(home, seed):
     """Some pulls first come without their logs, and one is withdrawn, while most accounts keep their shard."""
     facts, home = only_histories(random_world(seed)), with_lists(home)
