@@ -117,21 +117,18 @@ def best_single_feature(dataset: Dataset) -> Audit:
 def ordinary_normals(dataset: Dataset, ordinary: Profile) -> Audit:
     """Return how many ordinary accounts lie outside our normal ones' range, where a model says nothing sound.
 
-    The range leaves out 1% at each end, as a threshold does. Features of tokens and approvals are left out: few
-    accounts have them, and which do depends on the collector. Sizes count only where ordinary accounts are smaller:
-    the bundled model's include whales, which no sample of a day's senders has or needs.
+    Features of tokens and approvals are left out: few accounts have them, and which do depends on the collector.
     """
     ours = normal_profile(dataset, held_out(dataset).train).percentiles
-    habits = {name for names in THEMES.values() for name in names}
-    outside = {}
-    for name in (ours.keys() & ordinary.percentiles.keys()) - {*THEMES["assets"]}:
-        larger = ordinary.share_above(name, ours[name][99]) if name in habits else 0
-        outside[name] = ordinary.share_below(name, ours[name][1]) + larger
+    outside = {
+        name: ordinary.share_below(name, ours[name][5]) + ordinary.share_above(name, ours[name][95])
+        for name in (ours.keys() & ordinary.percentiles.keys()) - {*THEMES["assets"]}
+    }
     worst = max(sorted(outside), key=outside.__getitem__)
     likeness = "unlike" if outside[worst] > MOST_UNFAMILIAR else "like"
     finding = (
         f"This store's normal accounts are {likeness} ordinary ones: {outside[worst]:.0%} of ordinary accounts lie "
-        f"outside their middle 98% in {worst}, the feature that differs most (median {ours[worst][50]:.3g} here, "
+        f"outside their middle 90% in {worst}, the feature that differs most (median {ours[worst][50]:.3g} here, "
         f"{ordinary.median(worst):.3g} among ordinary accounts)."
     )
     return Audit("ordinary_normals", None, outside[worst], MOST_UNFAMILIAR, finding)

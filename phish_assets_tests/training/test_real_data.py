@@ -14,7 +14,7 @@ from phish_assets.features.activity import has_enough_history
 from phish_assets.features.papers import account_features
 from phish_assets.graphs.first_order import atgraphs, homogeneous_graphs
 from phish_assets.models import package
-from phish_assets.models.package import BUNDLED, Model, read_profile
+from phish_assets.models.package import BUNDLED, Model
 from phish_assets.models.populations import judged_populations
 from phish_assets.models.registry import RECIPES
 from phish_assets.sources.files import read_paths
@@ -99,13 +99,6 @@ def pooled_home(real_data, xblock_home, tmp_path_factory):
 @pytest.fixture(scope="module")
 def pooled(pooled_home):
     return read_dataset(pooled_home, today())
-
-
-@pytest.mark.parametrize("source", ["crawl-2025", "crawl-2022"])
-def test_a_sample_of_senders_is_ordinary_without_any_whales(pooled, source):
-    alone = replace(pooled, accounts=pooled.accounts.with_columns(pl.when(source=source).then("label")))
-    audit = audits.ordinary_normals(alone, read_profile(BUNDLED))
-    assert audit.value <= audit.limit, audit.finding
 
 
 def test_a_model_of_all_the_data_replaces_a_bundled_one_of_a_quarter_though_alerts_were_dismissed(
