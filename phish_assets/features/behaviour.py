@@ -135,6 +135,7 @@ _SENT = {
     "cash_out": {
         "sweep_share": (_swept > 0.9).mean(),
         "balance_share_by_value": (_swept * value).mean() / value.mean(),
+        "smallest_balance_share": _swept.min(),
         "last_balance_share": _swept.last(),
         "passed_on_share": (_off_gathered < 0.02).mean(),
         "send_against_gathered": _off_gathered.median(),
@@ -226,9 +227,13 @@ THEMES = {
     for theme in dict.fromkeys(theme for group in _GROUPS for theme in group)
     if theme != "facts"
 }
-# Reasons, and models of release 0.1.0, read these. No model learns from them now: the decimals go when an export
-# rounds its amounts, and what a contract kept is known only to the collectors that show it to be one.
-FRAGILE = {"exchange_like_share", "computed_share", "computed_value_share", "sent_computed_share", "kept_share"}
+# Reasons and stored models read these, but no new model learns from them.
+FRAGILE = {
+    # The decimals go when an export rounds its amounts.
+    *("exchange_like_share", "computed_share", "computed_value_share", "sent_computed_share"),
+    "kept_share",  # what a contract kept is known only to the collectors that show it to be one
+    "smallest_balance_share",  # it falls with the length of a history
+}
 _TOTALS = [
     *("receipts", "sends", "distinct_senders", "distinct_recipients", "active_days"),
     *("eth_received", "eth_sent", "unseen_income_eth"),
